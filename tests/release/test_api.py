@@ -13,6 +13,7 @@ from tests.release.surface import lost, parameters, stored
 from tests.support import ROOT
 
 API = stored("api.json")
+LATER_NAMES = [name for name in BUILT_IN if f"STEP.{name}" not in stored("keys.json")]
 KIND = """
 import sys
 
@@ -131,18 +132,16 @@ def test_run_gives_a_report(project, cli):
 
 
 @pytest.fixture
-def later_names(project):
+def later_kinds(project):
     """Install another package's kind, with a careless example, under each name that the release left free."""
-    names = [name for name in BUILT_IN if f"STEP.{name}" not in stored("keys.json")]
     schema = {"type": "integer", "examples": 20}
-    kinds = [f"{name} = planrun.StepKind('{name}', {schema}, lambda step: 'theirs')" for name in names]
+    kinds = [f"{name} = planrun.StepKind('{name}', {schema}, lambda step: 'theirs')" for name in LATER_NAMES]
     project.write("site/own.py", "\n".join(["import planrun", *kinds]))
-    install(project, "planrun.steps", **{name: f"own:{name}" for name in names})
-    return names
+    install(project, "planrun.steps", **{name: f"own:{name}" for name in LATER_NAMES})
 
 
-def test_a_kind_keeps_a_name_that_planrun_took_later(project, later_names):
-    project.write("parts/own.yaml", json.dumps({"steps": [{"id": name, name: 1} for name in later_names]}))
+def test_a_kind_keeps_a_name_that_planrun_took_later(project, later_kinds):
+    project.write("parts/own.yaml", json.dumps({"steps": [{"id": name, name: 1} for name in LATER_NAMES]}))
     plan = """
         setup: [{include: "planrun:parts/setup.yaml"}]
         checks: [{include: parts/own.yaml}, {id: direct, function: 1}]
@@ -150,13 +149,23 @@ def test_a_kind_keeps_a_name_that_planrun_took_later(project, later_names):
     outcome = project.run(plan, "--use-python", sys.executable)
     assert outcome.code == 0, outcome
     theirs = {name for name, step in outcome.steps.items() if step["message"] == "theirs"}
-    assert theirs == {*later_names, "direct"}
+    assert theirs == {*LATER_NAMES, "direct"}
     assert "prerequisites" in {step["kind"] for name, step in outcome.steps.items() if name not in theirs}
 
 
-def test_the_shipped_plans_keep_their_own_kinds_of_those_names(project, later_names):
+def test_the_shipped_plans_keep_their_own_kinds_of_those_names(project, later_kinds):
     outcome = project.planrun("validate", *sorted(map(str, (ROOT / "plans").glob("*.yaml"))))
     assert outcome.code == 0, outcome
+
+
+def test_an_option_keeps_a_name_that_planrun_took_later_wherever_it_stands(project):
+    options = {name: {"type": "integer"} for name in LATER_NAMES}
+    kind = f"planrun.StepKind('disk', {{}}, lambda step: 'theirs', options={options})"
+    project.write("site/own.py", f"import planrun\nKIND = {kind}")
+    install(project, "planrun.steps", disk="own:KIND")
+    outcome = project.run(json.dumps({"checks": [{"id": name, name: 1, "disk": 1} for name in LATER_NAMES]}))
+    assert outcome.code == 0, outcome
+    assert [outcome.steps[name]["message"] for name in LATER_NAMES] == ["theirs"] * len(LATER_NAMES)
 
 
 def test_a_kind_of_another_package_still_works(project):

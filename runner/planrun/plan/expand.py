@@ -89,7 +89,9 @@ class Expander:
     def _kind_of(self, entry: Node, kinds: Mapping[str, KindShape]) -> KindShape | None:
         """Find a step's kind, and report the keys that do not go with it."""
         own_keys = [name for name in entry.entries if name not in RESERVED_KEYS]
-        kind = next((kinds[name] for name in own_keys if name in kinds), None)
+        # One kind's option may have another kind's name, so look first for a kind that has all of the keys.
+        whole = (name for name in own_keys if name in kinds and set(own_keys) <= {name, *kinds[name].options})
+        kind = next((kinds[name] for name in itertools.chain(whole, own_keys) if name in kinds), None)
         if kind is None:
             options = {name for known in kinds.values() for name in known.options}
             unknown = [name for name in own_keys if name not in options]
