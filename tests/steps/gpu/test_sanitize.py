@@ -23,6 +23,9 @@ HIDDEN = {
     "write_past_static_shared": "a stray write in shared memory",
     "read_past_dynamic_shared": "a stray read in shared memory",
     "race_within_a_warp": SHARED_RACE,
+    "shuffle_for_a_barrier": SHARED_RACE,
+    "vote_before_an_overwrite": SHARED_RACE,
+    "shuffle_after_a_store": GLOBAL_RACE,
     "warp_barrier_for_a_block": SHARED_RACE,
     "tile_reused_too_soon": SHARED_RACE,
     "count_read_too_soon": SHARED_RACE,
@@ -89,6 +92,11 @@ __global__ void k(const float* x, float* y) {
 ON_CPU = {
     "last-block-resets": (copy("", code=COUNTED.replace("TICKET", "63"), block=[1], grid=[64]), "passed", "sanitized"),
     "other-block-resets": (copy("", code=COUNTED.replace("TICKET", "62"), block=[1], grid=[64]), "failed", GLOBAL_RACE),
+    "vote-of-another-warp": (
+        copy("const float other = y[i ^ 32]; y[i] = x[i] + 0 * __any_sync(~0ull, other > 0);"),
+        "failed",
+        f"{GLOBAL_RACE} at k.cu:2, between warps",
+    ),
     "local-array": (
         copy("float a[4] = {}; y[i] = x[i] + 0 * a[i % 5 == 4 ? 4 : 0];"),
         "failed",

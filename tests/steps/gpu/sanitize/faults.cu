@@ -39,6 +39,29 @@ __global__ void race_within_a_warp(const float* x, float* y) {
   y[I] = x[I] + (s[T ^ 1] == NEVER);  // race_within_a_warp
 }
 
+__global__ void shuffle_for_a_barrier(const float* x, float* y) {
+  __shared__ float s[64];
+  s[T] = x[I];  // shuffle_for_a_barrier
+  const float own = __shfl_sync(~0ull, x[I], T);
+  y[I] = own + (s[T ^ 1] == NEVER);  // shuffle_for_a_barrier
+}
+
+__global__ void vote_before_an_overwrite(const float* x, float* y) {
+  __shared__ float s[64];
+  s[T] = x[I];
+  __syncwarp();
+  const bool is_never = s[T ^ 1] == NEVER;    // vote_before_an_overwrite
+  s[T] = x[I] + __any_sync(~0ull, is_never);  // vote_before_an_overwrite
+  __syncwarp();
+  y[I] = s[T];
+}
+
+__global__ void shuffle_after_a_store(const float* x, float* y) {
+  y[I] = x[I];  // shuffle_after_a_store
+  const float first = __shfl_sync(~0ull, x[I], 0);
+  if (first + y[I ^ 1] == NEVER) y[I] = 0;  // shuffle_after_a_store
+}
+
 __global__ void warp_barrier_for_a_block(const float* x, float* y) {
   __shared__ float s[64];
   s[T] = x[I];  // warp_barrier_for_a_block

@@ -10,6 +10,7 @@ x-sum: &sum
 
 checks:
   - {id: warp_barriers_and_shuffles, kernel: {<<: *sum, name: warp_barriers_and_shuffles}}
+  - {id: compacted_in_place, kernel: {<<: *sum, name: compacted_in_place}}
   - {id: tiles_bytes_and_structs, kernel: {<<: *sum, name: tiles_bytes_and_structs}}
   - {id: last_block_adds_up, kernel: {<<: *sum, name: last_block_adds_up}}
   - {id: lock_and_common_flag, kernel: {<<: *sum, name: lock_and_common_flag}}

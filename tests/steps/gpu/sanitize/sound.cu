@@ -17,6 +17,18 @@ __global__ void warp_barriers_and_shuffles(const float* x, float* total) {
   if (T == 0) atomicAdd(total, sum);
 }
 
+// No lane knows where to write before every lane has read.
+__device__ float packed[1024];
+__global__ void compacted_in_place(const float* x, float* total) {
+  packed[I ^ 1] = x[I];
+  __syncthreads();
+  const float item = packed[I];
+  const unsigned long long kept = __ballot_sync(~0ull, item > 0.5f), lane = T % warpSize;
+  if (item > 0.5f) packed[I - lane + __popcll(kept & ((1ull << lane) - 1))] = item;
+  __syncthreads();
+  atomicAdd(total, (item > 0.5f ? 0 : item) + (lane < __popcll(kept) ? packed[I] : 0));
+}
+
 struct Padded {
   float value;
   bool is_there;

@@ -14,6 +14,9 @@ checks:
   - {id: write_past_static_shared, kernel: {<<: *fault, name: write_past_static_shared}}
   - {id: read_past_dynamic_shared, kernel: {<<: *fault, name: read_past_dynamic_shared, shared_mem: 252}}
   - {id: race_within_a_warp, kernel: {<<: *fault, name: race_within_a_warp}}
+  - {id: shuffle_for_a_barrier, kernel: {<<: *fault, name: shuffle_for_a_barrier}}
+  - {id: vote_before_an_overwrite, kernel: {<<: *fault, name: vote_before_an_overwrite}}
+  - {id: shuffle_after_a_store, kernel: {<<: *fault, name: shuffle_after_a_store}}
   - {id: warp_barrier_for_a_block, kernel: {<<: *fault, name: warp_barrier_for_a_block}}
   - {id: tile_reused_too_soon, kernel: {<<: *fault, name: tile_reused_too_soon}}
   - {id: count_read_too_soon, kernel: {<<: *fault, name: count_read_too_soon}}

@@ -96,7 +96,7 @@ inline void __trap() { abort(); }
 
 using planrun_ballot = std::conditional_t<warpSize == 64, unsigned long long, unsigned>;
 
-inline void __syncwarp(planrun_lanes mask = ~0ull) { planrun_warp_barrier(mask, 0); }
+inline void __syncwarp(planrun_lanes mask = ~0ull) { planrun_warp_barrier(mask, 0, true); }
 
 // Each of these gives the lane to read, from the caller's lane and the first of its segment.
 inline int planrun_lane_at(int, int first, int width, int from) { return first + (from & (width - 1)); }

@@ -73,7 +73,7 @@ Text show_place(unsigned place) {
 struct Access {
   unsigned time;  // 0 if there was none
   unsigned block;
-  unsigned short place, thread : 12, kind : 4;
+  unsigned short place, thread : 12, kind : 3, is_global_read : 1;
 };
 
 // What a fence lets others rely on, and all that its thread relied on. With no time, it only joins two others.
@@ -86,8 +86,8 @@ struct Release {
 
 // The time moves on at each barrier and fence.
 unsigned now = 1, block_number, block_start, block_time;
-unsigned lane_times[kMostThreads][warpSize];  // a thread is after what each lane of its warp did before that time
-unsigned warp_times[kMostThreads];
+using LaneTimes = unsigned[kMostThreads][warpSize];  // a thread is after what each lane of its warp did before that time
+LaneTimes synced, met;                               // by __syncwarp, and by that or a shuffle or a vote
 unsigned acquired[kMostThreads], fenced[kMostThreads];  // releases: those it has seen, and those it can pass on
 Release* releases;
 unsigned *unsearched, release_count = 1, release_room, search_count;
@@ -123,7 +123,9 @@ bool is_before_a_barrier(const Access& access) {
   if (!access.time) return true;
   if (access.block != block_number) return false;
   if (access.thread == current_thread || access.time < block_time) return true;
-  return is_same_warp(access.thread, current_thread) && access.time < lane_times[current_thread][access.thread % warpSize];
+  // A warp may read, work out places by a vote, and write there. In shared memory racecheck refuses even that.
+  const LaneTimes& times = access.is_global_read ? met : synced;
+  return is_same_warp(access.thread, current_thread) && access.time < times[current_thread][access.thread % warpSize];
 }
 
 bool is_before_a_fence(const Access& access) {
@@ -393,7 +395,8 @@ void check(const void* code, const volatile void* pointer, size_t bytes, planrun
   if (region && region->space == kUnwatched) return;
   // In global memory `volatile` makes a flag. In shared memory it makes code that counts on a warp's lockstep.
   if (is_volatile && region && region->space == kGlobal) kind = writes(kind) ? planrun_store : planrun_volatile_read;
-  const Access access = access_from(code, kind);
+  Access access = access_from(code, kind);
+  access.is_global_read = region && region->space == kGlobal && !writes(kind);
   if (writes(kind)) judge_rewrite();
   if (!region) found_stray(access, address);
   if (bytes > region->start + region->bytes - address) found_stray(access, region->start + region->bytes);
@@ -437,21 +440,27 @@ void on_block_barrier() {
   share(fenced, 0, thread_count, [](int) { return true; });
 }
 
-void on_warp_barrier(int first, planrun_lanes lanes) {
+void order_lanes(LaneTimes& lane_times, int first, planrun_lanes lanes) {
   const auto takes_part = [=](int lane) { return lanes >> lane & 1; };
   unsigned times[warpSize] = {};
-  ++now;
   for (int lane = 0; lane < warpSize; ++lane) {
     if (!takes_part(lane)) continue;
     for (int other = 0; other < warpSize; ++other)
       if (lane_times[first + lane][other] > times[other]) times[other] = lane_times[first + lane][other];
-    times[lane] = warp_times[first + lane] = now;
+    times[lane] = now;
   }
   // As at a block's barrier, a lane that has returned is waited for no longer.
   for (int lane = 0; lane < warpSize && first + lane < thread_count; ++lane)
     if (threads[first + lane].state == kDone) times[lane] = now;
   for (int lane = 0; lane < warpSize; ++lane)
     if (takes_part(lane)) memcpy(lane_times[first + lane], times, sizeof times);
+}
+
+void on_warp_barrier(int first, planrun_lanes lanes, bool orders_memory) {
+  const auto takes_part = [=](int lane) { return lanes >> lane & 1; };
+  ++now;
+  order_lanes(met, first, lanes);
+  if (orders_memory) order_lanes(synced, first, lanes);
   share(acquired, first, warpSize, takes_part);
   share(fenced, first, warpSize, takes_part);
 }
@@ -484,8 +493,9 @@ planrun_atomic::~planrun_atomic() { is_watching = was_watching; }
 void planrun_fence(bool is_for_block) {
   const Unwatched unwatched;
   const int self = current_thread;
+  const unsigned warp_time = met[self][self % warpSize];
   fenced[self] =
-      add_release({++now, warp_times[self], block_time, block_number, self, is_for_block, {acquired[self], fenced[self]}});
+      add_release({++now, warp_time, block_time, block_number, self, is_for_block, {acquired[self], fenced[self]}});
 }
 
 extern "C" {

@@ -61,6 +61,7 @@ struct Thread {
   planrun_site site;
   planrun_lanes mask, lanes;
   unsigned long long offered;
+  bool orders_memory;
 };
 
 void (*kernel)();  // null between launches
@@ -97,7 +98,7 @@ static void on_block_end() {}
 static void on_thread_runs() {}
 static void on_thread_pauses() {}
 static void on_block_barrier() {}
-static void on_warp_barrier(int, planrun_lanes) {}
+static void on_warp_barrier(int, planrun_lanes, bool) {}
 #endif
 
 namespace {
@@ -162,8 +163,8 @@ bool release_block() {
 }
 
 // Lets these lanes of the warp that starts at thread `first` go on. Those in `mask` have exchanged their values.
-void release_lanes(int first, planrun_lanes arrived, planrun_lanes mask) {
-  on_warp_barrier(first, arrived & mask);
+void release_lanes(int first, planrun_lanes arrived, planrun_lanes mask, bool orders_memory) {
+  on_warp_barrier(first, arrived & mask, orders_memory);
   for (int lane = 0; lane < warpSize; ++lane) {
     if (!(arrived >> lane & 1)) continue;
     Thread& thread = threads[first + lane];
@@ -186,7 +187,7 @@ bool release_masked(int first, int width) {
     }
     if (missing & mask) continue;
     released = true;
-    release_lanes(first, arrived, mask);
+    release_lanes(first, arrived, mask, warp[lane].orders_memory);
   }
   return released;
 }
@@ -204,7 +205,7 @@ bool release_active(int first, int width) {
     }
     if (warp[lane].site.line == line) arrived |= 1ull << lane;
   }
-  if (arrived) release_lanes(first, arrived, arrived);
+  if (arrived) release_lanes(first, arrived, arrived, false);
   return arrived != 0;
 }
 
@@ -307,7 +308,8 @@ planrun_votes planrun_block_barrier(bool vote, planrun_site site) {
   return votes;
 }
 
-planrun_exchange planrun_warp_barrier(planrun_lanes mask, unsigned long long value) {
+planrun_exchange planrun_warp_barrier(planrun_lanes mask, unsigned long long value, bool orders_memory) {
+  threads[current_thread].orders_memory = orders_memory;
   return exchange_of(wait_at(kAtWarpBarrier, {}, mask & ~0ull >> (64 - warpSize), value));
 }
 

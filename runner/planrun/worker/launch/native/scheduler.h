@@ -82,7 +82,7 @@ struct planrun_exchange {
   int lane;                          // the caller's
   const unsigned long long* values;  // by lane; good until the caller next waits
 };
-// Waits for the lanes of the warp that are in `mask`.
-planrun_exchange planrun_warp_barrier(planrun_lanes mask, unsigned long long value);
+// Waits for the lanes of the warp that are in `mask`. A shuffle or a vote does that too, and orders no memory.
+planrun_exchange planrun_warp_barrier(planrun_lanes mask, unsigned long long value, bool orders_memory = false);
 // Waits for the lanes of the warp that come to this line, as in the operations that have no mask.
 planrun_exchange planrun_active_barrier(int line, unsigned long long value);
