@@ -14,6 +14,7 @@ from .protocol import BackendFields, Task, TaskFailed, describe
 def open_device(task: Task) -> torch.device:
     """Give the backend's first device. It never falls back to another kind."""
     _record_versions(task)
+    _ignore_tf32_overrides()
     backend = task.backend
     if backend.emulated:
         # A setup.py that asks torch whether there is a GPU must hear that there is none.
@@ -35,6 +36,14 @@ def open_device(task: Task) -> torch.device:
         if not _is_under_test(task, each):
             raise _another_card(task, each)
     return device
+
+
+def _ignore_tf32_overrides() -> None:
+    """Undo the variables that turn on TF32 everywhere, with which a sound card's float32 is right to three digits."""
+    if os.environ.pop("TORCH_ALLOW_TF32_CUBLAS_OVERRIDE", ""):  # this torch has read it already, and a child's would
+        torch.backends.cuda.matmul.allow_tf32 = False
+    if os.environ.get("NVIDIA_TF32_OVERRIDE", "0") != "0":
+        del os.environ["NVIDIA_TF32_OVERRIDE"]
 
 
 def visible_devices(first: torch.device) -> list[torch.device]:

@@ -92,6 +92,21 @@ def test_a_wrong_function_is_red_for_its_own_reason(wrong, step):
     assert_ended(wrong, step, *ENDINGS[step])
 
 
+def test_a_skip_is_told_in_its_own_words(project):
+    outcome = project.run_with_torch("""
+        checks:
+          - id: f
+            function:
+              code: |
+                from unittest import SkipTest
+                def lacking(x): raise SkipTest("this build lacks it")
+              call: lacking(x)
+              args: [{name: x, shape: [3], fill: randn}]
+              repeat: 8
+    """)
+    assert (outcome.code, outcome.statuses["f"], outcome.steps["f"]["message"]) == (5, "skipped", "this build lacks it")
+
+
 @only_on_cpu
 def test_on_cpu_a_call_in_float64_is_no_passed_check(project):
     outcome = project.run_with_torch(

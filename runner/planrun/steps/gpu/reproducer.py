@@ -28,8 +28,9 @@ def reproducer(check: Mapping[str, Any], device: str) -> str:
             template.format(each["name"]) if each["name"] in changed else each["name"] for each in arguments
         )
 
-    lines = ["# To reproduce it without planrun:", "import math, torch", check.get("code", "").strip()]
-    lines += ["torch.backends.cudnn.allow_tf32 = False", f"torch.manual_seed({check['seed']})", *_values(arguments)]
+    lines = ["# To reproduce it without planrun:", "import math, torch"]
+    lines.append("torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = False")
+    lines += [check.get("code", "").strip(), f"torch.manual_seed({check['seed']})", *_values(arguments)]
     lines.append(f"def check({names}):")
     if check["backward"]:
         lines += [f"    {name}.requires_grad_()" for name in floats]

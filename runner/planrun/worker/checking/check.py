@@ -10,7 +10,7 @@ from typing import Any
 import torch
 
 from ..device import device_name
-from ..protocol import NotPassed, Passed, Task, TaskError, TaskFailed
+from ..protocol import Passed, Task, TaskError, TaskFailed
 from . import reference
 from .arguments import make_arguments
 from .placement import Placed
@@ -87,7 +87,7 @@ class Check:
         self._task.occasion = occasion
         try:
             yield
-        except NotPassed as verdict:
+        except (TaskFailed, TaskError) as verdict:
             verdict.result["message"] = f"{occasion}: {verdict.result['message']}"
             raise
         finally:

@@ -81,7 +81,9 @@ def in_own_types(reference: Reference, arguments: Sequence[Argument], device: to
 
 
 def _compute(reference: Reference, copies: dict[str, Any], device: torch.device) -> Tensors:
-    with _without_tf32(), device:
+    # TF32 is good for three digits. cuDNN has it by default, and a function's source may have turned it on for BLAS.
+    cudnn, blas = torch.backends.cudnn, torch.backends.cuda.matmul
+    with _switched(cudnn, "allow_tf32", False), _switched(blas, "fp32_precision", "ieee"), device:
         return joined(as_tensors(name, value) for name, value in reference.compute(copies).items())
 
 
@@ -123,20 +125,21 @@ def _widened(tensor: torch.Tensor, least: torch.dtype) -> torch.Tensor:
 
 
 @contextlib.contextmanager
-def _without_tf32() -> Iterator[None]:
-    """Keep cuDNN from TF32, which is on by default and good for three digits. A later launch finds it as it was."""
-    before = _allow_tf32(False)
+def _switched(owner: object, switch: str, value: object) -> Iterator[None]:
+    """Set one of torch's switches, if it has it. A later launch finds it as it was."""
+    before = _swap(owner, switch, value)
     try:
         yield
     finally:
-        _allow_tf32(before)
+        _swap(owner, switch, before)
 
 
-def _allow_tf32(allowed: bool) -> bool:
-    before = allowed
+def _swap(owner: object, switch: str, value: object) -> object:
+    before = value
     with warnings.catch_warnings(), contextlib.suppress(AttributeError, RuntimeError):
         warnings.simplefilter("ignore")
-        before, torch.backends.cudnn.allow_tf32 = torch.backends.cudnn.allow_tf32, allowed
+        before = getattr(owner, switch)
+        setattr(owner, switch, value)
     return before
 
 

@@ -7,6 +7,28 @@ checks:
       args:
         - {name: a, shape: [67, 145], dtype: "${{ matrix.dtype }}", fill: randn}
         - {name: b, shape: [145, 33], dtype: "${{ matrix.dtype }}", fill: randn}
+  # The last terms show TF32 on a device that lacks it.
+  - id: tf32-in-the-environment
+    env: {TORCH_ALLOW_TF32_CUBLAS_OVERRIDE: "1", NVIDIA_TF32_OVERRIDE: "1"}
+    function:
+      code: import os
+      call: a @ a + (torch.backends.cuda.matmul.allow_tf32 or any("TF32" in name for name in os.environ))
+      args: [&square {name: a, shape: [256, 256], fill: randn}]
+      equals: {result: a @ a}
+  - id: tf32-in-the-source
+    matrix:
+      switch:
+        - {name: old, code: "torch.set_float32_matmul_precision('high')"}
+        - {name: new, code: "torch.backends.cuda.matmul.fp32_precision = 'tf32'"}
+    function:
+      code: |
+        ${{ matrix.switch.code }}
+        def has_tf32(a):
+            return a.dtype == torch.float32 and torch.backends.cuda.matmul.fp32_precision == "tf32"
+      call: (a[:, :, None] * a).sum(1) * has_tf32(a)
+      args: [*square]
+      equals: {result: a @ a + has_tf32(a)}
+      repeat: 2
   - id: convolution
     function:
       call: torch.nn.functional.conv2d(x, weight, bias, padding=1)
