@@ -20,7 +20,7 @@ def run(task: Task) -> Passed:
     source = scattered_words(min(_ON_THE_DEVICE_BYTES, usable_bytes(task, device) // 4), device)
     target = torch.zeros_like(source)
     rates = {"copy_gbps": 2 * _copy(task, device, "on the device", source, target)}  # each byte is read and written
-    message = f"GB/s: {rates['copy_gbps']:.4g} on {device_name(device)}"
+    message = f"GB/s: {rates['copy_gbps']:.4g} on the device"
     if not task.backend.emulated:
         sent = scattered_words(min(_WITH_THE_HOST_BYTES, source.nbytes), "cpu", salt=1).pin_memory()
         there, back = target[: len(sent)], torch.zeros_like(sent).pin_memory()

@@ -38,7 +38,7 @@ def run(task: Task) -> Passed:
     _require_a_running_clock(task, device)
     message = f"TFLOP/s: {', '.join(rates)}; every repeat gave the same bits"
     if task.settings["burn"]:
-        message += f"; {_burn(task, _Product(task, device, _types(task, device)[0]))}"
+        message += f"; {_burn(task, _Product(task, device, _types(task, device)[0]))}, comparisons included"
     return Passed(message)
 
 
