@@ -13,7 +13,8 @@ python="$tools/venv/Scripts/python.exe"
 
 export WINEPREFIX="$tools/prefix" WINEDEBUG=-all LC_ALL=C.UTF-8
 # Wine's desktop would hold pipes open, its debugger would wait after a crash, and its C runtime lacks what torch calls.
-export WINEDLLOVERRIDES='mshtml,winedbg.exe,explorer.exe=;ucrtbase=n,b'
+# Its mount manager doubles the cost of every stat.
+export WINEDLLOVERRIDES='mshtml,winedbg.exe,explorer.exe,mountmgr.sys=;ucrtbase=n,b'
 export WINEPATH="Z:${tools//\//\\}\\python\\powershell"
 export KMP_AFFINITY=disabled # otherwise torch's OpenMP runtime aborts
 export POWERSHELL_TELEMETRY_OPTOUT=1 POWERSHELL_UPDATECHECK=Off
@@ -34,11 +35,17 @@ windows() { wine "$@" </dev/null 2>&1 | cat; }
 # Started apart from any command, since Wine's services would keep that command's pipe open.
 start_wine() { { wineserver -p20 || true; wine cmd /c exit; } </dev/null >/dev/null 2>&1 9>&-; }
 
+# PowerShell needs the list of drives, which the mount manager would have filled.
+list_drives() {
+  windows "$python" -c 'import ctypes
+for drive in "C:", "Z:": ctypes.windll.kernel32.DefineDosDeviceW(1, drive, "/Device/" + drive)'
+}
+
 make_prefix() {
   rm -rf "$tools/python" "$tools/venv" "$WINEPREFIX"
   micromamba create -yq -p "$tools/python" --platform win-64 -c conda-forge python=3.11 powershell
   mkdir "$WINEPREFIX"
-  WINEDLLOVERRIDES='mscoree,mshtml=' wine wineboot -i </dev/null >"$tools/boot.log" 2>&1 9>&-
+  WINEDLLOVERRIDES='mscoree,mshtml,mountmgr.sys=' wine wineboot -i </dev/null >"$tools/boot.log" 2>&1 9>&-
   windows winecfg -v win10
   x86_64-w64-mingw32-gcc -shared "$here/process_prng.c" -ladvapi32 \
     -o "$WINEPREFIX/drive_c/windows/system32/bcryptprimitives.dll"
@@ -64,6 +71,7 @@ mkdir -p "$tools"
   flock 9
   [ -e "$tools/ready" ] || make_prefix
   start_wine
+  list_drives
   install_packages
 } 9>"$tools/lock"
 
