@@ -81,6 +81,7 @@ def slurm(session: nox.Session) -> None:
 @nox.session
 def rocm_runtime(session: nox.Session) -> None:
     """Run the linux plan on the real ROCm runtime, with a simulated GPU. It needs root."""
+    session.env["PIP_COMPILE"] = "no"  # most of torch is never imported
     install_cpu_torch(session)
     session.install(*DEPENDENCIES, TORCH, "hypothesis", "ninja", "numpy>=2", "pytest", "pytest-timeout", "setuptools")
     session.run("pytest", "tests/rocm_runtime", *session.posargs, env={"PLANRUN_TEST_ROCM_RUNTIME": "1"})
