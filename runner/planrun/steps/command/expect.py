@@ -6,8 +6,8 @@ import os
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from planrun.engine.artifacts import describe_dangling, files_matching
 from planrun.engine.context import StepContext
+from planrun.engine.globs import describe_dangling, files_matching
 from planrun.errors import CommandFailed, StepEnded
 from planrun.host.process.base import Child, describe_exit
 from planrun.plan.fields import field, mapping_of, one_or_more, record

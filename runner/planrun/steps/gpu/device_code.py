@@ -9,8 +9,8 @@ from typing import Any
 
 from planrun.devicecode.archs import arch_problems, in_order, parse_archs
 from planrun.devicecode.binaries import BadBinary, Form, Module, find_gaps, read_modules
-from planrun.engine.artifacts import files_matching
 from planrun.engine.context import StepContext
+from planrun.engine.globs import files_matching
 from planrun.errors import StepError, StepFailed
 from planrun.plan.fields import field, one_or_more, record
 

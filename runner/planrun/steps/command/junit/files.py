@@ -11,8 +11,8 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from planrun.engine.artifacts import paths_within
 from planrun.engine.context import POLL_SECONDS, StepContext
+from planrun.engine.globs import paths_within
 from planrun.errors import StepError
 from planrun.steps.command.junit.reading import is_other_xml, is_report
 
