@@ -39,7 +39,9 @@ class Machine:
     arch: str = ""  # of the GPU under test, or what the user says that it is
     emulated_arch: str = ""  # what the user named, on a backend that has no GPU
     family: str = ""  # of that architecture
-    build: str = ""  # of torch, for that architecture and this driver
+    archs: Sequence[str] = ()  # of the GPUs that the plan's steps can get, `arch` first; "" for an unknown one
+    build: str = ""  # of torch, for those architectures and this driver
+    extras: str = ""  # of torch, which bring the code for them: device-gfx1100,device-gfx1201
     mask_variables: Sequence[str] = ()
     versions: Mapping[str, str] = field(default_factory=dict)
 
