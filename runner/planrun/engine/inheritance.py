@@ -110,8 +110,8 @@ class StepViewBuilder:
         self._run = run
         self.steps_dir = run.work_dir / ".steps"
 
-    def fact(self, reference: str, scope: Scope, inherited: Inherited) -> str:
-        """Resolve any run-time reference but a step's output."""
+    def fact(self, reference: str, scope: Scope, inherited: Inherited, card: int | None = None) -> str:
+        """Resolve any run-time reference but a step's output. `card` is that of one case of `gpus: each`."""
         machine = self._run.machine
         if reference.startswith("env."):
             return inherited.env.get(reference.removeprefix("env."), "")
@@ -120,9 +120,10 @@ class StepViewBuilder:
         return {
             "os": machine.os,
             "backend": machine.backend,
-            "gpu.arch": machine.arch,
+            "gpu.arch": machine.gpus[card].arch if card else machine.arch,
             "gpu.family": machine.family,
             "gpu.build": machine.build,
+            "gpu.extras": machine.extras,
             "gpu.count": str(len(machine.gpus)),
             "work_dir": str(self._run.work_dir),
         }[reference]

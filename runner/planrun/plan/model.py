@@ -14,7 +14,8 @@ from planrun.plan.nodes import Node, Value
 from planrun.plan.scope import Binding, Row, Scope
 
 EACH_SHARED = "each-shared"
-ON_EACH_GPU = ("each", EACH_SHARED)  # the values of `gpus` that make a case for each card
+EACH_IF_SEVERAL = "each-if-several"  # as `each-shared`, but an only card's case keeps the step's own id
+ON_EACH_GPU = ("each", EACH_SHARED, EACH_IF_SEVERAL)  # the values of `gpus` that make a case for each card
 
 
 class KindShape(Protocol):

@@ -125,11 +125,11 @@ STRUCTURE_KEYS: dict[str, Schema] = {
     "gpus": field(
         ["integer", "string"],
         "Hold this many GPUs, or `all`, exclusively; or run once on `each`. Default: share the GPU under test. "
-        "`each-shared` is that default, once for each GPU.",
+        "`each-shared` is that default, once for each GPU; `each-if-several` is the same, but on one GPU the id stays.",
         "each",
         minimum=1,
-        pattern="^(all|each|each-shared|[1-9][0-9]*)$",
-        **{"x-expected": "a number, all, each or each-shared"},
+        pattern="^(all|each|each-shared|each-if-several|[1-9][0-9]*)$",
+        **{"x-expected": "a number, all, each, each-shared or each-if-several"},
     ),
 }
 
@@ -170,7 +170,7 @@ INCLUDE_KEYS: dict[str, Schema] = {
     "gpus": {
         **STRUCTURE_KEYS["gpus"],
         "description": "The `gpus` of the part's steps that give none. With `each`, the part runs on each card.",
-        "pattern": "^(all|each|each-shared|[1-9][0-9]*|)$",
+        "pattern": "^(all|each|each-shared|each-if-several|[1-9][0-9]*|)$",
     },
     **_GUARD_KEYS,
 }

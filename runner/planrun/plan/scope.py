@@ -11,7 +11,17 @@ from planrun.plan.nodes import Node, Value
 from planrun.plan.references import Unresolvable
 from planrun.text import suggest
 
-RUN_TIME_NAMES = ("os", "backend", "gpu.arch", "gpu.family", "gpu.build", "gpu.count", "python", "work_dir")
+RUN_TIME_NAMES = (
+    "os",
+    "backend",
+    "gpu.arch",
+    "gpu.family",
+    "gpu.build",
+    "gpu.extras",
+    "gpu.count",
+    "python",
+    "work_dir",
+)
 
 Row = Mapping[str, Value]
 
