@@ -171,7 +171,7 @@ def _load(
     try:
         path = locate(written)
         with collection_paused():
-            loaded = load_plan(path, kinds(), BACKENDS, vars, allow_part, Registry(ours_first=True))
+            loaded = load_plan(path, kinds(), BACKENDS, vars, allow_part)
         named_arch(loaded, vars, env={})  # so that `validate` refuses what a run would
         Catalogue.load(loaded.hint_files)
         of_scripts = script_warnings(loaded, early_resolver(loaded, env={}), shellcheck=shellcheck)

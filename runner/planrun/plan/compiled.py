@@ -19,7 +19,6 @@ from planrun.plan.fields import Schema
 
 Subschema = Schema | bool
 
-_ANNOTATIONS = ("examples", "deprecated", "$comment")  # a fault in one changes nothing that is valid
 _FORMATS = FormatChecker(formats=())
 
 
@@ -33,9 +32,11 @@ def _is_version_range(value: object) -> bool:
     return not isinstance(value, str) or not value or scalars.is_version_range(value)
 
 
-@_FORMATS.checks("regex", raises=(re.error, OverflowError, RecursionError))
+@_FORMATS.checks("regex", raises=Exception)  # regex raises ValueError, KeyError and others besides its own error
 def _is_regex(value: object) -> bool:
-    return not isinstance(value, str) or bool(re.compile(value))
+    import regex  # slow to import, and most plans have no pattern
+
+    return not isinstance(value, str) or bool(regex.compile(value, regex.VERSION0))
 
 
 def _pattern(validator: Any, pattern: str, value: object, schema: Schema) -> Any:
@@ -154,8 +155,7 @@ def schema_fault(schema: Schema) -> str | None:
     except (TypeError, ValueError) as error:
         return f"it is not JSON: {error}"
     judge = Draft202012Validator(Draft202012Validator.META_SCHEMA, format_checker=Draft202012Validator.FORMAT_CHECKER)
-    errors = (error for error in judge.iter_errors(plain) if not error.path or error.path[-1] not in _ANNOTATIONS)
-    if fault := best_match(errors):
+    if fault := best_match(judge.iter_errors(plain)):
         return f"at #/{'/'.join(map(str, fault.absolute_path))}, {fault.message}"
     if not isinstance(plain, dict):
         return "it must be a mapping"

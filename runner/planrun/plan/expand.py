@@ -19,7 +19,7 @@ from planrun.plan.nodes import Node
 from planrun.plan.schema import GUARDS, INCLUDE, INCLUDE_KEYS, RESERVED_KEYS, SETTING_KEYS, STEP_KEYS
 from planrun.plan.scope import Binding, Row, Scope
 from planrun.plan.validate import key_problems
-from planrun.resources import doctor_plan, shipped_plans_dir
+from planrun.resources import shipped_plans_dir
 from planrun.text import suggest
 
 _SHIPPED = "planrun:"
@@ -54,12 +54,9 @@ class _Surroundings(NamedTuple):
 class Expander:
     """Collects the steps of a plan in `drafts`."""
 
-    def __init__(
-        self, documents: Documents, kinds: Mapping[str, KindShape], shipped_kinds: Mapping[str, KindShape]
-    ) -> None:
+    def __init__(self, documents: Documents, kinds: Mapping[str, KindShape]) -> None:
         self._documents = documents
         self._kinds = kinds
-        self._shipped_kinds = shipped_kinds
         self._problems = documents.problems
         self._entries = self._nodes = 0
         self.drafts: list[Draft] = []
@@ -74,20 +71,20 @@ class Expander:
             if not entries.is_null:
                 self._report(entries.position, f"expected a list of steps, each after '- ', not {entries.shape}")
             return
-        kinds = self._shipped_kinds if _is_shipped(around.files[-1]) else self._kinds
         for number, entry in enumerate(entries.content, 1):
             before = len(self.drafts)
             if not entry.entries:
                 self._report(entry.position, f"a step is a mapping such as 'run: ...', not {entry.shape}")
             elif "include" in entry.entries:
                 self._include(entry, f"{around.number}{number}", around)
-            elif kind := self._kind_of(entry, kinds):
+            elif kind := self._kind_of(entry):
                 self._step(entry, kind, f"{around.number}{number}", around)
             if len(self.drafts) == before and "id" in entry.entries:
                 self.unusable.add(str(entry.entries["id"].content))
 
-    def _kind_of(self, entry: Node, kinds: Mapping[str, KindShape]) -> KindShape | None:
+    def _kind_of(self, entry: Node) -> KindShape | None:
         """Find a step's kind, and report the keys that do not go with it."""
+        kinds = self._kinds
         own_keys = [name for name in entry.entries if name not in RESERVED_KEYS]
         # One kind's option may have another kind's name, so look first for a kind that has all of the keys.
         whole = (name for name in own_keys if name in kinds and set(own_keys) <= {name, *kinds[name].options})
@@ -230,8 +227,3 @@ class Expander:
 
     def _report(self, position: Position, message: str) -> None:
         self._problems.append(Problem(position, message))
-
-
-def _is_shipped(file: Path) -> bool:
-    """Tell whether a file's steps are planrun's own. A checkout's other plans are where users add theirs."""
-    return shipped_plans_dir() / "parts" in file.parents or file == doctor_plan()

@@ -27,16 +27,14 @@ def load_plan(
     backends: Iterable[str],
     overrides: Mapping[str, str],
     allow_part: bool = False,
-    shipped_kinds: Mapping[str, KindShape] | None = None,
 ) -> Plan:
     """Load and check a plan, or raise PlanError.
 
     Overrides of vars that no file declares are ignored. With `allow_part`, a part is checked alone.
-    `shipped_kinds` is what the kinds' names mean in planrun's own files, if that differs.
     """
     path = Path(os.path.abspath(path))
     documents = Documents(overrides)
-    expander = Expander(documents, kinds, kinds if shipped_kinds is None else shipped_kinds)
+    expander = Expander(documents, kinds)
     try:
         plan = _assemble(path, Scope(path.parent, tuple(backends)), documents, expander, allow_part)
     except PlanError as error:

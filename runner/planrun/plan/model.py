@@ -51,7 +51,7 @@ class Step(NamedTuple):
     row: Row
     id: str
     phase: str
-    shape: KindShape  # what its kind's name means in the step's file
+    shape: KindShape
     position: Position
     scope: Scope
     body: Node  # the kind's keys, and the others that resolve when the step starts

@@ -36,22 +36,20 @@ _FAMILIES = {
     ),
 }
 BUILT_IN = {name: f"{__name__}.{family}.{name}" for family, names in _FAMILIES.items() for name in names}
-# Others' kinds may have had these names first, and keep them outside the shipped files. List each new kind here too.
-_YIELDED = ("health", "siblings", "examine", "function", "prerequisites", "cuda_build", "cuda_toolkit")
 
 
 class Registry(Mapping[str, StepKind]):
     """Kinds by name. A kind's module is imported when a plan first uses it."""
 
-    def __init__(self, *, ours_first: bool = False) -> None:
-        self._yielded = () if ours_first else _YIELDED
+    def __init__(self) -> None:
         self._used: dict[str, StepKind] = {}
 
     def __getitem__(self, name: str) -> StepKind:
         if name not in self._used:
-            is_ours = name in BUILT_IN and not (name in self._yielded and name in self._third_party)
+            # Reading the entry points finds a clash of names. It is slow, so plans of commands alone go without.
+            theirs = {} if name in _FAMILIES["command"] else self._third_party
             self._used[name] = (
-                importlib.import_module(BUILT_IN[name]).KIND if is_ours else _checked(self._third_party[name])
+                importlib.import_module(BUILT_IN[name]).KIND if name in BUILT_IN else _checked(theirs[name])
             )
         return self._used[name]
 
@@ -74,8 +72,8 @@ class Registry(Mapping[str, StepKind]):
                 raise UsageError(f"{origin} cannot be loaded: {type(error).__name__}: {error}") from error
             if not isinstance(kind, StepKind):
                 raise UsageError(f"{origin} is not a planrun.StepKind")
-            if kind.name in (*BUILT_IN.keys() - _YIELDED, *RESERVED_KEYS, *kinds):
-                raise UsageError(f"{origin} takes the name {kind.name!r}, which is in use")
+            if kind.name in (*BUILT_IN, *RESERVED_KEYS, *kinds):
+                raise UsageError(f"{origin} takes the name {kind.name!r}, which is in use; rename it")
             kinds[kind.name] = kind
         return kinds
 
