@@ -49,6 +49,11 @@ class Gpu:
     integrated: bool = False
     uuid: str = ""
 
+    @property
+    def label(self) -> str:
+        """The card as `StepResult.gpus` lists it."""
+        return f"GPU {self.index}: {self.name}"
+
 
 @dataclass(frozen=True, slots=True)
 class Hint:
@@ -195,8 +200,18 @@ class Report:
     @property
     def limits(self) -> list[str]:
         """The notices that say what the run did not cover."""
-        limits = [NO_GPU_NOTICE] if self.host.emulated else []
+        limits = [NO_GPU_NOTICE] if self.host.backend and not self.host.gpus else []
+        if 0 < self.gpus_tested < len(self.host.gpus):
+            limits.append(f"only {self.gpus_tested} of {len(self.host.gpus)} GPUs tested")
         return [*limits, f"partial run ({self.partial})"] if self.partial else limits
+
+    @property
+    def gpus_tested(self) -> int:
+        """The number of cards on which a check ran. One that held no card saw the first."""
+        first = [gpu.label for gpu in self.host.gpus[:1]]
+        checks = (step for step in self.steps if step.phase == "checks" and not step.prepares)
+        ran = (step for step in checks if step.status not in (Status.SKIPPED, Status.BLOCKED))
+        return len({card for step in ran for card in step.gpus or first})
 
     def counts(self) -> dict[Status, int]:
         counts = dict.fromkeys(Status, 0)
