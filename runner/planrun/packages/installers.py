@@ -30,7 +30,9 @@ _COSMETIC = (
 )
 _UV_HONOURS = frozenset((*_UV_VARIABLES, "find-links", "no-index", "cache-dir", "no-cache-dir", *_COSMETIC))
 # uv's other variables could choose packages that pip would not, or another place to put them.
-_UV_OWN_VARIABLES = re.compile(r"UV_(CACHE_DIR|NO_CACHE|LINK_MODE|COMPILE_BYTECODE|LOCK_TIMEOUT|CONCURRENT_\w+)")
+_UV_OWN_VARIABLES = re.compile(r"UV_(CACHE_DIR|NO_CACHE|COMPILE_BYTECODE|LOCK_TIMEOUT|CONCURRENT_\w+)")
+# An edit to a linked file would reach uv's cache, and every venv made from it. `clone` falls back to hard links.
+UV_COPIES = {"UV_LINK_MODE": "copy"}
 
 # `find_uv` reads these, and before Python 3.12 a thread sees None while another is still loading them.
 sysconfig.get_config_vars()
@@ -116,7 +118,7 @@ def _uv_environment(request: InstallRequest, env: Mapping[str, str]) -> EnvChang
     if "cache-dir" in settings and "UV_CACHE_DIR" not in env:
         variables["UV_CACHE_DIR"] = os.path.join(settings["cache-dir"], "uv")
     foreign = [name for name in env if name.startswith("UV_") and not _UV_OWN_VARIABLES.fullmatch(name)]
-    return EnvChange(set={**variables, "UV_NO_WRAP": "1"}, unset=foreign)
+    return EnvChange(set={**variables, **UV_COPIES, "UV_NO_WRAP": "1"}, unset=foreign)
 
 
 def source_options(request: InstallRequest) -> list[str]:

@@ -19,8 +19,9 @@ from planrun.host.files import remove_tree
 from planrun.host.interpreter import DESCRIBE_SCRIPT, Interpreter, parse_description
 from planrun.host.process.base import show_command
 from planrun.packages.install_request import InstallRequest
-from planrun.packages.installers import find_uv, pip_invocation, uv_invocation
+from planrun.packages.installers import UV_COPIES, find_uv, pip_invocation, uv_invocation
 from planrun.plan.fields import field, record
+from planrun.resources import VERSION
 from planrun.steps.environment import venv_state
 from planrun.steps.environment.installing import invoke, request_for
 
@@ -54,6 +55,7 @@ def run(step: StepContext) -> str:
     base = _find_interpreter(step, step.value["python"].strip())
     # Another backend's torch would satisfy `torch==2.13.0`, and a venv's scripts hold its path.
     facts = {"Python": base.build, "backend": f"{step.backend} {step.gpu_arch}", "folder": str(venv)}
+    facts["version of planrun"] = VERSION
     message = f"Python {base.release}"
     if not (step.reuse and venv.exists()):
         _make(step, venv, base, facts)
@@ -63,7 +65,7 @@ def run(step: StepContext) -> str:
     else:
         message += ", reused"
     python = venv_python(venv)
-    step.export(EnvChange(set={"VIRTUAL_ENV": str(venv)}, prepend={"PATH": [str(scripts_dir(venv))]}))
+    step.export(EnvChange(set={"VIRTUAL_ENV": str(venv), **UV_COPIES}, prepend={"PATH": [str(scripts_dir(venv))]}))
     step.export_python(python)
     step.outputs.update(path=str(venv), python=str(python), version=base.release)
     return message
