@@ -19,11 +19,11 @@ if sys.platform == "linux":
     from planrun.host.process.posix import SUPERVISOR_SCRIPT, SupervisedChild, SupervisedLauncher, SupervisorConnection
 
 _PATIENCE_SECONDS = 120.0
-_MOST_SERVERS = 6  # each holds a torch in memory until the run ends
+_MOST_SERVERS = 8  # each holds a torch in memory until the run ends
 
 
 class ForkPool:
-    """The fork servers of one run: one for each interpreter and environment.
+    """The fork servers of one run: one for each interpreter, environment and working folder.
 
     `read_late` are the variables that the import does not look at, and in which forks may therefore differ.
     """
@@ -35,18 +35,18 @@ class ForkPool:
         self._all: list[ForkServer] = []
         self._lock = threading.Lock()
 
-    def get(self, python: str, env: Environment, preload: str, not_before: float) -> Launcher | None:
-        """Give a server that began its import after `not_before`, or None if there can be none."""
+    def get(self, python: str, env: Environment, cwd: Path, preload: str, not_before: float) -> Launcher | None:
+        """Return a server that began its import after `not_before`, or None if there can be none."""
         if sys.platform != "linux":
             return None
         assert isinstance(self._launcher, SupervisedLauncher)
         env = env.apply(self._read_late)
-        key = python, preload, frozenset(env.items())
+        key = python, cwd, preload, frozenset(env.items())  # Python and the loader resolve relative paths as they start
         with self._lock:
             if key not in self._newest or self._newest[key].started < not_before:
                 if len(self._all) >= _MOST_SERVERS:
                     return None
-                self._all.append(ForkServer(self._launcher, python, env, preload))
+                self._all.append(ForkServer(self._launcher, python, env, cwd, preload))
                 self._newest[key] = self._all[-1]
             return self._newest[key]
 
@@ -58,7 +58,7 @@ class ForkPool:
 class ForkServer:
     """A Launcher for commands of the form `python SCRIPT ARGUMENT...`."""
 
-    def __init__(self, launcher: SupervisedLauncher, python: str, env: Environment, preload: str) -> None:
+    def __init__(self, launcher: SupervisedLauncher, python: str, env: Environment, cwd: Path, preload: str) -> None:
         self.started = time.monotonic()
         self._fallback = launcher
         self._idle: list[SupervisorConnection] = []
@@ -67,7 +67,7 @@ class ForkServer:
         self._own_supervisor = launcher.new_supervisor()
         with theirs:
             argv = [python, SUPERVISOR_SCRIPT, preload]
-            self._own_supervisor.request(Command(argv, env, Path("/")), [theirs.fileno()])
+            self._own_supervisor.request(Command(argv, env, cwd), [theirs.fileno()])
 
     def start(self, command: Command, stdout: Sink, stderr: Sink) -> Child:
         with self._lock:
@@ -88,7 +88,7 @@ class ForkServer:
 
 
 class _ForkedOrFresh:
-    """A forked Child that starts again as a plain process if the import failed or hangs, and so shows why."""
+    """A forked Child that starts again as a plain process if the import failed, hangs or is out of date."""
 
     detached = False
 

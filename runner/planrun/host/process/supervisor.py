@@ -5,6 +5,7 @@ enough to end the tree. It is launched by path, with its socket as stdout, and i
 
 With a module's name as its argument it is a fork server instead: it imports that module, then forks one supervisor
 for each socket that it is sent. Those run a Python script by forking once more, with the module already imported.
+If a fresh interpreter might import something else by then, they hang up instead.
 """
 
 from __future__ import annotations
@@ -17,12 +18,13 @@ import os
 import runpy
 import select
 import signal
+import site
 import socket
 import stat
 import sys
 import time
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 _PR_SET_CHILD_SUBREAPER = 36
@@ -186,7 +188,7 @@ def _fork_script(argv: list[bytes], environment: dict[bytes, bytes], outputs: li
             signal.signal(number, signal.SIG_DFL)
         for target, descriptor in enumerate(outputs, 1):
             os.dup2(descriptor, target)
-        os.environb.update(environment)  # on top of what the import itself has set
+        os.environb.update(environment)
         sys.argv = [os.fsdecode(word) for word in argv[1:]]
         runpy.run_path(sys.argv[0], run_name="__main__")
         code = 0
@@ -212,9 +214,49 @@ def _has_opened_a_device() -> bool:
     return False
 
 
+def _listings(folders: Iterable[str]) -> list[set[str]]:
+    """Return the names in each folder. One that is missing has none."""
+    return [
+        set(os.listdir(folder)) - {"__pycache__"} if os.path.isdir(folder) and os.access(folder, os.R_OK) else set()
+        for folder in folders
+    ]
+
+
+def _stamps(files: Iterable[str]) -> dict[str, tuple[int, int, int]]:
+    stamps = {}
+    for file in files:
+        with contextlib.suppress(OSError):
+            status = os.stat(file)
+            stamps[file] = status.st_ino, status.st_size, status.st_mtime_ns
+    return stamps
+
+
+def _preload(module: str) -> Start:
+    """Import the module, and return the means to start a script as a fresh interpreter would."""
+    with open("/proc/self/environ", "rb") as file:  # as it was before any start-up code ran
+        inherited = {entry.partition(b"=")[0] for entry in file.read().split(b"\0")}
+    folders = [*sys.path, site.getusersitepackages()]
+    if libraries := os.environ.get("LD_LIBRARY_PATH"):
+        folders += libraries.split(":")
+    folders = list(map(os.path.abspath, folders))
+    listings = _listings(folders)
+    __import__(module)
+    origins = (getattr(each, "__dict__", {}).get("__file__") for each in list(sys.modules.values()))
+    files = [*filter(os.path.isfile, folders), *(origin for origin in origins if isinstance(origin, str))]
+    stamps = _stamps(files)
+
+    def start(argv: list[bytes], environment: dict[bytes, bytes], outputs: list[int]) -> int:
+        if _listings(folders) != listings or _stamps(files) != stamps:
+            os._exit(0)
+        # What the import did to the other variables stands.
+        return _fork_script(argv, {name: environment[name] for name in environment.keys() - inherited}, outputs)
+
+    return start
+
+
 def _serve_forks(connection: socket.socket, module: str) -> None:
     gc.disable()  # an import makes little garbage, and looking for it takes a quarter of the time
-    __import__(module)
+    start = _preload(module)
     if _has_opened_a_device():
         return
     gc.freeze()  # or each fork's first collection would copy every page
@@ -225,7 +267,7 @@ def _serve_forks(connection: socket.socket, module: str) -> None:
         if not os.fork():
             try:
                 connection.close()
-                Supervisor(socket.socket(fileno=descriptors[0]), _fork_script).serve()
+                Supervisor(socket.socket(fileno=descriptors[0]), start).serve()
             finally:
                 os._exit(0)
         os.close(descriptors[0])

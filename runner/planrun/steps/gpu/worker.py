@@ -120,7 +120,7 @@ def fork_server(step: StepContext, env: Mapping[str, str] | None = None) -> Laun
     if not BACKENDS[step.backend].fork_safe or step.env.get("PLANRUN_NO_FORK"):
         return None
     return step.runtime.fork_servers.get(
-        step.require_python(), step.env.updated(env or {}), preload="torch", not_before=step.installed_at
+        step.require_python(), step.env.updated(env or {}), step.cwd, preload="torch", not_before=step.installed_at
     )
 
 
