@@ -78,6 +78,12 @@ def test_checks_of_one_folder_share_a_build(project, outcome):
     assert "shares the build of the step plain-" in outcome.log("plain-later")
 
 
+def test_only_the_check_that_builds_copies_the_folder(project, outcome):
+    copies = [path for path in project.folder.rglob("setup.py") if "plain.runs" in path.read_text()]
+    assert len(copies) == 2  # with the original
+    assert sorted(path.name for path in (project.folder / "plain").iterdir()) == ["m.cpp", "setup.py"]
+
+
 def test_a_failed_build_is_red_for_each_in_the_same_words(project, outcome):
     assert_ended(outcome, "broken-1", "failed", "never_declared")
     assert_ended(outcome, "broken-2", "failed", outcome.steps["broken-1"]["message"])

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import contextlib
 import fnmatch
-import shutil
 from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -71,9 +69,8 @@ def run(step: StepContext) -> str:
         )
     step.require_python()
     keep_line_numbers(step)
-    copy = step.scratch() / "source"
-    _copy_sources(folder, copy, left_out=(step.work_dir, step.runtime.out_dir))
-    settings = {**step.value, "path": str(copy), **join_build(step, copy), "step": step.id}
+    sources = list(_sources(folder, folder, left_out=(step.work_dir, step.runtime.out_dir)))
+    settings = {**step.value, **join_build(step, folder, sources), "step": step.id}
     arch = step.runtime.machine.emulated_arch
     settings["lanes"] = backend_of(arch).lanes(arch)
     # torch writes build.ninja in Python's default encoding, and ninja reads it as UTF-8.
@@ -87,33 +84,18 @@ def preview(step: StepView) -> Iterator[str]:
     yield from preview_sanitizers(step)
 
 
-def _copy_sources(folder: Path, copy: Path, left_out: Collection[Path]) -> None:
-    """Copy the folder without what an earlier build made, so that none of that can pass for this one's."""
-
-    def is_left_out(path: Path) -> bool:
-        patterns = _NEVER_COPIED + (_NOT_COPIED_FROM_THE_TOP if path.parent == folder else ())
+def _sources(folder: Path, top: Path, left_out: Collection[Path]) -> Iterator[Path]:
+    """Yield the files and folders to build from. What an earlier build made could pass for this one's."""
+    patterns = _NEVER_COPIED + (_NOT_COPIED_FROM_THE_TOP if folder == top else ())
+    for path in sorted(folder.iterdir()):
         is_module = path.suffix == ".so" and not path.name.startswith("lib")  # a libX.so may be there to link with
-        is_not_source = path in left_out or (path / "pyvenv.cfg").exists() or not path.exists()
-        return is_module or is_not_source or any(fnmatch.fnmatch(path.name, pattern) for pattern in patterns)
-
-    def copy_file(source: str, target: str) -> None:
-        with contextlib.suppress(FileNotFoundError):  # the folder may hold another run's reports, which come and go
-            shutil.copyfile(source, target)
-            Path(target).chmod(Path(source).stat().st_mode | 0o200)
-
-    try:
-        shutil.copytree(
-            folder,
-            copy,
-            ignore=lambda parent, names: [name for name in names if is_left_out(Path(parent, name))],
-            copy_function=copy_file,
-        )
-        for made in (copy, *filter(Path.is_dir, copy.rglob("*"))):
-            made.chmod(0o755)  # the original may be read-only
-    except shutil.Error as errors:
-        raise StepError(f"cannot copy {folder}: {errors.args[0][0][2]}") from None
-    except OSError as error:
-        raise StepError(f"cannot copy {folder}: {error}") from None
+        if is_module or path in left_out or any(fnmatch.fnmatch(path.name, pattern) for pattern in patterns):
+            continue
+        if path.is_file():
+            yield path
+        elif path.is_dir() and not (path / "pyvenv.cfg").exists():
+            yield path
+            yield from _sources(path, top, left_out)
 
 
 KIND = StepKind(

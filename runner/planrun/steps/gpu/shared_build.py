@@ -2,27 +2,30 @@
 
 from __future__ import annotations
 
+import contextlib
 import hashlib
 import json
+import shutil
 import tempfile
 import time
+from collections.abc import Sequence
 from pathlib import Path
 
 from planrun.engine.context import POLL_SECONDS, StepContext
 from planrun.errors import StepError, StepFailed
 
 
-def join_build(step: StepContext, copy: Path) -> dict[str, str]:
-    """Give the worker its `record`, the file that says how the build ended, and the `path` to build in if none has.
+def join_build(step: StepContext, original: Path, sources: Sequence[Path]) -> dict[str, str]:
+    """Return the worker's `record`, the file that says how the build ended, and the `path` to build in if none has.
 
-    `copy` holds the sources. While another check builds them, this waits. If that check ends with no record, as at
-    its time-out, the build falls to this one.
+    `sources` are the files and folders of `original` that count. While another check builds them, this waits. If that
+    check ends with no record, as at its time-out, the build falls to this one.
     """
     from filelock import FileLock, Timeout  # heavy, and `validate` needs none
 
     folder = step.work_dir / ".builds"
     folder.mkdir(exist_ok=True)
-    record = folder / f"{_identity(step, copy)}.json"
+    record = folder / f"{_identity(step, sources)}.json"
     lock = FileLock(record.with_suffix(".lock"), thread_local=False)
     while not record.exists():
         try:
@@ -31,28 +34,44 @@ def join_build(step: StepContext, copy: Path) -> dict[str, str]:
             _wait_a_moment(step)
         else:
             # A folder of its own, since a check that ended with no record may have left half a build.
-            source = copy.rename(Path(tempfile.mkdtemp(dir=folder), copy.name))
-            return {"record": str(record), "path": str(source)}
+            copy = Path(tempfile.mkdtemp(dir=folder), "source")
+            _copy(original, sources, copy)
+            return {"record": str(record), "path": str(copy)}
     return {"record": str(record)}
 
 
-def _identity(step: StepContext, copy: Path) -> str:
+def _copy(original: Path, sources: Sequence[Path], copy: Path) -> None:
+    """Copy the sources, and make them writable."""
+    copy.mkdir()
+    for source in sources:
+        target = copy / source.relative_to(original)
+        with contextlib.suppress(FileNotFoundError):  # the folder may hold another run's reports, which come and go
+            if source.is_dir():
+                target.mkdir()
+            else:
+                shutil.copyfile(source, target)
+                target.chmod(source.stat().st_mode | 0o200)
+
+
+def _identity(step: StepContext, sources: Sequence[Path]) -> str:
     """Digest all that a build depends on."""
     masks = step.runtime.machine.mask_variables  # which card it is matters only through its architecture
     facts = [
-        str(step.path(step.value["path"])),
         step.python,
         step.installed_at,  # a step in between may have installed another torch
         step.attempt,  # a retry must not be handed the failure that it retries
         sorted((name, value) for name, value in step.env.items() if name not in masks),
         sorted({step.gpu_arch, *(gpu.arch for gpu in step.gpus)}),
-        [(str(path.relative_to(copy)), _content(path)) for path in sorted(copy.rglob("*"))],
+        [(str(path), _content(path)) for path in sources],
     ]
     return hashlib.sha256(json.dumps(facts).encode()).hexdigest()[:32]
 
 
 def _content(path: Path) -> str:
-    return hashlib.sha256(path.read_bytes()).hexdigest() if path.is_file() else ""
+    with contextlib.suppress(FileNotFoundError):
+        if path.is_file():
+            return hashlib.sha256(path.read_bytes()).hexdigest()
+    return ""
 
 
 def _wait_a_moment(step: StepContext) -> None:
