@@ -69,18 +69,25 @@ def test_code_that_ignores_strides_fails(check, name):
         check(lambda x: memory(x, 15).view(3, 5) * 2, args, {"result": "2 * x"})
 
 
-@pytest.mark.parametrize(
-    ("keys", "warning"),
-    [
-        ({"fill": STRIDED["transposed"]}, "has the strides [1, 3], but x is passed as a contiguous copy"),
-        ({"fill": STRIDED["transposed"], "contiguous": True}, None),
-        ({"fill": STRIDED["broadcast"]}, None),
-        ({"contiguous": False}, "its fill is contiguous"),
-    ],
-)
-def test_strides_that_are_not_tried_are_a_warning(check, keys, warning):
-    check(lambda x: memory(x, 15).view(3, 5) * 2, [tensor(shape=[3, 5], **keys)], {"result": "2 * x"}, repeat=2)
-    assert [warning in told for told in check.task.warnings] == ([True] if warning else [])
+@pytest.mark.parametrize("name", ["transposed", "gaps", "windows"])
+def test_a_strided_fill_is_kept_unless_a_contiguous_copy_is_asked_for(check, name):
+    def run(**keys):
+        args = [tensor(shape=[3, 5], fill=STRIDED[name], **keys)]
+        return check(lambda x: memory(x, 15).view(3, 5) * 2, args, {"result": "2 * x"})
+
+    assert "right" in run(contiguous=True)
+    with pytest.raises(TaskFailed, match="result differs"):
+        run()
+
+
+@pytest.mark.parametrize("fill", ["2.5", STRIDED["broadcast"]])
+def test_a_smaller_fill_is_repeated_in_memory(check, fill):
+    assert "right" in check(lambda x: x.add_(1), [tensor(shape=[3, 5], fill=fill)], {"x": "x + 1"})
+
+
+def test_strides_that_are_asked_for_and_not_there_are_an_error(check):
+    with pytest.raises(TaskError, match="its fill is contiguous"):
+        check(lambda x: x * 2, [tensor(contiguous=False)], {"result": "2 * x"})
 
 
 @pytest.mark.parametrize(

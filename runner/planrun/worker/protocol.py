@@ -55,12 +55,18 @@ class Task:
     warnings: list[str] = field(default_factory=list)  # and so are these
     metrics: dict[str, float] = field(default_factory=dict)  # and these
     better: dict[str, str] = field(default_factory=dict)  # "higher" or "lower", for the metrics that have a better way
+    noted: dict[str, Any] = field(default_factory=dict)
     occasion: str = ""  # which of several launches is under way
 
     def warn(self, message: str) -> None:
         """Tell of something doubtful that does not fail the step, unless the run is --strict."""
         if message not in self.warnings:
             self.warnings.append(message)
+
+    def note(self, **facts: Any) -> None:
+        """Leave the runner what it needs to reproduce the launch under way, even if this process dies of it."""
+        self.noted.update(facts)
+        _write_json(os.path.join(self.scratch, "noted.json"), self.noted)
 
     def stage(self, doing: str) -> None:
         """Leave word of what comes next, such as "running the kernel", in case this process dies of it."""
@@ -116,9 +122,7 @@ def perform(job_file: str) -> None:
     result = {**_attempt(task), "versions": task.versions, "warnings": task.warnings, "better": task.better}
     result["metrics"] = {**task.metrics, **result.get("metrics", {})}
     task.stage("")
-    with open(task.result + ".part", "w", encoding="utf-8") as file:
-        json.dump(result, file)
-    os.replace(task.result + ".part", task.result)
+    _write_json(task.result, result)
     with contextlib.suppress(Exception):  # after a GPU fault this raises again, and the result has told of it
         _finish_gpu_work(task.backend)
 
@@ -126,7 +130,13 @@ def perform(job_file: str) -> None:
 def describe(error: BaseException) -> str:
     """Give an exception's type and first line."""
     first_line = str(error).strip().partition("\n")[0]
-    return f"{type(error).__name__}: {first_line}"
+    return f"{type(error).__name__}: {first_line}".removesuffix(": ")
+
+
+def _write_json(path: str, value: Any) -> None:
+    with open(path + ".part", "w", encoding="utf-8") as file:
+        json.dump(value, file)
+    os.replace(path + ".part", path)
 
 
 def _attempt(task: Task) -> dict[str, Any]:
@@ -135,7 +145,7 @@ def _attempt(task: Task) -> dict[str, Any]:
         _finish_gpu_work(task.backend)
     except NotPassed as verdict:
         return verdict.result
-    except (Exception, SystemExit) as error:
+    except BaseException as error:
         traceback.print_exc()
         if isinstance(error, ModuleNotFoundError) and error.name == "torch":
             remedy = "Install it in an earlier `pip` step, or give --use-python an interpreter that has it."

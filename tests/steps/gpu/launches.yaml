@@ -31,7 +31,7 @@ checks:
         - {name: x, shape: [67], fill: "torch.randn(201)[::3]", contiguous: false}
         - {name: n, value: 67}
         - {name: stride, value: 1}
-  - id: doubtful-copy
+  - id: a-pointer-gets-a-contiguous-copy
     kernel:
       <<: *unit-stride
       args: [{name: x, shape: [67], fill: "torch.randn(201)[::3]"}, {name: n, value: 67}, {name: stride, value: 1}]

@@ -29,8 +29,8 @@ def test_the_wrong_ones_fail_and_no_others(outcome):
 
 
 def test_the_doubtful_ones_warn_and_no_others(outcome):
-    expected = ["x is passed as a contiguous copy", *([] if BACKEND == "rocm" else ["times torch's own"])]
-    assert len(outcome.report["warnings"]) == len(expected)
+    expected = [] if BACKEND == "rocm" else ["times torch's own"]
+    assert len(outcome.report.get("warnings", [])) == len(expected)
     assert all(text in str(outcome.report["warnings"]) for text in expected)
 
 

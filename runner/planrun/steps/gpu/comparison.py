@@ -51,8 +51,8 @@ def comparison_keys(scalar_types: list[str]) -> dict[str, Schema]:
             ),
             "contiguous": field(
                 "boolean",
-                "With false, the tensor keeps its fill's strides. With true it is a contiguous copy, as it is, with a "
-                "warning, if this is left out.",
+                "With true the tensor is a contiguous copy of its fill, and with false it keeps the fill's strides and "
+                "offset. By default a strided fill is kept, except by `kernel`, whose pointers carry no strides.",
                 False,
             ),
             "value": field(scalar_types, "The scalar.", 2.5, **arithmetic),

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -61,9 +62,14 @@ def run(step: StepContext) -> str:
     try:
         return run_check(step, "function", settings)
     except StepFailed as failure:
-        if step.value.keys() & {"file", "equals"}:  # the fault is then likelier the user's than the vendor's
+        notes = step.scratch() / "noted.json"
+        # With `file` or `equals`, the fault is likelier the user's than the vendor's.
+        if step.value.keys() & {"file", "equals"} or not notes.exists():
             raise
-        script = reproducer(step.value, BACKENDS[step.backend].torch_device)
+        noted = json.loads(notes.read_text(encoding="utf-8"))
+        if noted.get("cannot_be_shown"):
+            raise
+        script = reproducer(step.value, BACKENDS[step.backend].torch_device, noted)
         details = f"{failure.details}\n\n{script}".strip()
         ending = CommandFailed(failure.message, details=details, observed=f"{failure.message}\n{failure.details}")
         ending.remedy = failure.remedy

@@ -77,6 +77,7 @@ def run(step: StepContext) -> str:
         raise StepSkipped(_why_skipped(backend))
     step.require_python()
     settings = {**step.value, **_source(step), "block": _three(step.value["block"]), "grid": _grid(step.value)}
+    settings["args"] = [{"contiguous": True, **each} for each in step.value["args"]]  # a pointer carries no strides
     arch = step.runtime.machine.emulated_arch or step.gpu_arch
     settings.update(lanes=backend_of(arch).lanes(arch), arch_macros=backend_of(arch).arch_macros(arch))
     if backend.kernel_launcher == "host":

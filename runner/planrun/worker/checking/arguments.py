@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -35,21 +35,21 @@ class Argument:
         return isinstance(self.value, torch.Tensor)
 
 
-def make_arguments(
-    specs: Sequence[Mapping[str, Any]], seed: int, warn: Callable[[str], None] = lambda message: None
-) -> list[Argument]:
+def make_arguments(specs: Sequence[Mapping[str, Any]], seed: int) -> list[Argument]:
     """Make the values that `args` describes, on the CPU."""
     torch.default_generator.manual_seed(seed)
     arguments: list[Argument] = []
     for spec in specs:
         try:
-            arguments.append(_make_argument(spec, arguments, warn))
-        except Exception as error:
+            arguments.append(_make_argument(spec, arguments))
+        except TaskError:
+            raise
+        except BaseException as error:
             raise TaskError(f"cannot make the argument {spec['name']}: {describe(error)}") from None
     return arguments
 
 
-def _make_argument(spec: Mapping[str, Any], earlier: Sequence[Argument], warn: Callable[[str], None]) -> Argument:
+def _make_argument(spec: Mapping[str, Any], earlier: Sequence[Argument]) -> Argument:
     name = spec["name"]
     if "value" in spec:
         return Argument(name, spec["value"])
@@ -58,17 +58,15 @@ def _make_argument(spec: Mapping[str, Any], earlier: Sequence[Argument], warn: C
         return Argument(name, tensor, is_output=True)
     fill = _fill(spec["fill"], tensor, earlier).detach()
     tensor.copy_(fill)
-    if "contiguous" not in spec and not fill.is_contiguous():
-        warn(
-            f"the fill of {name} has the strides {list(fill.stride())}, but {name} is passed as a contiguous copy; "
-            "write `contiguous: false` to keep them, or `contiguous: true`"
-        )
-    if spec.get("contiguous", True):
+    if spec.get("contiguous", fill.is_contiguous()):
         return Argument(name, tensor)
     fill = fill.expand(tensor.shape)
     # A size of 1 makes any strides contiguous, and a matrix of sizes may well have one.
     if fill.stride() == tensor.stride() and not fill.storage_offset() and 1 not in tensor.shape:
-        warn(f"{name} has `contiguous: false`, but its fill is contiguous, so no other strides are tried")
+        raise TaskError(
+            f"{name} has `contiguous: false`, but its fill is contiguous, so no other strides would be tried",
+            remedy="Give it a strided fill, such as `torch.randn(5, 3).T`, or leave `contiguous` out.",
+        )
     return Argument(name, tensor, layout=Layout(fill.stride(), fill.storage_offset()))
 
 

@@ -32,7 +32,7 @@ class Check:
         self._task, self._device = task, device
         self._references = reference.from_equals(task.settings["equals"]) if references is None else references
         self._repeat: int = task.settings.get("repeat", 1)
-        self.arguments = make_arguments(task.settings["args"], task.settings["seed"], task.warn)
+        self.arguments = make_arguments(task.settings["args"], task.settings["seed"])
         self.on_new_seed: Callable[[int], None] = lambda seed: None  # for a task with random data of its own
         self._first: Trial | None = None
 
@@ -76,6 +76,7 @@ class Check:
 
     def _later_trial(self, number: int) -> Trial:
         """Make new tensors. The scalars stay, since a task may have rounded them."""
+        self._task.note(seed=self._seed(number))
         self.on_new_seed(self._seed(number))
         renewed = make_arguments(self._task.settings["args"], self._seed(number))
         arguments = [new if new.is_tensor else old for old, new in zip(self.arguments, renewed, strict=True)]

@@ -49,6 +49,10 @@ class Gradients:
         self._generator.manual_seed(seed + _SEED_OFFSET)
         self._upstream.clear()
 
+    def describe_upstream(self) -> dict[str, Any]:
+        """Return the seed of the upstream gradient, and the type that it is rounded to."""
+        return {"seed": self._generator.initial_seed(), "dtype": str([*self._carriers, torch.float32][0])}
+
     def of_reference(self, function: Callable[..., Any], values: Mapping[str, Any], *, is_own: bool) -> dict[str, Any]:
         """Give the result and each `NAME.grad`. `is_own` says that the function is the code under test."""
         result, leaves = self._forward(function, values)

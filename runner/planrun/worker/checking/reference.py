@@ -48,7 +48,7 @@ def on_cpu(reference: Reference, arguments: Sequence[Argument]) -> dict[str, Ten
             expected = {name: as_tensors(name, value) for name, value in values.items()}
     except NotPassed:
         raise
-    except Exception as error:
+    except BaseException as error:
         raise TaskError(f"{reference.title} cannot be computed: {describe(error)}") from None
     if not all(
         bool(torch.isfinite(_widened(tensor, torch.float32)).all()) for tensor in joined(expected.values()).values()

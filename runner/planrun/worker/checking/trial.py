@@ -158,6 +158,8 @@ class Trial:
         for name, tensor in actual.items():
             tolerance = self._tolerance(name, tensor.dtype)
             if found := find_mismatch(name, tensor, self._expected[name], tolerance, self._poison.get(name)):
+                if "wrong" not in self._task.noted:
+                    self._task.note(wrong={"name": name, **tolerance._asdict()})
                 yield found
             elif self._has_default_tolerance and tensor.is_floating_point():
                 yield from self._unchanged(name, tensor)
@@ -238,7 +240,7 @@ def blaming(culprit: str) -> Iterator[None]:
         yield
     except NotPassed:
         raise
-    except Exception as error:
+    except BaseException as error:
         raise TaskFailed(f"{culprit} raised {describe(error)}", details=str(error)) from None
 
 

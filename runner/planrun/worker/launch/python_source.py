@@ -47,7 +47,7 @@ class PythonSource:
             exec(compile(self.text, str(self._path), "exec", dont_inherit=True), vars(self._module))
         except SkipTest as reason:
             raise TaskSkipped(str(reason)) from None
-        except (Exception, SystemExit) as error:
+        except BaseException as error:
             traceback.print_exc()
             remedy = "Install it in an earlier `pip` step." if isinstance(error, ModuleNotFoundError) else ""
             raise TaskError(f"{self._title(self._path)} does not load: {self.explain(error)}", remedy=remedy) from None

@@ -179,7 +179,7 @@ def _run_setup(folder: Path, arguments: list[str]) -> BaseException | None:
         if ending.code:
             print(ending.code)
             return ending
-    except Exception as error:
+    except BaseException as error:
         # Where the compiler has spoken, a traceback through setuptools would only push its words out of sight.
         print(describe(error) if "Error compiling objects" in str(error) else traceback.format_exc())
         return error
@@ -235,7 +235,7 @@ def _operator(call: str, libraries: Sequence[Path]) -> Callable[..., Any]:
 def _loading(name: str, *, may_be_missing: bool = False) -> Iterator[None]:
     try:
         yield
-    except Exception as error:
+    except BaseException as error:
         if may_be_missing and isinstance(error, ModuleNotFoundError) and error.name == name:
             return
         traceback.print_exc()

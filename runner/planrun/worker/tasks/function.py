@@ -13,7 +13,7 @@ from typing import Any
 
 import torch
 
-from ..checking.arguments import bits
+from ..checking.arguments import Argument, bits
 from ..checking.check import Check
 from ..checking.gradients import Gradients, labelled
 from ..checking.reference import Reference
@@ -30,7 +30,14 @@ _FALLBACK = "Aten Op fallback from XPU to CPU"  # the only sign of a copy that t
 def run(task: Task) -> Passed:
     device = open_device(task)
     source = _load(task)
-    return _FunctionCheck(task, device, source).run()
+    try:
+        passed = _FunctionCheck(task, device, source).run()
+    except TaskFailed as failure:
+        # A script can show a wrong value or an exception, but not that the call was slow or wrote out of bounds.
+        task.note(cannot_be_shown="wrong" not in task.noted and failure.__context__ is None)
+        raise
+    task.note(cannot_be_shown=True)  # a sanitizer may yet find something
+    return passed
 
 
 def _load(task: Task) -> PythonSource:
@@ -65,14 +72,16 @@ class _FunctionCheck:
         self._check = Check(task, device, references or [Reference(_SAME_CALL, self._same_call, is_independent=False)])
         self._names = [argument.name for argument in self._check.arguments]
         self._gradients: Gradients | None = None
+        task.note(layouts={each.name: _extent(each) for each in self._check.arguments if each.layout})
         if settings["backward"]:
+            self._gradients = Gradients(self._check.arguments, settings["seed"])
             self._check.on_new_seed = self._seed_gradients
             self._seed_gradients(settings["seed"])
 
     def _seed_gradients(self, seed: int) -> None:
-        self._gradients = Gradients(self._check.arguments, seed)
-        if self._gradients:
-            self._check.on_new_seed = self._gradients.reseed
+        assert self._gradients
+        self._gradients.reseed(seed)
+        self._task.note(upstream=self._gradients.describe_upstream())
 
     def run(self) -> Passed:
         passed = self._check.run(self._title, self._call, watched=self._watched_call)
@@ -133,7 +142,7 @@ class _FunctionCheck:
                 yield
         except NotPassed:
             raise
-        except (Exception, SystemExit) as error:
+        except BaseException as error:
             traceback.print_exc()
             may_need_the_gpu = self._is_own_reference and not isinstance(error, NameError)
             raise TaskError(
@@ -162,7 +171,7 @@ class _FunctionCheck:
                 returned = self._call(*values)
         except NotPassed:
             raise
-        except (Exception, SystemExit) as error:
+        except BaseException as error:
             if str(error).startswith(_FALLBACK):
                 raise TaskSkipped(f"this torch computes part of {self._title} on the CPU") from None
             traceback.print_exc()
@@ -191,6 +200,14 @@ class _FunctionCheck:
         returned = [owners.get(_memory_of(part)) for part in parts]
         if all(returned):
             raise TaskFailed(f"{self._title} returns its argument {returned[0]} untouched, so it computed nothing")
+
+
+def _extent(argument: Argument) -> tuple[list[int], int, int]:
+    """Return a strided argument's strides and offset, and how many elements its memory holds."""
+    assert argument.layout
+    strides, offset = argument.layout
+    last = sum(max(size - 1, 0) * stride for size, stride in zip(argument.value.shape, strides, strict=True))
+    return list(strides), offset, offset + last + 1
 
 
 def _snapshot(values: Mapping[str, Any]) -> dict[str, torch.Tensor]:
