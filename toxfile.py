@@ -8,11 +8,14 @@ from pathlib import Path
 from tox.config.sets import ConfigSet
 from tox.plugin import impl
 from tox.session.state import State
+from tox.tox_env.api import ToxEnv
 
 SOURCE = str(Path(__file__).parent / "runner")
 sys.path.insert(0, SOURCE)
 os.environ["PYTHONPATH"] = SOURCE
 os.environ["TOX_DISABLED_EXTERNAL_PLUGINS"] = f"planrun,{os.environ.get('TOX_DISABLED_EXTERNAL_PLUGINS', '')}"
+# A tox that installs `requires` starts another, and would then log the whole environment, with its secrets.
+ToxEnv._log_execute = lambda *arguments: None
 
 with suppress(ModuleNotFoundError):  # tox is about to install `requires`, and then starts again
     import planrun.pipeline.entries

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import logging
 import os
 import signal
@@ -14,7 +15,7 @@ from typing import TYPE_CHECKING, Any
 
 from tox.config.loader.memory import MemoryLoader
 from tox.config.types import Command
-from tox.execute.local_sub_process import LocalSubProcessExecutor
+from tox.execute.local_sub_process import LocalSubProcessExecuteInstance, LocalSubProcessExecutor
 from tox.plugin import impl
 from tox.report import HandledError
 from tox.tox_env.installer import Installer
@@ -23,6 +24,8 @@ from tox.tox_env.runner import RunToxEnv
 if TYPE_CHECKING:
     from tox.config.main import Config
     from tox.config.sets import ConfigSet
+    from tox.execute.api import ExecuteStatus
+    from tox.execute.request import ExecuteRequest
     from tox.session.state import State
     from tox.tox_env.api import ToxEnv
     from tox.tox_env.register import ToxEnvRegister
@@ -34,7 +37,9 @@ __all__ = ["tox_add_core_config", "tox_before_run_commands", "tox_extend_envs", 
 SETTING = "planrun_plans"
 TEARDOWN_SECONDS = 3600.0  # tox would kill planrun half a second after Ctrl-C; each teardown step has its own time-out
 _POLL_SECONDS = 0.2
+_PLANRUN = [sys.executable, *["-P"] * (sys.version_info >= (3, 11)), "-m", "planrun"]
 _entries: list[Entry] = []
+_options: list[str] = []  # for planrun: what follows `--`
 
 
 @impl(optionalhook=True)  # or installing planrun would break a tox older than 4.29
@@ -64,6 +69,7 @@ def tox_add_core_config(core_conf: ConfigSet, state: State) -> None:
         # A bare `tox` would fall back to `py`, run nothing, and congratulate. If no plan fits this OS, planrun says so.
         here = [entry for entry in _entries if entry.runs_here]
         core_conf["env_list"].envs = [entry.name for entry in here or _entries]
+    _options[:] = config.pos_args(core_conf["tox_root"]) or ()
     for entry in _entries:
         # Nothing of [testenv] applies: its ignore_outcome, for one, would turn a red plan green.
         config.get_env(entry.name).loaders[:] = [_settings(entry, config)]
@@ -111,13 +117,11 @@ def _settings(entry: Entry, config: Config) -> MemoryLoader:
     from planrun.pipeline.entries import INVOKED_AS
 
     root = config.core["tox_root"]
-    python = [sys.executable, "-P"] if sys.version_info >= (3, 11) else [sys.executable]
-    arguments = [*entry.command(root), *(config.pos_args(root) or ())]
     return MemoryLoader(
         runner=_PlanEnv.id(),
         description=entry.description,
         labels=entry.tags,
-        commands=[Command([*python, "-m", "planrun", *arguments])],
+        commands=[Command([*_PLANRUN, *entry.command(root)])],
         allowlist_externals=["*"],
         # A plan tests the machine as it is, and no list could name all that its drivers and compilers read.
         pass_env=["*"],
@@ -137,6 +141,28 @@ class _NoInstaller(Installer[Any]):
         raise HandledError("a plan installs its packages with its own `pip` steps")
 
 
+class _Execution(LocalSubProcessExecuteInstance):
+    """Keeps the environment and planrun's options from tox, which would print and log the secrets in them."""
+
+    def __init__(self, request: ExecuteRequest, *others: Any) -> None:
+        super().__init__(copy.copy(request), *others)
+        request.env = {}
+
+    def __enter__(self) -> ExecuteStatus:
+        command, length = self.cmd, len(self.cmd)
+        if self.request.cmd[: len(_PLANRUN)] == _PLANRUN:  # `tox exec` brings a command of its own
+            command += _options
+        try:
+            return super().__enter__()
+        finally:
+            del command[length:]
+
+
+class _Executor(LocalSubProcessExecutor):
+    def build_instance(self, request: ExecuteRequest, *others: Any) -> _Execution:  # type: ignore[override]
+        return _Execution(request, *others)
+
+
 class _PlanEnv(RunToxEnv):
     """An environment with no venv, since the plan makes its own and must not find another on PATH."""
 
@@ -146,7 +172,7 @@ class _PlanEnv(RunToxEnv):
 
     @property
     def executor(self) -> LocalSubProcessExecutor:
-        return LocalSubProcessExecutor(self.options.is_colored)
+        return _Executor(self.options.is_colored)
 
     @property
     def installer(self) -> _NoInstaller:

@@ -1,17 +1,37 @@
 """`planrun explain` diagnoses logs as people have them."""
 
+import bz2
+import gzip
+import io
 import json
+import lzma
 import random
 import subprocess
+import tarfile
+import zipfile
 
 import pytest
 
-from planrun.cli.explain import _BLOCK_BYTES
+from planrun.host.archives import BLOCK_BYTES
 
 FAULT = 'OSError: [WinError 126] 找不到指定的模块。 Error loading "C:\\lib\\fbgemm.dll" or one of its dependencies.'
 LOG = f"starting\n{FAULT}\ndone\n"
 JUNK = random.Random(0).randbytes(5000)
+
+
+def zipped(*members):
+    with zipfile.ZipFile(buffer := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        for number, data in enumerate(members):
+            archive.writestr(f"{number}.txt", data)
+    return buffer.getvalue()
+
+
 SAVED = {
+    "gzip": gzip.compress(LOG.encode("utf-16")),
+    "zip": zipped("no last newline", b"\x89PNG", gzip.compress(LOG.encode())),
+    "JSON lines": f"{json.dumps({'n': 1})}\n12:00 {json.dumps({'log': f'UserWarning: old{chr(10)}{LOG}'})}".encode(),
+    "a notebook": json.dumps({"cells": [{"traceback": [f"\x1b[0;31m{FAULT}"]}]}, indent=1).encode(),
+    "colours as cat -v shows them": LOG.replace("OSError", "^[[1;31mOSError^[[0m").encode(),
     "utf-8 with a BOM": f"{FAULT}\n".encode("utf-8-sig"),
     "PowerShell's redirect": LOG.replace("\n", "\r\n").encode("utf-16"),
     "utf-16 without a BOM": LOG.encode("utf-16-be"),
@@ -54,6 +74,35 @@ def test_a_log_is_read_however_it_was_saved(project, form):
     ]
 
 
+def test_a_line_that_a_terminal_wrapped_is_read_whole(project):
+    wrapped = "\n".join(FAULT[start : start + 13] for start in range(0, len(FAULT), 13))
+    assert ids(project, f"starting\n{wrapped}\n") == ["dll-dependency-missing"]
+
+
+@pytest.mark.parametrize(
+    ("data", "complaint"),
+    [
+        (bz2.compress(LOG.encode()), "bzip2 cannot be read"),
+        (lzma.compress(LOG.encode()), "xz cannot be read"),
+        (gzip.compress(tarfile.TarInfo("job.log").tobuf() + LOG.encode()), "tar cannot be read"),
+        (gzip.compress(LOG.encode())[:30], "the gzip file cannot be unpacked"),
+        (zipped(LOG)[:60], "the zip file cannot be unpacked"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_another_container_is_refused_by_name(project, data, complaint):
+    (project.folder / "job.log").write_bytes(data)
+    done = project.planrun("explain", "job.log")
+    assert done.code == 2 and done.stderr.startswith(f"planrun: job.log: {complaint}")
+
+
+@pytest.mark.parametrize("options", [[], ["--json"]])
+def test_no_secret_is_shown(project, options):
+    project.write("job.log", "https://bob:leak1@index.example/?token=leak2 leak3 [Errno 28] No space left on device")
+    done = project.planrun("explain", "job.log", *options, env={"HF_TOKEN": "leak3"})
+    assert "https://***@index.example/?token=*** *** [Errno 28]" in done.stdout and "leak" not in done.text
+
+
 def test_a_time_before_each_line_hides_neither_an_error_nor_that_a_line_is_a_warning(project):
     lines = ["WARNING: retrying after [Errno 28] No space left on device", FAULT]
     log = "".join(f"2026-04-20T08:34:38.7581372Z {line}\n" for line in lines)
@@ -62,7 +111,7 @@ def test_a_time_before_each_line_hides_neither_an_error_nor_that_a_line_is_a_war
 
 def test_a_dash_reads_standard_input(project):
     command = [*project.launcher, "explain", "-"]
-    done = subprocess.run(command, input=LOG.encode("utf-16"), env=project.env, capture_output=True)
+    done = subprocess.run(command, input=zipped(LOG.encode("utf-16")), env=project.env, capture_output=True)
     assert (done.returncode, done.stdout.splitlines()[0]) == (0, b"dll-dependency-missing")
 
 
@@ -82,8 +131,8 @@ def test_the_options_rule_out_entries_for_other_machines(project):
 
 def test_a_cause_far_from_its_symptom_and_across_two_blocks_is_found(project):
     symptom = b"RuntimeError: No HIP GPUs are available\n"
-    filler = b"".join(b"step %09d loss 0.25\n" % number for number in range(2 * _BLOCK_BYTES // 24))
-    start = (symptom + filler)[: 2 * _BLOCK_BYTES - 20] + b"\n"
+    filler = b"".join(b"step %09d loss 0.25\n" % number for number in range(2 * BLOCK_BYTES // 24))
+    start = (symptom + filler)[: 2 * BLOCK_BYTES - 20] + b"\n"
     cause = "Unable to open /dev/kfd read-write: Permission denied"
     [hint] = explain(project, start + cause.encode() + b"\ndone\n")
     assert (hint["id"], hint["evidence"]) == ("kfd-permission-denied", cause)

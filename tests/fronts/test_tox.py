@@ -112,3 +112,14 @@ def test_so_does_the_death_of_the_tox_that_provisioned_this_one(project, interru
     # Like that tox, the shell names the environment, waits for its child and passes no signal on.
     project.launcher = ["sh", "-c", 'TOX_ENV_NAME=.tox "$@"; exit $?', "sh", *project.launcher]
     assert_teardown_survives(project, interrupt, "-e", "slow", *ON_CPU)
+
+
+def test_tox_neither_prints_nor_logs_a_secret(project):
+    check = 'test "$OWN ${{ vars.own }}" = "$(cat expected)"'
+    project.write("plans/p.yaml", f"secrets: [OWN, own]\nvars: {{own: ''}}\nchecks:\n  - run: {check}")
+    project.write("plans/expected", "leak-env leak-var")
+    env = {"OWN": "leak-env", "PIP_INDEX_URL": "https://me:leak@index.example/simple"}
+    outcome = project.planrun("-e", "p", "--result-json", ".tox/result.json", *ON_CPU, "--var", "own=leak-var", env=env)
+    written = "".join(file.read_text() for file in (project.folder / ".tox").rglob("*") if file.is_file())
+    assert outcome.code == 0 and "1 passed" in written, outcome
+    assert "leak" not in outcome.text + written

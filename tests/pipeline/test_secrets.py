@@ -56,3 +56,40 @@ def test_a_plan_error_shows_no_secret(project, command):
     outcome = project.planrun(*command, "plan.yaml", *given, env={"TOKEN": "leak-env", "GITHUB_ACTIONS": "true"})
     assert (outcome.code, len(outcome.stderr.splitlines())) == (2, 5)
     assert "leak" not in all_written(outcome)
+
+
+UNLISTED = """
+    vars: {hf_token: "", index: "", max_tokens: 131072}
+    checks:
+      - {id: argument, run: [sh, -c, "exit 1", --token, "${{ env.HF_TOKEN }}"]}
+      - {id: traced, run: 'set -x; true -H "Authorization: Bearer $GITHUB_TOKEN"; false ${{ env.DB_PASSWORD }}'}
+      - {id: raised, python: "import os; raise KeyError(os.environ['AWS_SECRET_ACCESS_KEY'])"}
+      - {id: vars, run: "echo ${{ vars.hf_token }} ${{ vars.index }}; false"}
+      - {id: own, env: {WANDB_API_KEY: leak-own}, run: "echo $WANDB_API_KEY; false"}
+      - {id: row, matrix: {api_key: [leak-row]}, run: "echo ${{ matrix.api_key }}; false"}
+      - {id: login, run: "printf 'token=le%s' ak-output", outputs: {token: {pattern: 'token=(.*)'}}}
+      - {id: logged-in, needs: login, run: "echo ${{ steps.login.token }}; false"}
+      - {id: harmless, run: "echo $TOKENIZERS_PARALLELISM $MAX_TOKENS ${{ vars.max_tokens }}"}
+    """
+
+
+@pytest.mark.parametrize("options", [["--out", "out"], ["--dry-run"]])
+def test_a_secret_needs_no_listing(project, options):
+    names = ("HF_TOKEN", "GITHUB_TOKEN", "DB_PASSWORD", "AWS_SECRET_ACCESS_KEY")
+    env = {name: f"leak-{len(name)}" for name in names} | {"TOKENIZERS_PARALLELISM": "false", "MAX_TOKENS": "128"}
+    given = ["--var", "hf_token=leak-var", "--var", "index=https://index.example/simple?token=leak-url"]
+    outcome = project.planrun(
+        "run", project.write("plan.yaml", UNLISTED), "--backend", "cpu", *options, *given, env=env
+    )
+    assert "leak" not in all_written(outcome)
+    assert "https://index.example/simple?token=***" in outcome.stdout
+    if "--out" in options:
+        assert len(outcome.red) == 7 and "hf_token=***" in outcome.steps["vars"]["repeat"]
+        assert outcome.steps["harmless"]["output"] == "false 128 131072"
+
+
+def test_a_mistyped_option_shows_no_secret(project):
+    outcome = project.planrun(
+        "run", "plan.yaml", "--vra", "hf_token=leak-var", "--var", "leak-env", env={"MY_PAT": "leak-env"}
+    )
+    assert outcome.code == 2 and "***" in outcome.stderr and "leak" not in outcome.text

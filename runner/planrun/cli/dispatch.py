@@ -9,8 +9,10 @@ import io
 import os
 import sys
 from collections.abc import Sequence
+from typing import NoReturn
 
 from planrun.errors import PlanError, PlanrunError, UsageError
+from planrun.host.redaction import without_secrets
 from planrun.resources import VERSION
 from planrun.results import ExitCode
 
@@ -63,7 +65,12 @@ def _flush_output() -> None:
 
 def _complain(message: str) -> None:
     with contextlib.suppress(OSError):
-        print(message, file=sys.stderr)
+        print(without_secrets(message), file=sys.stderr)
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        super().error(without_secrets(message))  # which quotes the words that it cannot use
 
 
 def _open_closed_streams() -> None:
@@ -89,7 +96,7 @@ def _call(words: list[str]) -> int:
     except OSError:
         raise UsageError("the current folder no longer exists; change to one that does") from None
     command = importlib.import_module(f"{__package__}.{words[0]}")
-    parser = argparse.ArgumentParser(prog=f"planrun {words[0]}", description=command.__doc__, allow_abbrev=False)
+    parser = _Parser(prog=f"planrun {words[0]}", description=command.__doc__, allow_abbrev=False)
     command.configure(parser)
     parse = getattr(command, "parse", argparse.ArgumentParser.parse_intermixed_args)
     code: int = command.main(parse(parser, words[1:]))

@@ -3,22 +3,26 @@
 from __future__ import annotations
 
 import argparse
+import contextlib
 import json
+import shutil
 import sys
+import tempfile
 import textwrap
 from collections.abc import Iterator
 from dataclasses import asdict
-from typing import BinaryIO
+from typing import IO
 
 from planrun.backends import BACKENDS
 from planrun.diagnosis.catalogue import Catalogue
+from planrun.diagnosis.saved_log import SavedLog
+from planrun.errors import UsageError
+from planrun.host.archives import BrokenArchive
+from planrun.host.redaction import without_secrets
 from planrun.plan.schema import SYSTEMS
 from planrun.report.console import Console
 from planrun.report.wording import explanation
 from planrun.results import ExitCode, Hint, Status, StepResult
-from planrun.text import decode_file, decode_output
-
-_BLOCK_BYTES = 1 << 22
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -31,27 +35,35 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def main(arguments: argparse.Namespace) -> int:
     catalogue = Catalogue()
-    with sys.stdin.buffer if arguments.file == "-" else open(arguments.file, "rb") as stream:
-        text = catalogue.excerpt(_pieces(stream))
+    name = "standard input" if arguments.file == "-" else arguments.file
+    with _opened(arguments.file) as file:
+        log = SavedLog(file)
+        try:
+            text = without_secrets(catalogue.excerpt(log))
+        except BrokenArchive as error:
+            raise UsageError(f"{name}: {error}") from None
     hints = catalogue.diagnose(text, os=arguments.os, backend=arguments.backend, kind=None)
+    if log.left_closed and not hints:
+        formats = " and ".join(sorted(log.left_closed))
+        raise UsageError(f"{name}: {formats} cannot be read; give the log as text, gzip or zip")
     if arguments.json:
         print(json.dumps([asdict(hint) for hint in hints], indent=2))
     else:
-        name = "standard input" if arguments.file == "-" else arguments.file
         Console(sys.stdout, sys.stderr).say("\n\n".join(map(_paragraph, hints)) or f"{name}: no known failure")
     return ExitCode.GOOD if hints else ExitCode.FAILED
 
 
-def _pieces(stream: BinaryIO) -> Iterator[str]:
-    """Read a log of any size as pieces that end with a whole line."""
-    rest = ""
-    while block := stream.read(_BLOCK_BYTES):
-        text = rest[-_BLOCK_BYTES:] + decode_file(block)
-        lines, _, rest = text.rpartition("\n")
-        yield lines or text
-        if b"\0" in block[:4]:  # this starts as UTF-16 does, but so can junk, and `>>` mixes encodings in one file
-            yield decode_output(block)
-    yield rest
+@contextlib.contextmanager
+def _opened(name: str) -> Iterator[IO[bytes]]:
+    """Open a file, or a copy of what comes through a pipe, since a zip file is read from its end."""
+    with sys.stdin.buffer if name == "-" else open(name, "rb") as file:
+        if file.seekable():
+            yield file
+            return
+        with tempfile.TemporaryFile() as copy:
+            shutil.copyfileobj(file, copy)
+            copy.seek(0)
+            yield copy
 
 
 def _paragraph(hint: Hint) -> str:

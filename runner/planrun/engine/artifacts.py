@@ -1,40 +1,80 @@
-"""Copying a step's files into the output folder."""
+"""Copying a step's files into the output folder, less their secrets."""
 
 from __future__ import annotations
 
+import contextlib
 import os
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
+from typing import BinaryIO, NamedTuple
 
 from planrun.engine.context import StepContext
 from planrun.engine.globs import describe_dangling, files_matching, paths_within
+from planrun.host.archives import BLOCK_BYTES, BrokenArchive, container_of, unpacked
+from planrun.host.redaction import RedactedStream, Redactor
 from planrun.text import plural
 
+_SNIFFED_BYTES = 8000
+_OVERLAP_BYTES = 4096  # so that no secret falls between two blocks
 
-def keep_artifacts(step: StepContext, patterns: Sequence[str]) -> list[str]:
-    """Copy the files, and give their names in the output folder. Raises OSError."""
-    kept = []
-    paths = list(dict.fromkeys(_paths(step, patterns)))
+
+class Artifacts(NamedTuple):
+    kept: list[str]  # their names in the output folder
+    left_out: list[str]  # a remark on each of the others
+
+
+def keep_artifacts(step: StepContext, patterns: Sequence[str]) -> Artifacts:
+    """Copy the files. Text is redacted, and any other file that holds a secret is withheld. Raises OSError."""
+    kept, left_out, withheld = [], [], []
+    paths: dict[Path, None] = {}
+    for pattern in filter(None, patterns):
+        found = dict.fromkeys(paths_within(files_matching(pattern, step.cwd), step, written=pattern))
+        left_out += [] if found else [f"no artifact matches {pattern}"]
+        paths |= found
     if dangling := [path for path in paths if path.is_symlink() and not os.path.exists(path)]:
         others = f", and {plural(len(dangling) - 1, 'other link')} like it" if dangling[1:] else ""
-        step.warn(f"left out of the artifacts: {describe_dangling(dangling[0])}{others}")
+        left_out.append(f"left out of the artifacts: {describe_dangling(dangling[0])}{others}")
     for file in filter(os.path.isfile, paths):
         bases = [base for base in (step.cwd, step.work_dir) if file.is_relative_to(base)]
-        base = max(bases, key=lambda folder: len(folder.parts), default=file.parent)
+        name = file.relative_to(max(bases, key=lambda folder: len(folder.parts), default=file.parent)).as_posix()
         with file.open("rb") as source:
-            target, name = step.runtime.new_file(
-                f"artifacts/{step.lasting_dir.name}/{file.relative_to(base).as_posix()}"
-            )
-            with target:
-                shutil.copyfileobj(source, target)
-        kept.append(name)
-    return kept
+            if copy := _copy(source, name, step):
+                kept.append(copy)
+            else:
+                withheld.append(name)
+    if withheld:
+        left_out.append(f"withheld from the artifacts, for a secret that cannot be redacted: {', '.join(withheld)}")
+    return Artifacts(kept, left_out)
 
 
-def _paths(step: StepContext, patterns: Sequence[str]) -> Iterator[Path]:
-    for pattern in filter(None, patterns):
-        found = files_matching(pattern, step.cwd)
-        if not found:
-            step.step_log.write_note(f"[planrun: no artifact matches {pattern}]")
-        yield from paths_within(found, step, written=pattern)
+def _copy(source: BinaryIO, name: str, step: StepContext) -> str:
+    """Return the name of the copy, or "" if the file is withheld."""
+    redactor = step.runtime.redactor
+    start = source.read(_SNIFFED_BYTES)
+    is_text = b"\0" not in start and not container_of(start)
+    if not is_text and _holds_secret(source, redactor):
+        return ""
+    source.seek(0)
+    safe_name = redactor.text(name).replace("***", "redacted")  # Windows takes no * in a name
+    target, copy = step.runtime.new_file(f"artifacts/{step.lasting_dir.name}/{safe_name}")
+    with target:
+        if is_text:
+            stream = RedactedStream(redactor, target.write)
+            while block := source.read(BLOCK_BYTES):
+                stream.write(block)
+            stream.flush(line_end=b"")
+        else:
+            shutil.copyfileobj(source, target)
+    return copy
+
+
+def _holds_secret(source: BinaryIO, redactor: Redactor) -> bool:
+    source.seek(0)
+    before = b""
+    with contextlib.suppress(BrokenArchive):  # nobody else can read the rest either
+        for _, block in unpacked(source) if redactor.knows_secrets else ():
+            if redactor.is_in_binary(before + block):
+                return True
+            before = block[-_OVERLAP_BYTES:]
+    return False

@@ -19,6 +19,8 @@ from planrun.engine.context import StepContext
 from planrun.engine.inheritance import Inherited, StepViewBuilder
 from planrun.engine.kinds import StepKind, kind_of
 from planrun.engine.runtime import Runtime
+from planrun.engine.secrets import hide_vars
+from planrun.engine.xfail import ExpectedFailure
 from planrun.errors import (
     CommandFailed,
     PlanError,
@@ -32,7 +34,8 @@ from planrun.errors import (
 )
 from planrun.host.files import file_name_for, remove_tree
 from planrun.host.output import StepLog
-from planrun.plan.model import EACH_SHARED, ON_EACH_GPU, Plan, Step
+from planrun.host.process.base import describe_exit
+from planrun.plan.model import EACH_IF_SEVERAL, EACH_SHARED, ON_EACH_GPU, Plan, Step
 from planrun.plan.references import NotYetKnown, Unresolvable
 from planrun.plan.resolver import (
     Resolver,
@@ -40,7 +43,6 @@ from planrun.plan.resolver import (
     resolve_settings,
     resolve_text,
     scopes_of,
-    secret_values,
     unmet_requirement,
 )
 from planrun.plan.scope import Scope
@@ -139,7 +141,7 @@ class Executor:
         """Give the step's settings, or raise the reason why it is not to run."""
         step, inherited = assignment.step, assignment.inherited
         self._runtime.redactor.add_variables(inherited.env)
-        self._redact_secret_vars(step, resolver)
+        hide_vars(self._runtime.redactor, scopes_of(step, self._plan), resolver)
         if inherited.blocked_by or inherited.xfailed or assignment.stopped:
             self._refuse(assignment)
         if step.guards:
@@ -147,8 +149,9 @@ class Executor:
                 raise StepSkipped(reason)
             if reason := unmet_requirement(step, resolver):
                 raise StepFailed(f"a requirement is not met: {reason}")
-        if step.gpus not in (None, EACH_SHARED) and not assignment.held:
-            machine = self._runtime.machine
+        machine = self._runtime.machine
+        runs_once = step.gpus == EACH_IF_SEVERAL or (step.gpus == EACH_SHARED and machine.emulated)
+        if step.gpus and not assignment.held and not runs_once:
             if step.gpus == "each" and machine.emulated:
                 raise StepSkipped(f"it runs on each GPU, and the {machine.backend} backend has none")
             wanted = step.gpus if isinstance(step.gpus, int) else 1
@@ -170,11 +173,6 @@ class Executor:
             raise StepSkipped(f"it needs {assignment.inherited.xfailed}, which failed as expected")
         raise _NotStarted(f"not started: {assignment.stopped}")
 
-    def _redact_secret_vars(self, step: Step, resolver: Resolver) -> None:
-        if self._plan.secrets:
-            for value in secret_values(self._plan.secrets, scopes_of(step, self._plan), resolver):
-                self._runtime.redactor.add(value)
-
     def _machine_fact(self, reference: str, scope: Scope) -> str:
         if reference.startswith(("env.", "steps.", "python")):
             raise NotYetKnown
@@ -182,9 +180,9 @@ class Executor:
 
     def _fact(self, assignment: Assignment, reference: str, scope: Scope) -> str:
         if not reference.startswith("steps."):
-            return self._views.fact(reference, scope, assignment.inherited)
+            return self._views.fact(reference, scope, assignment.inherited, assignment.step.card)
         producer, name = self._plan.find_output(reference, scope)
-        if producer.gpus in ON_EACH_GPU and assignment.step.card is not None:
+        if producer.gpus in ON_EACH_GPU and assignment.step.card is not None and producer.id not in self._runs:
             producer = producer.on_card(assignment.step.card, self._runtime.machine.gpus[assignment.step.card].index)
         if producer.id not in self._runs:
             raise StepSkipped(f"it uses an output of {producer.id}, which is not part of this run")
@@ -255,36 +253,40 @@ class StepRun:
                 if len(failures) == settings.get("retries", 0) or self._runtime.interrupts.is_set():
                     raise
                 self.context.until_end.close()
+                _headline_exception(failure, self.context)
                 failures.append(f"attempt {self.result.attempts}: {failure.message}")
                 self._log.write_note(f"[planrun: {failures[-1]}; trying again]")
                 self._log.new_attempt()
                 continue
             self.result.details = "\n".join(failures)
-            if reason := settings.get("xfail"):
-                self.result.status, self.result.message = Status.XPASSED, f"passed, but was expected to fail: {reason}"
+            if expected := ExpectedFailure.of(settings):
+                self.result.status = Status.XPASSED
+                self.result.message = f"passed, but was expected to fail: {expected.reason}"
             return
 
     def end(self, ending: StepEnded) -> None:
         result = self.result
+        if self.context and isinstance(ending, StepFailed):
+            _headline_exception(ending, self.context)
         result.message, result.details, self._remedy = (
             str(ending.message),
             str(ending.details or ""),
             str(ending.remedy or ""),
         )
         result.not_started = isinstance(ending, _NotStarted)
-        ran = True
         if isinstance(ending, CommandFailed):
-            result.bare_exit, self._observed, ran = ending.bare_exit, ending.observed, ending.ran
+            result.bare_exit, self._observed = ending.bare_exit, ending.observed
         if isinstance(ending, StepSkipped):
             result.status = Status.SKIPPED
         elif not isinstance(ending, StepFailed):
             result.status = Status.ERROR
-        elif ran and (reason := self._settings.get("xfail")):
-            result.status, result.message = Status.XFAILED, f"{reason} ({ending.message})"
         else:
             result.status = Status.FAILED
-            if self._settings.get("xfail"):
-                result.message += "; `xfail` excuses only what has run"
+            if self.context and (expected := ExpectedFailure.of(self._settings)):
+                if objection := expected.objection(ending, self.context):
+                    result.details = f"{objection}\n{result.details}"
+                else:
+                    result.status, result.message = Status.XFAILED, f"{expected.reason} ({ending.message})"
 
     def block(self, cause: str) -> None:
         self.result.status, self.result.blocked_by = Status.BLOCKED, cause
@@ -347,6 +349,7 @@ class StepRun:
         result.metrics = {str(name): value if type(value) is int else float(value) for name, value in numbers.items()}
         result.better = {str(name): way for name in numbers if (way := context.better.get(name)) in (HIGHER, LOWER)}
         result.outputs = {str(name): str(value) for name, value in context.outputs.items()}
+        self._runtime.redactor.add_variables(result.outputs)
         result.command = str(context.command)
         result.cases = [replace(case, status=Status(case.status)) for case in context.cases]
         self._versions = {str(name): str(value) for name, value in context.versions.items()}
@@ -359,7 +362,9 @@ class StepRun:
     def _keep_artifacts(self, context: StepContext) -> None:
         try:
             if self.result.status is not Status.SKIPPED and "artifacts" in self._settings:
-                self.result.artifacts = keep_artifacts(context, self._settings["artifacts"])
+                self.result.artifacts, left_out = keep_artifacts(context, self._settings["artifacts"])
+                for remark in left_out:
+                    self._remark(remark)
         except OSError as error:
             self._add_trouble(f"cannot keep its artifacts: {error}")
 
@@ -374,9 +379,16 @@ class StepRun:
 
     def _add_trouble(self, trouble: str) -> None:
         if self.result.status.is_red:
-            self.result.details = f"{self.result.details}\n{trouble}".strip()
+            self._remark(trouble)
         else:
             self.end(StepError(trouble))
+
+    def _remark(self, text: str) -> None:
+        """Add to what the step says, where it is read: a green step shows its message alone."""
+        if self.result.status.is_red:
+            self.result.details = f"{self.result.details}\n{text}".strip()
+        else:
+            self.result.message = f"{self.result.message}; {text}".removeprefix("; ")
 
     def _make_presentable(self) -> None:
         """Redact first and shorten after, so that no cut leaves half a secret."""
@@ -410,6 +422,14 @@ class StepRun:
         told = [result.message, result.details] if self._observed is None else [redact(self._observed)]
         failed_cases = (case.details for case in result.cases[:1000] if case.status.is_red)
         return "\n".join([*told, redact(self._log.evidence()), *failed_cases])
+
+
+def _headline_exception(failure: StepFailed, context: StepContext) -> None:
+    """Put a Python exception's own line in the place of a message that tells only of the exit code."""
+    if describe_exit(1) in str(failure.message) and (line := context.fatal_exception()):
+        failure.message, failure.details = line, f"{failure.message}\n{failure.details or ''}"
+        if isinstance(failure, CommandFailed):
+            failure.bare_exit = False
 
 
 def _is_number(value: object) -> bool:

@@ -82,12 +82,12 @@ class StepLog:
     @contextlib.contextmanager
     def withholding(self) -> Iterator[None]:
         """Keep output back until the block ends, for a command whose secrets are known only once it has run."""
-        withheld = self._withheld = Tail(TAIL_BYTES) if self._redactor.names else None
+        withheld = self._withheld = Tail(TAIL_BYTES)
         try:
             yield
         finally:
             self._withheld = None
-            if withheld and (data := withheld.last(TAIL_BYTES)):
+            if data := withheld.last(TAIL_BYTES):
                 self._output(self._redactor.data(data))
 
     def write_command(self, command: str) -> None:

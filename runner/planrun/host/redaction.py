@@ -1,4 +1,4 @@
-"""Hiding secrets, and the credentials in URLs, in text and in streams.
+"""Hiding secrets in text and in streams: known ones by their value, and others by the name beside them.
 
 The ways to encode a secret cannot be listed, since programs differ in what they escape, and nest their encodings. So
 it is the text that is decoded, one kind of escape at a time, and what is found at any stage is hidden in the original.
@@ -6,25 +6,32 @@ it is the text that is decoded, one kind of escape at a time, and what is found 
 
 from __future__ import annotations
 
+import base64
 import html
 import json
+import os
 import re
 import threading
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import lru_cache
 from typing import NamedTuple
+from urllib.parse import unquote
 
+from planrun.host.secret_names import is_secret, labelled_spans
 from planrun.text import ANSI_ESCAPE
 
 Span = tuple[int, int]
 
 _PLACEHOLDER = b"***"
-_CREDENTIALS = re.compile(rb"""://(?!git@)([^\s/"<>]{1,2048})@[\w\[$%{<\x1b]""")  # the host may be a variable
-_HELD_BYTES = 4096  # more than any URL's credentials
+_HELD_BYTES = 4096  # more than any secret with its name
+_LABEL_BYTES = 160  # more than such a name
 _LONGEST_ENCODING = 64  # of one byte, with a colour of its own
 _SHORTEST_LINE = 4  # of a secret of several lines; a lone brace is no secret
 _DEEPEST_NESTING = 4
+_SHORTEST_BASE64 = 8  # a shorter run could be chance
+_END_BYTES = 12  # a long token is found by either end, since a program may wrap it or cut it short
+_LONG_TOKEN = re.compile(rb"[\w+/=-]{%d,}" % (2 * _END_BYTES))
 
 
 class _Escape(NamedTuple):
@@ -93,42 +100,49 @@ _ALIKE = bytes.maketrans(b"+\a\b\t\v\f", b" abtvf")  # a form's space, and what 
 class Redactor:
     """Replaces secrets with ***, in each form in which programs show them. Any thread may add one.
 
-    `names` are the environment variables that hold secrets.
+    `names` are those that a plan lists, whose values are secrets whatever they look like.
     """
 
     def __init__(self, secrets: Iterable[str] = (), names: Iterable[str] = ()) -> None:
-        self.names = tuple(names)
-        self._secrets: set[str] = set()
+        self.names = frozenset(names)
+        self._seen: set[tuple[str, str]] = set()
         self._forms: frozenset[bytes] = frozenset()
         self._lock = threading.Lock()
         for secret in secrets:
             self.add(secret)
 
-    def add(self, secret: str) -> None:
-        with self._lock:
-            if secret in self._secrets:
-                return
-            self._secrets.add(secret)
-            lines = [line.strip() for line in secret.strip().splitlines()]
-            lines = [line for line in lines if len(line) >= _SHORTEST_LINE] or lines
-            self._forms = self._forms.union(form for line in lines for form in _decoded_forms(line) if form.strip())
+    @property
+    def knows_secrets(self) -> bool:
+        return bool(self._forms)
 
-    def add_variables(self, env: Mapping[str, str]) -> None:
-        """Add the secrets that an environment holds."""
-        for name in self.names:
-            self.add(env.get(name, ""))
+    def add(self, secret: str) -> None:
+        lines = [line.strip() for line in secret.strip().splitlines()]
+        lines = [line for line in lines if len(line) >= _SHORTEST_LINE] or lines
+        forms = {form for line in lines for form in _decoded_forms(line) if form.strip()}
+        with self._lock:
+            self._forms = self._forms.union(forms, _base64_forms(secret))
+
+    def add_variables(self, variables: Mapping[str, str]) -> None:
+        """Add the secrets among an environment's variables, a plan's vars or a step's outputs."""
+        for name, value in variables.items() - self._seen:
+            for secret in [value] if name in self.names or is_secret(name, value) else _labelled_in(value):
+                self.add(secret)
+            self._seen.add((name, value))
 
     def text(self, text: str) -> str:
-        if not self._forms and "@" not in text:
-            return text
-        return self.data(_bytes(text)).decode("utf-8", "surrogatepass")
+        return text and self.data(_bytes(text)).decode("utf-8", "surrogatepass")
 
     def data(self, data: bytes) -> bytes:
         kept, position = [], 0
-        for start, end in _merged([*self._secret_spans(data), *(found.span(1) for found in _credentials(data))]):
+        for start, end in self._spans(data):
             kept.append(data[position:start])
             position = end
         return _PLACEHOLDER.join([*kept, data[position:]])
+
+    def is_in_binary(self, data: bytes) -> bool:
+        """Tell whether binary data holds a known secret. Names do not count, since chance would spell some."""
+        texts = data, data.translate(_ALIKE, _QUOTING)
+        return any(any(_occurrences(form, text)) for form in self._forms for text in texts)
 
     def safe_cut(self, data: bytes) -> int:
         """Say how many bytes of a stream can be redacted without knowing what follows."""
@@ -137,28 +151,34 @@ class Redactor:
         if len(data) - cut <= 2 * held:
             return cut
         cut = len(data) - held
-        for start, end in _merged([*self._secret_spans(data), *(found.span() for found in _credentials(data))]):
-            if start < cut < end:
-                return start or end
-        return cut
+        for start, end in reversed(self._spans(data)):
+            if start - _LABEL_BYTES < cut <= end:
+                cut = max(start - _LABEL_BYTES, 0)
+        return cut or len(data) - held
 
-    def _secret_spans(self, data: bytes) -> list[Span]:
+    def _spans(self, data: bytes) -> list[Span]:
         forms = self._forms
-        if not forms:
-            return []
-        stages = list(_stages(data))
         spans: list[Span] = []
-        for text, escape in reversed(stages):
+        for text, escape in reversed(list(_stages(data))):
             if spans and escape:
                 spans = escape.spans_before(text, spans)
             spans += (span for form in forms for span in _occurrences(form, text))
-        return [_whole_characters(data, *span) for span in spans]
+            if escape:  # the last stage has lost the quotes that end a value
+                spans += labelled_spans(text)
+        return _merged([_whole_characters(data, *span) for span in spans])
+
+
+def without_secrets(text: str) -> str:
+    """Redact a text that belongs to no plan, by what it labels and by this process's environment."""
+    redactor = Redactor()
+    redactor.add_variables(os.environ)
+    return redactor.text(text)
 
 
 class RedactedStream:
     """Passes data on a line at a time, so that a secret split across two reads is still found."""
 
-    def __init__(self, redactor: Redactor, sink: Callable[[bytes], None]) -> None:
+    def __init__(self, redactor: Redactor, sink: Callable[[bytes], object]) -> None:
         self._redactor = redactor
         self._sink = sink
         self._held = b""
@@ -170,9 +190,9 @@ class RedactedStream:
         if cut:
             self._sink(self._redactor.data(data[:cut]))
 
-    def flush(self) -> None:
+    def flush(self, line_end: bytes = b"\n") -> None:
         if self._held:
-            self._sink(self._redactor.data(self._held) + b"\n")
+            self._sink(self._redactor.data(self._held) + line_end)
             self._held = b""
 
 
@@ -186,9 +206,9 @@ def _stages(data: bytes) -> Iterator[tuple[bytes, _Escape | None]]:
                 data = decoded
         if data is before:
             break
+    yield data, _QUOTES
     if (bare := data.translate(_ALIKE, _QUOTING)) != data:
-        yield data, _QUOTES
-    yield bare, None
+        yield bare, None
 
 
 def _decoded_forms(secret: str) -> Iterator[bytes]:
@@ -199,15 +219,47 @@ def _decoded_forms(secret: str) -> Iterator[bytes]:
             yield text.translate(_ALIKE, _QUOTING)
 
 
+def _base64_forms(secret: str) -> Iterator[bytes]:
+    """Yield the letters of Base64 that the secret alone decides, for each place at which it can start."""
+    for offset in range(3):
+        data = bytes(offset) + _bytes(secret)
+        for encode in (base64.b64encode, base64.urlsafe_b64encode):
+            if len(form := encode(data)[(offset * 4 + 2) // 3 : len(data) * 4 // 3]) >= _SHORTEST_BASE64:
+                yield form
+
+
+def _labelled_in(value: str) -> Iterator[str]:
+    """Yield the secrets within a value, such as the password in an index's URL."""
+    data = _bytes(value)
+    for start, end in labelled_spans(data):
+        secret = data[start:end].decode("utf-8", "replace")
+        if data[:start].endswith(b"://"):
+            user, _, secret = unquote(secret).partition(":")
+            if _LONG_TOKEN.fullmatch(_bytes(user)):
+                yield user
+        if is_secret("password", secret):
+            yield secret
+
+
 def _occurrences(form: bytes, data: bytes) -> Iterator[Span]:
-    end = 0
-    while (start := data.find(form, end)) >= 0:
-        end = start + len(form)
-        yield start, end
+    if not _LONG_TOKEN.fullmatch(form):
+        yield from ((start, start + len(form)) for start in _places(form, data))
+        return
+    for start in _places(form[:_END_BYTES], data):
+        yield start, start + _shared_length(form, data[start : start + len(form)])
+    for start in _places(form[-_END_BYTES:], data):
+        end = start + _END_BYTES
+        yield end - _shared_length(form[::-1], data[max(0, end - len(form)) : end][::-1]), end
 
 
-def _credentials(data: bytes) -> Iterable[re.Match[bytes]]:
-    return _CREDENTIALS.finditer(data) if b"@" in data else ()
+def _shared_length(form: bytes, data: bytes) -> int:
+    return next((at for at, byte in enumerate(data) if byte != form[at]), len(data))
+
+
+def _places(text: bytes, data: bytes) -> Iterator[int]:
+    start = -1
+    while (start := data.find(text, start + 1)) >= 0:
+        yield start
 
 
 def _whole_characters(data: bytes, start: int, end: int) -> Span:

@@ -7,13 +7,14 @@ import os
 from collections.abc import Mapping
 from pathlib import Path
 
+from planrun.engine.secrets import hide_vars
 from planrun.errors import PlanError, PlanrunError, UsageError
 from planrun.host import OS_NAME
 from planrun.host.redaction import Redactor
 from planrun.plan.documents import Documents
 from planrun.plan.model import Plan
 from planrun.plan.references import NotYetKnown
-from planrun.plan.resolver import Resolver, secret_values
+from planrun.plan.resolver import Resolver
 from planrun.plan.schema import PLAN_KEYS
 from planrun.plan.scope import Scope
 
@@ -33,22 +34,30 @@ def early_resolver(plan: Plan, env: Mapping[str, str]) -> Resolver:
 
 def redactor_for(plan: Plan, env: Mapping[str, str]) -> Redactor:
     """Make a redactor of the secrets that are known before any step runs."""
-    scopes = [plan.scope, *(inclusion.scope for inclusion in plan.inclusions)]
-    in_vars = secret_values(plan.secrets, scopes, early_resolver(plan, env))
-    return Redactor([*(env.get(name, "") for name in plan.secrets), *in_vars], names=plan.secrets)
+    redactor = Redactor(names=plan.secrets)
+    redactor.add_variables(env)
+    hide_vars(redactor, [plan.scope, *(inclusion.scope for inclusion in plan.inclusions)], early_resolver(plan, env))
+    return redactor
 
 
-def redacted_error(error: PlanrunError, path: Path | None, overrides: Mapping[str, str]) -> PlanrunError:
-    """Give why a plan did not load, without the secrets that can be made out from its top level."""
+def redactor_for_file(path: Path | None, overrides: Mapping[str, str]) -> Redactor:
+    """Make a redactor of the secrets that can be made out with no plan, or from the top level of one."""
     redactor = Redactor()
     with contextlib.suppress(PlanrunError):
         if path and path.is_file():
             documents, scope = Documents({}), Scope(path.parent)
             document = documents.read(path)
             documents.declare_vars(document, scope, {})
-            names = documents.fixed_value(document, "secrets", PLAN_KEYS["secrets"], scope) or ()
-            given = [source.get(name, "") for name in names for source in (os.environ, overrides)]
-            redactor = Redactor([*given, *secret_values(names, [scope], documents.resolver)])
+            redactor = Redactor(names=documents.fixed_value(document, "secrets", PLAN_KEYS["secrets"], scope) or ())
+            hide_vars(redactor, [scope], documents.resolver)
+    redactor.add_variables(os.environ)
+    redactor.add_variables(overrides)
+    return redactor
+
+
+def redacted_error(error: PlanrunError, path: Path | None, overrides: Mapping[str, str]) -> PlanrunError:
+    """Return why a plan did not load, without its secrets."""
+    redactor = redactor_for_file(path, overrides)
     if isinstance(error, PlanError):
         return PlanError(problem._replace(message=redactor.text(problem.message)) for problem in error.problems)
     return UsageError(redactor.text(str(error)))

@@ -15,14 +15,9 @@ from planrun.diagnosis.findings.gpu_access import users_environment
 from planrun.diagnosis.findings.subjects import SUBJECTS
 from planrun.diagnosis.findings.trials import find_torch
 from planrun.host import WINDOWS
-from planrun.host.redaction import Redactor
 from planrun.resources import VERSION
 
-_SECRET_NAME = re.compile(
-    r"TOKEN(?!IZER)|SECRET|PASS(WORD|WD|PHRASE|$|_)|CREDENTIAL|AUTH(?!OR)|KEY(?![A-Z])|COOKIE|_PAT$", re.I
-)
-_ARGUMENT = re.compile(r"((?:([?&])|--)[\w-]+)=[^&\s]+")  # of a URL's query, or of a command
-_SHORTEST_SECRET = 6  # a shorter value is a switch, and hiding each "1" would leave nothing
+_QUERY = re.compile(r"([?&][\w-]+)=[^&\s]+")  # whatever it is named, it can tell whose the machine is
 
 
 def bug_report(examination: Examination) -> str:
@@ -32,11 +27,13 @@ def bug_report(examination: Examination) -> str:
     sections = {
         "System": "\n".join(f"{name}: {value}" for name, value in _system(examination)),
         "Findings": "\n".join(_findings(examination)),
-        "Variables": "\n".join(f"{name}={'***' if _SECRET_NAME.search(name) else env[name]}" for name in shown),
+        "Variables": "\n".join(f"{name}={env[name]}" for name in shown),
         "Packages": "\n".join(sorted(f"{each.name}=={each.version}" for each in examination.installed.values())),
     }
     text = "".join(f"\n## {title}\n\n````text\n{body or 'none'}\n````\n" for title, body in sections.items())
-    return "# Environment\n" + _anonymous(examination.step.runtime.redactor.text(text), env)
+    redactor = examination.step.runtime.redactor
+    redactor.add_variables(env)
+    return "# Environment\n" + _anonymous(redactor.text(text), env)
 
 
 def _system(examination: Examination) -> Iterator[tuple[str, str]]:
@@ -68,9 +65,7 @@ def _findings(examination: Examination) -> Iterator[str]:
 
 
 def _anonymous(text: str, env: Mapping[str, str]) -> str:
-    secrets = [value for name, value in env.items() if _SECRET_NAME.search(name) and len(value) >= _SHORTEST_SECRET]
-    text = Redactor(secrets).text(text)
-    text = _ARGUMENT.sub(lambda arg: f"{arg[1]}=***" if arg[2] or _SECRET_NAME.search(arg[1]) else arg[0], text)
+    text = _QUERY.sub(r"\1=***", text)
     homes = {os.path.expanduser("~"), env.get("HOME", ""), env.get("USERPROFILE", "")}
     homes = {form.rstrip("/\\") for home in filter(None, homes) for form in (home, os.path.realpath(home))} - {""}
     for home in sorted(homes, key=len, reverse=True):
