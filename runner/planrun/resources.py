@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from pathlib import Path
 
-VERSION = "0.1.0"
+VERSION = "0.2.0"
 PACKAGE_DIR = Path(__file__).resolve().parent
 WORKER_DIR = PACKAGE_DIR / "worker"
 

@@ -11,7 +11,7 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from tox.config.loader.memory import MemoryLoader
 from tox.config.types import Command
@@ -149,7 +149,7 @@ class _Execution(LocalSubProcessExecuteInstance):
         request.env = {}
 
     def __enter__(self) -> ExecuteStatus:
-        command, length = self.cmd, len(self.cmd)
+        command, length = cast("list[str]", self.cmd), len(self.cmd)
         if self.request.cmd[: len(_PLANRUN)] == _PLANRUN:  # `tox exec` brings a command of its own
             command += _options
         try:
@@ -159,7 +159,7 @@ class _Execution(LocalSubProcessExecuteInstance):
 
 
 class _Executor(LocalSubProcessExecutor):
-    def build_instance(self, request: ExecuteRequest, *others: Any) -> _Execution:  # type: ignore[override]
+    def build_instance(self, request: ExecuteRequest, *others: Any) -> _Execution:
         return _Execution(request, *others)
 
 
