@@ -11,7 +11,7 @@ from fnmatch import fnmatchcase
 from planrun.errors import UsageError
 from planrun.pipeline.options import RunOptions
 from planrun.plan.graph import ancestors
-from planrun.plan.model import ON_EACH_GPU, Plan, Step, composed, step_id
+from planrun.plan.model import EACH_IF_SEVERAL, ON_EACH_GPU, Plan, Step, composed, step_id
 from planrun.plan.nodes import Node
 from planrun.results import Gpu, Report, Status
 from planrun.text import suggest
@@ -193,11 +193,13 @@ def _narrowed(plan: Plan, checks: Sequence[Step]) -> Plan:
 
 def _one_case_per_gpu(plan: Plan, gpus: Sequence[Gpu]) -> Plan:
     """Write out `gpus: each`. Within an include that has it, a case needs only the cases of its own card."""
-    cases = {
-        step.id: [step.on_card(card, gpu.index) for card, gpu in enumerate(gpus)]
-        for step in plan.steps
-        if step.gpus in ON_EACH_GPU and gpus
-    }
+
+    def cases_of(step: Step) -> list[Step]:
+        if step.gpus == EACH_IF_SEVERAL and len(gpus) == 1:
+            return [step._replace(card=0)]
+        return [step.on_card(card, gpu.index) for card, gpu in enumerate(gpus)]
+
+    cases = {step.id: cases_of(step) for step in plan.steps if step.gpus in ON_EACH_GPU and gpus}
     if not cases:
         return plan
 
