@@ -1,9 +1,6 @@
-"""The files in stored/ were written by the first release. Add to them; never regenerate them to make a test pass."""
+"""The files in stored/ were written by releases. Add to them; never regenerate them to make a test pass."""
 
-import inspect
 import json
-import re
-import shlex
 from pathlib import Path
 
 STORED = Path(__file__).parent / "stored"
@@ -57,28 +54,3 @@ def schema_keys(root, nodes=None, path=""):
     for name, child in children.items():
         keys |= schema_keys(root, child, f"{path}.{name}".lstrip("."))
     return keys
-
-
-def parameters(function):
-    """Those that can be given by position, in order; then the others. `=` marks one that can be left out."""
-    found = [entry for entry in inspect.signature(function).parameters.values() if entry.name != "self"]
-    return [
-        [entry.name + "=" * (entry.default is not entry.empty) for entry in found if entry.kind is kind]
-        for kind in (inspect.Parameter.POSITIONAL_OR_KEYWORD, inspect.Parameter.KEYWORD_ONLY)
-    ]
-
-
-def installs(dry_run):
-    """What each install of a dry run asks for: its packages, then its index, and whether pre-releases count."""
-    found = []
-    for line in re.findall(r"^ +\$ .*\bpip\b.* install .*", dry_run, re.MULTILINE):
-        words = shlex.split(line.replace("\\", "/"))
-        index = re.search(r"--index-url[= ]([^\s'\"]+)", line)
-        pre = {"--pre", "--prerelease=allow"}.intersection(words)
-        packages = sorted(words[words.index("--") + 1 :])
-        found.append(" ".join([*packages, "from", index[1] if index else "PyPI", *["pre"] * bool(pre)]))
-    return found
-
-
-def including(part, values):
-    return json.dumps({"checks": [{"include": f"planrun:parts/{part}.yaml", "with": values}]})

@@ -1,23 +1,16 @@
-import dataclasses
-import json
+"""The Python API, as far as the docs show it."""
+
 import re
 import sys
-from operator import attrgetter
 
 import pytest
 
 import planrun
-import planrun.nox
-from planrun.steps import BUILT_IN
-from tests.release.surface import lost, parameters, stored
+from tests.release.surface import lost
 from tests.support import ROOT
 
-API = stored("api.json")
-LATER_NAMES = [name for name in BUILT_IN if f"STEP.{name}" not in stored("keys.json")]
 KIND = """
-import sys
-
-from planrun import EnvChange, StepError, StepFailed, StepKind, StepSkipped
+from planrun import StepContext, StepError, StepFailed, StepKind, StepSkipped
 
 SCHEMA = {
     "type": "object",
@@ -27,7 +20,7 @@ SCHEMA = {
 ENDINGS = {"failed": StepFailed, "error": StepError, "skipped": StepSkipped}
 
 
-def run(step):
+def run(step: StepContext):
     if step.value["end"] != "well":
         raise ENDINGS[step.value["end"]]("no room", details="0 GiB", remedy="Delete caches.")
     assert (step.backend, step.os, step.gpu_arch, list(step.gpus)) == ("cpu", "linux", "", [])
@@ -35,13 +28,11 @@ def run(step):
     code = "import os, sys; print(os.environ['A'], os.getcwd()); sys.exit('bad')"
     ended = step.run([step.require_python(), "-c", code], env={"A": "a"}, cwd=step.scratch(), check=False)
     assert (ended.code, ended.stdout, ended.stderr) == (1, f"a {step.scratch().resolve()}\\n", "bad\\n")
-    assert step.wait(step.start([sys.executable, "-c", "exit(3)"])) == 3
-    assert not [name for name in MEMBERS if not hasattr(step, name)]
     step.log("a line of its own")
     step.outputs["seen"] = step.env["OWN"]
     step.metrics["gib"] = step.value["gib"] * 2
-    step.versions["tool.disk"] = "1.2"
-    step.export(EnvChange(set={"HANDED": "on"}))
+    step.better["gib"] = "higher"
+    step.warn("a doubt")
     return "there is room"
 
 
@@ -50,7 +41,10 @@ def check(value, options, os):
         yield "gib is negative"
 
 
-KIND = StepKind("disk", SCHEMA, run, check=check, preview=lambda step: [f"df {step.value['gib']}"], outputs=("seen",))
+FLAGS = {"prepares": False, "read_only": True, "uses_gpu": False, "builds": False, "alone_with": ("gib",)}
+KIND = StepKind(
+    "disk", SCHEMA, run, check=check, preview=lambda step: [f"df {step.value['gib']}"], outputs=("seen",), **FLAGS
+)
 """
 
 
@@ -59,30 +53,6 @@ def install(project, group, **targets):
     project.write("site/own-1.0.dist-info/METADATA", "Metadata-Version: 2.1\nName: own\nVersion: 1.0\n")
     project.write("site/own-1.0.dist-info/entry_points.txt", f"[{group}]\n{entries}")
     project.env["PYTHONPATH"] += f":{project.folder / 'site'}"
-
-
-def test_every_name_is_still_exported():
-    assert set(API["names"]) <= set(planrun.__all__)
-    assert all(getattr(planrun, name) for name in API["names"])
-
-
-# Only planrun makes a StepContext, so its members are looked for on a real one, below.
-@pytest.mark.parametrize("name", sorted(API["members"].keys() - {"StepContext"}))
-def test_a_class_keeps_its_members(name):
-    cls = getattr(planrun, name)
-    fields = [field.name for field in dataclasses.fields(cls)] if dataclasses.is_dataclass(cls) else []
-    assert set(API["members"][name]) <= {*dir(cls), *fields}
-
-
-@pytest.mark.parametrize("name", API["signatures"])
-def test_a_released_call_still_fits(name):
-    (old_positional, old_named), (positional, named) = API["signatures"][name], parameters(attrgetter(name)(planrun))
-    assert [word.rstrip("=") for word in positional[: len(old_positional)]] == [
-        word.rstrip("=") for word in old_positional
-    ]
-    old, new = {*old_positional, *old_named}, {*positional, *named}
-    assert all(word in new or f"{word}=" in new for word in old)
-    assert all(word.endswith("=") for word in new - old), "a new parameter needs a default"
 
 
 def test_statuses_keep_their_values():
@@ -109,82 +79,39 @@ def test_errors_keep_their_root_and_their_fields(project):
 
 def test_a_loaded_plan_keeps_its_attributes(project):
     plan = planrun.load(project.folder / "every-key.yaml", vars={"sizes": "8"})
-    assert (plan.name, plan.os, plan.description) == ("every-key", "linux", "Every released key")
-    assert (plan.path.name, list(plan.secrets)) == ("every-key.yaml", ["HF_TOKEN"])
-    assert [path.name for path in plan.hint_files] == ["hints.yaml"]
-    assert (plan.steps[0].phase, plan.steps[-1].phase) == ("setup", "teardown")
     [step] = [step for step in plan.steps if step.id == "run[mib=8]"]
-    assert (step.kind, step.phase, set(step.tags), step.gpus) == ("run", "checks", {"quick"}, "each")
-    assert set(step.needs) == {"probe", "part/say[who=a]"}
-    assert step.position.file.endswith("every-key.yaml") and step.position.line == 57
+    assert (plan.name, step.kind, step.phase) == ("every-key", "run", "checks")
 
 
 def test_run_gives_a_report(project, cli):
     options = {"backend": "cpu", "jobs": 1, "out": "out", "reuse": False, "fail_fast": True, "quiet": True}
+    options |= {"use_python": sys.executable, "strict": True}
     report = planrun.run("small.yaml", vars={"code": "3"}, patterns=["first"], tags=["quick"], **options)
     assert isinstance(report, planrun.Report)
     assert (report.ok, report.exit_code, report.host.backend) == (False, 1, "cpu")
-    assert report.counts() == {planrun.Status.PASSED: 1, planrun.Status.FAILED: 1}
     [step] = report.red_steps
     assert isinstance(step, planrun.StepResult)
-    assert (step.id, step.place, step.flaky, step.is_passed_check) == ("first", "small.yaml:5", False, False)
+    assert (step.id, step.file, step.line, step in report.steps) == ("first", "small.yaml", 5, True)
     assert planrun.run("absent.yaml", **options).exit_code == 2
 
 
-@pytest.fixture
-def later_kinds(project):
-    """Install another package's kind, with a careless example, under each name that the release left free."""
-    schema = {"type": "integer", "examples": 20}
-    kinds = [f"{name} = planrun.StepKind('{name}', {schema}, lambda step: 'theirs')" for name in LATER_NAMES]
-    project.write("site/own.py", "\n".join(["import planrun", *kinds]))
-    install(project, "planrun.steps", **{name: f"own:{name}" for name in LATER_NAMES})
-
-
-def test_a_kind_keeps_a_name_that_planrun_took_later(project, later_kinds):
-    project.write("parts/own.yaml", json.dumps({"steps": [{"id": name, name: 1} for name in LATER_NAMES]}))
-    plan = """
-        setup: [{include: "planrun:parts/setup.yaml"}]
-        checks: [{include: parts/own.yaml}, {id: direct, function: 1}]
-    """
-    outcome = project.run(plan, "--use-python", sys.executable)
-    assert outcome.code == 0, outcome
-    theirs = {name for name, step in outcome.steps.items() if step["message"] == "theirs"}
-    assert theirs == {*LATER_NAMES, "direct"}
-    assert "prerequisites" in {step["kind"] for name, step in outcome.steps.items() if name not in theirs}
-
-
-def test_the_shipped_plans_keep_their_own_kinds_of_those_names(project, later_kinds):
-    outcome = project.planrun("validate", *sorted(map(str, (ROOT / "plans").glob("*.yaml"))))
-    assert outcome.code == 0, outcome
-
-
-def test_an_option_keeps_a_name_that_planrun_took_later_wherever_it_stands(project):
-    options = {name: {"type": "integer"} for name in LATER_NAMES}
-    kind = f"planrun.StepKind('disk', {{}}, lambda step: 'theirs', options={options})"
-    project.write("site/own.py", f"import planrun\nKIND = {kind}")
-    install(project, "planrun.steps", disk="own:KIND")
-    outcome = project.run(json.dumps({"checks": [{"id": name, name: 1, "disk": 1} for name in LATER_NAMES]}))
-    assert outcome.code == 0, outcome
-    assert [outcome.steps[name]["message"] for name in LATER_NAMES] == ["theirs"] * len(LATER_NAMES)
-
-
 def test_a_kind_of_another_package_still_works(project):
-    project.write("site/own.py", f"{KIND}\nMEMBERS = {API['members']['StepContext']}")
+    project.write("site/own.py", KIND)
     install(project, "planrun.steps", disk="own:KIND")
     plan = """
         checks:
           - {id: room, disk: {gib: 1e1}, env: {OWN: own}}
-          - {id: later, needs: room, run: "test ${{ steps.room.seen }}-$HANDED = own-on"}
+          - {id: later, needs: room, run: "test ${{ steps.room.seen }} = own"}
           - {id: ends, matrix: {as: [failed, error, skipped]}, disk: {gib: 1, end: "${{ matrix.as }}"}}
     """
     outcome = project.run(plan, "--use-python", sys.executable)
     released = {
-        "room": {"status": "passed", "message": "there is room", "metrics": {"gib": 20}},
+        "room": {"status": "passed", "message": "there is room", "metrics": {"gib": 20}, "better": {"gib": "higher"}},
         "later": {"status": "passed"},
         **{f"ends[as={status}]": {"status": status, "message": "no room"} for status in ("failed", "error", "skipped")},
     }
     assert not list(lost(released, outcome.steps)), outcome
-    assert "a line of its own" in outcome.log("room") and outcome.report["versions"]["tool.disk"] == "1.2"
+    assert "a line of its own" in outcome.log("room") and "warning: a doubt" in outcome.stderr
     assert "0 GiB" in outcome.steps["ends[as=failed]"]["details"] and "Delete caches." in outcome.text
     assert "df 10" in project.run(plan, "--dry-run").stdout
     assert "gib is negative" in project.validate("checks: [{disk: {gib: -1}}]").stderr

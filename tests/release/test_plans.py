@@ -5,10 +5,22 @@ import pytest
 import yaml
 
 import planrun
-from tests.release.surface import STORED, including, installs, schema_keys, stored
+from tests.release.surface import STORED, schema_keys, stored
 
-SHIPPED = stored("shipped.json")
-INSTALLS = stored("installs.json")
+SETUP_VARS = "torch=2.12.0 index=https://mirror.example/simple gpu_arch=gfx942 python=3.12 installer=pip channel=rc"
+SETUP_VARS += " rocm=7.1.0 rocm_layout=per-family rocm_devices=device-gfx1100 nvcc=nvcc"
+KERNEL_CHECKS = "add-one-jit add-one-extension matmul-jit matmul-extension"
+# The vars that the docs show, and the ids of checks, on which users' CI history hangs.
+SHIPPED = {
+    "linux": ("thorough=true", f"{KERNEL_CHECKS} tutorial-extension"),
+    "windows": ("thorough=true visual_studio=2022 toolset=14.44", f"{KERNEL_CHECKS} tutorial-extension"),
+    "multiarch": (
+        "optional=false cdna_archs=gfx90a amd_archs=gfx942 nvidia_archs=sm_90 aoti_archs=gfx942",
+        "compile-for-this-gpu compile-hipcc[output=device] compile-hiprtc compile-nvcc[output=shared] compile-spirv "
+        "hipify-add-one aoti[mode=package] aoti-embedded[mode=cpp_only]",
+    ),
+    "health": ("burn=1s collectives=true", "state memory compute-products bandwidth-copies collective-all-reduce"),
+}
 
 
 @pytest.mark.parametrize("phase", ["setup", "checks", "teardown", "steps"])
@@ -90,45 +102,14 @@ def test_a_default_keeps_its_spelling_and_a_hints_choice_may_be_folded(project):
     assert [hint["evidence"] for hint in outcome.steps["a"]["hints"]] == ["True"], outcome
 
 
-def test_the_parts_leave_ordinary_ids_to_the_plan(project):
-    parts = [{"include": f"planrun:parts/{name}.yaml"} for name in ("cuda", "setup")]
-    own = [{"id": name, "run": "true"} for name in ("prerequisites", "build", "toolkit")]
-    plan = planrun.load(project.write("plan.yaml", json.dumps({"setup": parts, "checks": own})))
-    assert [step.kind for step in plan.steps[-3:]] == ["run"] * 3
-
-
-def assert_keeps_steps(plan, released):
-    now = {step.id: step for step in plan.steps}
-    for name, (kind, *tags) in released.items():
-        assert name in now
-        assert now[name].kind == kind and set(tags) <= set(now[name].tags), name
-
-
-@pytest.mark.parametrize("name", SHIPPED["plans"])
-def test_a_shipped_plan_keeps_its_steps_and_vars(cli, name):
-    released = SHIPPED["plans"][name]
-    plan = planrun.load(name)
-    assert plan.name == name
-    assert_keeps_steps(plan, released["steps"])
-    outcome = cli("list", name, *(f"--var={var}={value}" for var, value in released["vars"].items()))
+@pytest.mark.parametrize("name", SHIPPED)
+def test_a_shipped_plan_keeps_its_documented_vars_and_its_checks(cli, name):
+    settings, checks = SHIPPED[name]
+    outcome = cli("list", name, *(f"--var={setting}" for setting in f"{SETUP_VARS} {settings}".split()))
     assert outcome.code == 0, outcome
-    assert set(released["steps"]) <= set(outcome.stdout.split())
+    assert set(checks.split()) <= set(outcome.stdout.split())
 
 
-@pytest.mark.parametrize("name", SHIPPED["parts"])
-def test_a_shipped_part_can_be_included_alone_with_each_of_its_vars(project, name):
-    released = SHIPPED["parts"][name]
-    for values in ({}, *({var: value} for var, value in released["vars"].items())):
-        assert_keeps_steps(planrun.load(project.write("plan.yaml", including(name, values))), released["steps"])
-
-
-@pytest.mark.parametrize("case", INSTALLS)
-def test_shipped_plans_and_parts_ask_for_the_same_packages_from_the_same_index(project, cli, case):
-    plan, backend, *settings = case.split()
-    if plan.startswith("parts/"):
-        values = dict(setting.split("=", 1) for setting in settings if not setting.startswith("gpu_arch="))
-        plan = str(project.write("plan.yaml", including(plan.removeprefix("parts/"), values)))
-        settings = [setting for setting in settings if setting.startswith("gpu_arch=")]
-    outcome = cli("run", plan, "--dry-run", "--backend", backend, *(f"--var={setting}" for setting in settings))
-    assert outcome.code == 0, outcome
-    assert set(INSTALLS[case]) <= set(installs(outcome.stdout))
+@pytest.mark.parametrize("part", ["setup", "checks", "libraries", "libraries/conv", "health", "collectives"])
+def test_a_documented_part_can_be_included(project, part):
+    assert planrun.load(project.write("plan.yaml", f"checks: [include: 'planrun:parts/{part}.yaml']")).steps

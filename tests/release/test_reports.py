@@ -52,6 +52,7 @@ def test_a_stored_report_is_no_worse_than_itself(cli, name):
         ("gpu green", 1, ["H100", "gbps", "2500", NO_GPU]),
         ("green gpu", 0, ["H100"]),
         ("green shard-1", 0, ["shard 1/2"]),
+        ("lab-green lab-fail-fast", 1, ["train"]),
     ],
 )
 def test_compare_keeps_its_verdict(cli, names, code, shown):
@@ -94,6 +95,9 @@ def test_rerun_failed_takes_what_was_red_blocked_or_not_started(project, name, a
         ("install-only", 0, [NO_GPU, "partial run (--install-only)"]),
         ("green interrupted", 1, [NO_GPU]),
         ("green killed", 1, [NO_GPU]),
+        ("lab-shard-1 lab-shard-2", 0, [NO_GPU]),
+        ("lab-shard-1", 1, [NO_GPU]),
+        ("lab-cards", 1, ["partial run (-k state)"]),
     ],
 )
 def test_merge_keeps_its_verdict_and_notices(cli, names, code, notices):
@@ -103,14 +107,26 @@ def test_merge_keeps_its_verdict_and_notices(cli, names, code, notices):
     assert outcome.report["notices"] == notices
 
 
-@pytest.mark.parametrize("names", ["every-status gpu shard-1 shard-2", "merge"])
-def test_a_merge_of_stored_runs_or_of_their_stored_merge_holds_all_that_it_did(project, cli, names):
-    # A merge keeps a copy of each run beside its report.
-    copies = {"node2": "every-status", "gpu1": "gpu", "node3-shard1of2": "shard-1", "node4-shard2of2": "shard-2"}
+MERGED = {
+    "merge": {"node2": "every-status", "gpu1": "gpu", "node3-shard1of2": "shard-1", "node4-shard2of2": "shard-2"},
+    "lab-merge": {
+        "node1": "lab-green",
+        "node2": "lab-fail-fast",
+        "node3-shard1of2": "lab-shard-1",
+        "node4-shard2of2": "lab-shard-2",
+    },
+}
+
+
+@pytest.mark.parametrize("again", [False, True])
+@pytest.mark.parametrize("merge", MERGED)
+def test_a_merge_of_stored_runs_or_of_their_stored_merge_holds_all_that_it_did(project, cli, merge, again):
+    copies = MERGED[merge]  # which a merge keeps beside its report
+    names = merge if again else " ".join(copies.values())
     for run, name in copies.items():
         project.write(f"reports/runs/{run}/report.json", (STORED / "reports" / f"{name}.json").read_text())
     outcome = cli("merge", *files(names), "--out", "out")
-    released = stored("reports/merge.json")
+    released = stored(f"reports/{merge}.json")
     del released["versions"]
     # Logs and artifacts are not stored, so there is nothing for these to name.
     released["steps"] = [{key: step[key] for key in step.keys() - {"log", "artifacts"}} for step in released["steps"]]
@@ -129,3 +145,12 @@ def test_merge_groups_failures_by_their_cause(cli):
         # An exit code says too little, so the last line of output decides, less the host's name.
         "bare-exit": [["node1", "node2"], ["node3"]],
     }
+
+
+@pytest.mark.parametrize("baseline", ["lab-green"])
+def test_a_stored_run_is_a_baseline(project, baseline):
+    plan = (STORED / "plans" / "lab.yaml").read_text()
+    for rate, red in (900, []), (500, ["bandwidth"]):
+        project.write("lab.yaml", plan.replace("900", str(rate)))
+        outcome = project.planrun("run", "lab.yaml", "--backend=cpu", "--out=out", "--baseline", *files(baseline))
+        assert outcome.red == red and outcome.code == bool(red), outcome
