@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.utils import canonicalize_name
+from packaging.version import InvalidVersion, Version
 
 from planrun.packages.installer_output import missing_extra
 from planrun.text import decode_file
@@ -42,6 +43,12 @@ def installed_in(venv: Path) -> dict[str, Package]:
             name, _, version = dist_info.stem.rpartition("-")
             found[canonicalize_name(name)] = Package(version, dist_info)
     return found
+
+
+def python_of(venv: Path) -> str:
+    """Return the version of a venv's Python, such as 3.12.1."""
+    settings = decode_file((venv / "pyvenv.cfg").read_bytes())
+    return str(re.findall(r"^version\w* = (\d+\.\d+\.\d+)", settings, re.MULTILINE)[0])
 
 
 def has_debris(venv: Path) -> bool:
@@ -84,6 +91,14 @@ def named_requirements(packages: Iterable[str], files: Iterable[str]) -> Iterato
     return filter(None, map(as_requirement, lines))
 
 
+def admits(asked: SpecifierSet, version: str, *, pre: bool = True) -> bool:
+    """Tell whether a version is in a range. One that breaks PEP 440 is in none."""
+    try:
+        return asked.contains(Version(version), prereleases=pre or bool(asked.prereleases))
+    except InvalidVersion:
+        return False
+
+
 def admits_prereleases(requirement: Requirement) -> bool:
     """Tell whether a range names a pre-release. pip then lets them compete, and uv prefers a release."""
     return any(clause.prereleases and not clause.operator.startswith("==") for clause in requirement.specifier)
@@ -92,13 +107,13 @@ def admits_prereleases(requirement: Requirement) -> bool:
 def disputed_choices(venv: Path, before: Mapping[str, Package], *, pre: bool) -> dict[str, str]:
     """Give each package that uv has just installed and of which pip might take another version, with the reason."""
     after = installed_in(venv)
-    python = re.findall(r"^version\w* = (\d+\.\d+\.\d+)", decode_file((venv / "pyvenv.cfg").read_bytes()), re.MULTILINE)
+    python = python_of(venv)
     disputed: dict[str, str] = {}
     for name, package in after.items():
         metadata = package.metadata
         with suppress(InvalidSpecifier):  # pip passes over one too
             pythons = SpecifierSet(",".join(metadata.get_all("Requires-Python") or []))
-            if python[0] not in pythons:  # uv ignores upper bounds
+            if python not in pythons:  # uv ignores upper bounds
                 disputed[name] = f"{name} {package.version} needs Python {pythons}"
         for needed in named_requirements(metadata.get_all("Requires-Dist") or [], []):
             if admits_prereleases(needed) and not pre:

@@ -1,17 +1,22 @@
-"""The night on which a version was built, and whether a newer one was to be had."""
+"""The night on which a version was built, and the newest night that packages can share."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from datetime import date, datetime
-from typing import TYPE_CHECKING
+from functools import cached_property
+from typing import NamedTuple
 
-if TYPE_CHECKING:
-    from packaging.specifiers import SpecifierSet
+from packaging.specifiers import SpecifierSet
+from packaging.version import Version
+
+from planrun.packages.distributions import admits
 
 # As in 2.12.0.dev20260218, 7.0.0rc20250903 and 2.9.0+x7.10.0a20251124, but not a release numbered by the calendar.
 _NIGHT = re.compile(r"[\d.](?:a|b|rc|dev)(20\d{6})")
+_HARDWARE = re.compile(r"\+(cpu|cu\d+|rocm|xpu)")
 
 
 def night_of(version: str) -> date | None:
@@ -23,30 +28,70 @@ def night_of(version: str) -> date | None:
         return None
 
 
-def newer_nightlies(
-    installed: Mapping[str, str], asked: Mapping[str, SpecifierSet], listed: Mapping[str, Sequence[str]]
-) -> dict[str, str]:
-    """Give each package's newest nightly that the request allows, if it is of a later night than the installed one.
+def has_dated_label(version: str) -> bool:
+    """Tell whether the date is that of the SDK which it was built against, as in 2.9.0+x7.10.0a20251124."""
+    return night_of(version.partition("+")[2]) is not None
 
-    A night's packages require one another, so a pin on one holds them all to the last night that it allows.
-    The very next night does not count while one of them lacks it: they are published hours apart.
+
+@dataclass
+class Nightly:
+    """A package that is, or would be, installed as a nightly."""
+
+    version: str
+    listed: Sequence[str]
+    asked: SpecifierSet
+    pre: bool = False
+    follows: bool = False  # another nightly pins it, and so brings the right one along
+
+    @cached_property
+    def allowed(self) -> dict[date, list[str]]:
+        """Each night's versions that may take its place: those in the range, and built for the same hardware."""
+        found: dict[date, list[str]] = {}
+        for version in filter(night_of, dict.fromkeys([*self.listed, self.version])):
+            pre = self.pre or not admits(SpecifierSet(), self.version, pre=False)
+            if _HARDWARE.findall(version) == _HARDWARE.findall(self.version) and admits(self.asked, version, pre=pre):
+                found.setdefault(night_of(version) or date.min, []).append(version)
+        return found
+
+    def range_of(self, night: date) -> str:
+        """Return a range that admits this night's versions alone. Which of them fits is the installer's to find."""
+        wanted = self.allowed[night]
+        if len(wanted) == 1:
+            return f"==={wanted[0]}"
+        ends = sorted(Version(Version(version).public) for version in wanted)
+        span = SpecifierSet(f">={ends[0]},<={ends[-1]}")
+        spared = {*wanted, *(Version(version).public for version in wanted)}  # !=2.13.0 excludes 2.13.0+cpu too
+        others = [version for version in {*self.listed, self.version} - spared if admits(span, version)]
+        return ",".join([str(span), *(f"!={version}" for version in sorted(others))])
+
+
+class Night(NamedTuple):
+    """A night to move some packages to."""
+
+    day: date
+    ranges: dict[str, str]  # by package
+
+
+def is_bounded(asked: SpecifierSet) -> bool:
+    """Tell whether a range pins a version, or bounds it from above."""
+    return any(not clause.operator.startswith((">", "!")) for clause in asked)
+
+
+def newest_night(group: Mapping[str, Nightly], last: date = date.max) -> Night | None:
+    """Return the newest night that these packages share, or None if they are there already.
+
+    A pin or an upper bound on one of them holds all to the last night that it allows.
     """
-    allowed = {
-        name: {night: version for version in reversed(versions) if (night := _allowed_night(version, asked[name]))}
-        for name, versions in listed.items()
-    }
-    pinned = [name for name in allowed if any(not clause.operator.startswith(">") for clause in asked[name])]
-    last = min((max(allowed[name], default=date.min) for name in pinned), default=date.max)
-    newer = {}
-    for name, versions in allowed.items():
-        newest = max((night for night in versions if night <= last), default=date.min)
-        days_behind = (newest - (night_of(installed[name]) or date.max)).days
-        is_complete = all(newest in nights for nights in allowed.values())
-        if days_behind > (0 if is_complete else 1):
-            newer[name] = versions[newest]
-    return newer
-
-
-def _allowed_night(version: str, asked: SpecifierSet) -> date | None:
-    night = night_of(version)
-    return night if night and asked.contains(version, prereleases=True) else None
+    last = min([last, *(max(each.allowed, default=date.min) for each in group.values() if is_bounded(each.asked))])
+    leaders = {name: each for name, each in group.items() if not each.follows}
+    nights = {night for each in leaders.values() for night in each.allowed if night <= last}
+    shared = [night for night in nights if all(night in each.allowed for each in leaders.values())]
+    if not shared:
+        return None
+    newest = max(shared)
+    for each in leaders.values():
+        # A torchvision may pin the torch of the day before, but builds against two SDKs do not mix.
+        night = night_of(each.version) or newest
+        if night < newest or (night > newest and has_dated_label(each.version)):
+            return Night(newest, {name: leader.range_of(newest) for name, leader in leaders.items()})
+    return None

@@ -28,6 +28,11 @@ def lines_of_files(request: InstallRequest, env: Mapping[str, str]) -> list[Line
     return [line for file, is_constraint in files for line in _lines(file, is_constraint, env, ())]
 
 
+def requested_lines(request: InstallRequest, env: Mapping[str, str]) -> list[str]:
+    """Return the request's packages, and the lines of its files that are no constraints."""
+    return [*request.packages, *(line.text for line in lines_of_files(request, env) if not line.is_constraint)]
+
+
 def with_sources_of(lines: Sequence[Line], request: InstallRequest, env: Mapping[str, str]) -> InstallRequest:
     """Give the request with the sources that these lines set, for a command of pip that reads no such file."""
     for line in lines:

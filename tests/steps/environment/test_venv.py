@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from planrun.packages.installers import find_uv
 from tests.packages.servers import serve
 from tests.packages.wheels import Index, installed, project_without_pip_config
 from tests.support import WINDOWS, eventually, need
@@ -52,6 +53,20 @@ def test_it_is_made_activated_and_installed_into(project):
     assert outcome.code == 0, outcome
     assert outcome.steps["venv"]["outputs"]["version"] == VERSION
     assert installed(venv_of(outcome)).keys() == {"pip", "demo"}
+
+
+def test_no_installed_file_is_a_link_into_uvs_cache(project):
+    plan = f"""
+        setup:
+          - {{id: venv, venv: {{}}}}
+          - pip: {{packages: demo, index_url: nightly}}
+        checks:
+          - run: ['{find_uv()}', pip, install, --no-index, --find-links, more/other, other]
+    """
+    Index(project.folder / "more").add("other", "1.0")
+    outcome = project.run(plan, env={"UV_LINK_MODE": "hardlink"})
+    assert installed(venv_of(outcome)).keys() == {"pip", "demo", "other"}
+    assert {path.stat().st_nlink for path in venv_of(outcome).rglob("*.py")} == {1}
 
 
 def test_it_is_made_anew_unless_reuse_is_asked_for(project):

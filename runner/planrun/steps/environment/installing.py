@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import tempfile
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import replace
@@ -42,17 +43,28 @@ class InstallResult(NamedTuple):
     installer: str
     code: int
     output: str
+    remedy: str = ""
 
     def check(self) -> None:
         """Fail the step if the installer failed."""
         if self.code:
             cause = cause_of_failure(self.installer, self.output)
-            raise StepFailed(f"{self.installer}: {cause}" if cause else f"{self.installer} {describe_exit(self.code)}")
+            message = f"{self.installer}: {cause}" if cause else f"{self.installer} {describe_exit(self.code)}"
+            raise StepFailed(message, remedy=self.remedy)
 
 
 def request_for(step: StepView, asked: Mapping[str, Any], venv: Path | None) -> InstallRequest:
     """Combine the keys of a `pip` step with the pip configuration that this step sees."""
     return build_request(asked, read_pip_config(step.env, step.os, venv), cwd=step.cwd, locate=step.path)
+
+
+def constrained(step: StepContext, request: InstallRequest, ranges: Mapping[str, str]) -> InstallRequest:
+    """Return the request with these packages held to these ranges of versions."""
+    if not ranges:
+        return request
+    with tempfile.NamedTemporaryFile("w", encoding="utf-8", dir=step.scratch(), suffix=".txt", delete=False) as file:
+        file.writelines(f"{name}{versions}\n" for name, versions in ranges.items())
+    return replace(request, constraints=(*request.constraints, file.name))
 
 
 def choose_installer(step: StepView, request: InstallRequest, python: str, installer: str) -> tuple[Invocation, str]:

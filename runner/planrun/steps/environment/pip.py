@@ -4,21 +4,19 @@ from __future__ import annotations
 
 import hashlib
 import os
-from collections.abc import Iterator, Mapping
+import re
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from packaging.specifiers import SpecifierSet
-from packaging.utils import canonicalize_name
-
 from planrun.engine.context import StepContext, StepView
 from planrun.engine.kinds import StepKind
 from planrun.errors import StepError, StepFailed, StepSkipped
 from planrun.host.process.base import show_command
+from planrun.packages.dependencies import Dependencies
 from planrun.packages.distributions import (
-    Package,
     describe_change,
     has_debris,
     installed_in,
@@ -27,12 +25,23 @@ from planrun.packages.distributions import (
 )
 from planrun.packages.install_request import InstallRequest, is_url
 from planrun.packages.installer_output import warned_extras
-from planrun.packages.nightlies import newer_nightlies, night_of
-from planrun.packages.requirement_files import lines_of_files, with_sources_of
+from planrun.packages.installers import pip_command
+from planrun.packages.requirement_files import requested_lines
 from planrun.plan.fields import field, one_or_more, record
-from planrun.steps.environment import venv_state
-from planrun.steps.environment.installing import InstallResult, choose_installer, install, list_versions, request_for
+from planrun.steps.environment import chosen_torch, venv_state
+from planrun.steps.environment.installing import (
+    InstallResult,
+    choose_installer,
+    constrained,
+    install,
+    invoke,
+    request_for,
+)
+from planrun.steps.environment.newest_night import NewestNight
 from planrun.steps.environment.pinning import install_for_bisect
+
+# A wheel's file, a checkout or a repository, which has no name before it.
+_TORCH_BY_PLACE = re.compile(r"(^|[/\\ =])(py)?torch(-\d[^/\\]*|\.git\b.*|[@#\[].*|[/\\])?$", re.IGNORECASE)
 
 SCHEMA = record(
     "Install packages into the environment of a `venv` step, with the user's pip configuration. An empty string "
@@ -94,16 +103,16 @@ def run(step: StepContext) -> str:
     _check_places(request)
     if step.runtime.bisection:
         return install_for_bisect(step, request, venv, partial(_install_and_check, step, venv))
-    message = _install_and_check(step, venv, request)
-    _warn_of_stale_nightlies(step, request, installed_in(venv))
-    return message
+    return _install_and_check(step, venv, request)
 
 
 def _install_and_check(step: StepContext, venv: Path, request: InstallRequest) -> str:
     """Install, fail unless all that was asked for arrived, and say what changed."""
     with venv_state.changing(step) as was_cut_short:
-        before = installed_in(venv)
-        installed = _install(step, request, venv, was_cut_short)
+        packages = Dependencies(venv)
+        before, named = packages.installed, _named(step, request, packages)
+        with chosen_torch.guarding_torch(step, names_torch=chosen_torch.TORCH in named):
+            installed = _install(step, request, venv, packages, named, was_cut_short)
         step.outputs["installer"] = installed.installer
         after = installed_in(venv)
         # Failing inside the block marks the venv as unfit for reuse; a refusal that changed nothing need not.
@@ -112,28 +121,17 @@ def _install_and_check(step: StepContext, venv: Path, request: InstallRequest) -
         asked = list(named_requirements(request.packages, request.requirements))
         if installed.code == 0:
             _check_extras([*missing_extras(asked, after), *warned_extras(installed.output)])
+            changed = (name for name, package in after.items() if package != before.get(name))
+            venv_state.note_settled(step, venv, Dependencies(venv).reached_from([*named, *changed]))
     installed.check()
     return describe_change(before, after, asked)
 
 
-def _warn_of_stale_nightlies(step: StepContext, request: InstallRequest, packages: Mapping[str, Package]) -> None:
-    """Warn if a nightly that the step names is not of the newest night. Installers take the highest version."""
-    nightlies = {name: package.version for name, package in packages.items() if night_of(package.version)}
-    lines = lines_of_files(request, step.env)
-    wanted = named_requirements([*request.packages, *(line.text for line in lines if not line.is_constraint)], ())
-    named = [canonicalize_name(requirement.name) for requirement in wanted if not requirement.url]
-    if nightlies.keys().isdisjoint(named):
-        return
-    asked: dict[str, SpecifierSet] = {}
-    for requirement in named_requirements([*request.packages, *(line.text for line in lines)], ()):
-        if (name := canonicalize_name(requirement.name)) in nightlies:
-            asked[name] = asked.get(name, SpecifierSet()) & requirement.specifier
-    listing = with_sources_of(lines, request, step.env)
-    newer = newer_nightlies(nightlies, asked, {name: list_versions(step, listing, name) for name in asked})
-    if stale := [
-        f"{name} {nightlies[name]} was installed, but there is {newer[name]}" for name in newer if name in named
-    ]:
-        step.warn(f"not the newest nightly: {'; '.join(stale)}")
+def _named(step: StepContext, request: InstallRequest, packages: Dependencies) -> set[str]:
+    lines = requested_lines(request, step.env)
+    names = {requirement.name for requirement in packages.applying(lines)}
+    places = (line for line in lines if not re.match(r"-(?!e|-editable)", line))
+    return {*names, chosen_torch.TORCH} if any(map(_TORCH_BY_PLACE.search, places)) else names
 
 
 def _check_extras(missing: list[str]) -> None:
@@ -154,7 +152,14 @@ def _check_places(request: InstallRequest) -> None:
             raise StepError(f"{place} does not exist")
 
 
-def _install(step: StepContext, request: InstallRequest, venv: Path, was_cut_short: bool) -> InstallResult:
+def _install(
+    step: StepContext,
+    request: InstallRequest,
+    venv: Path,
+    packages: Dependencies,
+    named: Collection[str],
+    was_cut_short: bool,
+) -> InstallResult:
     if request.note:
         step.log(request.note)
     step.log(f"sources: {' '.join(request.sources) or 'none'}")
@@ -162,13 +167,36 @@ def _install(step: StepContext, request: InstallRequest, venv: Path, was_cut_sho
     note = venv_state.note_of(step, venv, ".sources")
     sources = hashlib.sha256(repr((request.sources, request.pre)).encode()).hexdigest()
     moved = note.exists() and note.read_text(encoding="ascii", errors="replace") != sources
+    settled = _settled(step, venv, packages, was_cut_short)
+    held = chosen_torch.held_versions(packages, settled, named)
     if moved or was_cut_short:
         step.log(f"reinstalling: {'the sources have changed' if moved else 'the last attempt did not finish'}")
-        request = replace(request, reinstall=True)
-    installed = install(step, request, venv, step.value["installer"])
+        if not held:
+            request = replace(request, reinstall=True)
+        elif own := sorted(packages.reached_from(named) - settled):  # pip would reinstall torch along with them
+            invoke(step, pip_command(request, step.require_python(), step.env, "uninstall", "--yes", *own)).check()
+    if held:
+        step.log(f"keeping torch {packages.installed[chosen_torch.TORCH].version}")
+    renewed = packages.reached_from(named, pinned=True) if request.upgrade or request.reinstall else set()
+    run_installer = partial(install, step, venv=venv, installer=step.value["installer"])
+    installed = NewestNight(step, constrained(step, request, held), venv, settled - renewed, run_installer).install()
+    if (
+        installed.code
+        and not installed.remedy
+        and any(re.search(rf"\b{name}={{2,3}}{re.escape(pin[3:])}", installed.output) for name, pin in held.items())
+    ):
+        installed = installed._replace(remedy=chosen_torch.REMEDY)
     if not installed.code:
         note.write_text(sources, encoding="ascii")
     return installed
+
+
+def _settled(step: StepContext, venv: Path, packages: Dependencies, was_cut_short: bool) -> set[str]:
+    """Return the installed packages that earlier steps of this run stand for."""
+    if not step.reuse and not was_cut_short:
+        return set(packages.installed)
+    checked = packages.reached_from([chosen_torch.TORCH] if chosen_torch.was_checked(step) else [])
+    return (venv_state.settled(step, venv) | checked) & packages.installed.keys()
 
 
 def check(value: Mapping[str, Any], options: Mapping[str, Any], os_name: str | None) -> Iterator[str]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 import json
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -55,6 +55,21 @@ def own_venv(step: StepView) -> Path | None:
 def note_of(step: StepView, venv: Path, suffix: str) -> Path:
     """Give the path of a note that this step keeps in the venv."""
     return venv / _NOTES / (hashlib.sha256(step.id.encode(errors="replace")).hexdigest()[:16] + suffix)
+
+
+def settled(step: StepView, venv: Path) -> set[str]:
+    """Return the packages that this run's `pip` steps have asked for or brought."""
+    note = _settled_note(step, venv)
+    return set(note.read_text(encoding="utf-8").split()) if note.exists() else set()
+
+
+def note_settled(step: StepView, venv: Path, names: Iterable[str]) -> None:
+    with _settled_note(step, venv).open("a", encoding="utf-8") as note:
+        note.writelines(f"{name}\n" for name in names)
+
+
+def _settled_note(step: StepView, venv: Path) -> Path:
+    return step.work_dir / f".{venv.name}.settled"
 
 
 @contextmanager

@@ -5,12 +5,15 @@ from __future__ import annotations
 from planrun.engine.context import StepContext
 from planrun.engine.kinds import StepKind
 from planrun.plan.fields import record
+from planrun.steps.environment.chosen_torch import note_checked
 from planrun.steps.gpu.worker import fork_server, preview_worker, run_worker
 
 
 def run(step: StepContext) -> str:
     fork_server(step)  # the checks that follow need torch imported too, so let the two imports overlap
-    return str(run_worker(step, "torch_check", {}, fresh=True)["message"])
+    message = run_worker(step, "torch_check", {}, fresh=True)["message"]
+    note_checked(step)
+    return str(message)
 
 
 KIND = StepKind(

@@ -1,0 +1,76 @@
+"""Keeping the torch that earlier steps of a run installed or checked, unless a step names torch."""
+
+from __future__ import annotations
+
+import contextlib
+import hashlib
+import re
+from collections.abc import Collection, Iterator
+from pathlib import Path
+
+from planrun.engine.context import StepContext
+from planrun.errors import StepError
+from planrun.packages.dependencies import Dependencies
+from planrun.packages.distributions import installed_in
+
+TORCH = "torch"
+REMEDY = (
+    "An earlier step chose this torch. Install a version of the package that fits it, or use `no_deps: true`. "
+    "To replace torch on purpose, name it in this step's `packages`, and check it with a `torch` step afterwards."
+)
+# Not torch-scatter, download.pytorch.org or an import.
+_MENTION = re.compile(r"(?<!import )\b(py)?torch\b(?![-.][a-z])", re.IGNORECASE)
+
+
+def held_versions(venv: Dependencies, settled: Collection[str], named: Collection[str]) -> dict[str, str]:
+    """Return the pins for what a step must leave alone: torch's, and those that it pins, such as Triton's."""
+    if TORCH not in settled or TORCH in named:
+        return {}
+    stack = venv.reached_from([TORCH], pinned=True)
+    freed = venv.reached_from(stack.intersection(named), pinned=True) - {TORCH}
+    return {name: f"==={venv.installed[name].version}" for name in sorted(stack - freed)}  # == admits a +cpu too
+
+
+def note_checked(step: StepContext) -> None:
+    """Record that a `torch` step has passed in this interpreter."""
+    note = _note(step)
+    note.parent.mkdir(exist_ok=True)
+    note.touch()
+
+
+def was_checked(step: StepContext) -> bool:
+    return _note(step).exists()
+
+
+@contextlib.contextmanager
+def guarding_torch(step: StepContext, names_torch: bool | None = None) -> Iterator[None]:
+    """Fail a step that replaces the checked torch, unless it names torch. By default its text is searched for that."""
+    if not was_checked(step):
+        yield
+        return
+    before = _identity(step)
+    yield
+    if names_torch is None:
+        names_torch = bool(_MENTION.search(str(step.value)))
+    if before and (after := _identity(step)) != before and not names_torch:
+        fate = f"replaced with torch {after[0]}" if after else "removed"
+        raise StepError(  # which no retry or `xfail` excuses
+            f"torch {before[0]}, which an earlier step checked, was {fate}",
+            remedy="Install with a `pip` step, which leaves torch in place. To replace torch on purpose, name it in "
+            "this step, and check it with a `torch` step afterwards.",
+        )
+
+
+def _note(step: StepContext) -> Path:
+    return step.work_dir / ".torch" / hashlib.sha256(repr(step.python).encode()).hexdigest()[:16]
+
+
+def _identity(step: StepContext) -> tuple[str, ...]:
+    """Return torch's version, and a digest of its files' hashes, which tells two builds of one version apart."""
+    torch = installed_in(Path(step.require_python()).parent.parent).get(TORCH)
+    with contextlib.suppress(OSError):
+        if torch:
+            record = (torch.dist_info / "RECORD").read_bytes()
+            files = sorted(re.findall(rb"(?m)^torch\b(?!-)[^,]*,sha256=[^,]*", record))  # without the installer's own
+            return torch.version, hashlib.sha256(b"".join(files)).hexdigest()
+    return ()
