@@ -132,8 +132,8 @@ class Backend:
     arch_example: str = ""
     parse_arch: Callable[[str], str] = lambda text: ""  # gives the plain name, or "" for another backend's
     family_of: Callable[[str], str] = lambda arch: arch  # the name under which the vendor groups its builds
-    # Names torch's build for an architecture, given the survey's versions and the OS; empty if there is no choice.
-    build_for: Callable[[str, Mapping[str, str], str], str] = lambda arch, versions, os: ""
+    # Names torch's build for some architectures, given the survey's versions and the OS; empty if there is no choice.
+    build_for: Callable[[Sequence[str], Mapping[str, str], str], str] = lambda archs, versions, os: ""
     lanes: Callable[[str], int] = lambda arch: 32  # the threads in a warp of an architecture
     # What its compiler defines for an architecture, by which a source learns such things as its lanes.
     arch_macros: Callable[[str], Mapping[str, str]] = lambda arch: {}
@@ -170,3 +170,8 @@ class Backend:
     compute_sanitizer: bool = False  # that tool watches its GPU; elsewhere only a `kernel` is sanitized, on the CPU
     extension_suffix: str = ""  # if it cannot build CUDA or HIP, an `extension` needs a source of this kind
     aoti: Aoti = field(default_factory=Aoti)
+
+    def extras_for(self, archs: Sequence[str]) -> str:
+        """Return torch's extras with the code for these architectures. An unknown one takes them all."""
+        names = archs if archs and all(archs) else ["all"]
+        return ",".join(self.device_extra.format(arch=arch) for arch in names) if self.device_extra else ""

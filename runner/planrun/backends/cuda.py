@@ -134,9 +134,10 @@ def _why_unusable(answer: Answer | None, on_bus: Sequence[PciGpu], loaded: bool)
     )
 
 
-def build_for(arch: str, versions: Mapping[str, str], os_name: str) -> str:
-    """Name the best published build of torch that runs on this GPU and driver. Give "" if none does."""
-    return next((build for build in _PUBLISHED[os_name] if not why_not_build(build, arch, versions)), "")
+def build_for(archs: Sequence[str], versions: Mapping[str, str], os_name: str) -> str:
+    """Name the best published build of torch that runs on this driver and all these GPUs. Return "" if none does."""
+    published = _PUBLISHED[os_name]
+    return next((build for build in published if not any(why_not_build(build, arch, versions) for arch in archs)), "")
 
 
 def why_not_build(build: str, arch: str, versions: Mapping[str, str]) -> Obstacle | None:

@@ -44,11 +44,13 @@ def check_build(project, index=""):
         ("sm_100", "570.148.08", "cu129", ""),
         ("sm_86", "520.61.05", "", ""),
         ("sm_37", "580.95.05", "", ""),
+        ("sm_90,sm_61", "580.95.05", "cu126", "cu126"),
+        ("sm_89,sm_120", "570.148.08", "cu129", ""),
         ("", "[N/A]", "cu130", "cu130"),
     ],
 )
 def test_the_build_goes_by_the_driver_and_the_card(arch, driver, on_linux, on_windows):
-    found = [build_for(arch, {"driver.nvidia": driver}, os_name) for os_name in ("linux", "windows")]
+    found = [build_for(arch.split(","), {"driver.nvidia": driver}, os_name) for os_name in ("linux", "windows")]
     assert found == [on_linux, on_windows]
 
 

@@ -49,10 +49,9 @@ def rebuild(examination: Examination, distribution: Distribution) -> str:
 
 def install_torch(examination: Examination, backend: Backend) -> str:
     """Give the command that installs a backend's stable torch."""
-    archs = [arch for arch in examination.archs if backend.parse_arch(arch)] or ["all"]
-    extras = ",".join(backend.device_extra.format(arch=arch) for arch in archs) if backend.device_extra else ""
-    os_name, versions = examination.step.os, examination.machine.versions
-    build = backend.build_for(archs[0], versions, os_name) or backend.build_for("", {}, os_name)
+    archs = [arch for arch in examination.archs if backend.parse_arch(arch)] or [""]
+    extras, os_name, versions = backend.extras_for(archs), examination.step.os, examination.machine.versions
+    build = backend.build_for(archs, versions, os_name) or backend.build_for([""], {}, os_name)
     index = backend.torch_index.format(build=build)
     return install(examination, f"torch[{extras}]" if extras else "torch", "--index-url", index)
 
