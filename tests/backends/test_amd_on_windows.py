@@ -120,3 +120,11 @@ def test_rocrs_mask_reaches_hipinfo_in_case_hip_obeys_it(windows):
     write_script(windows.root / "sdk" / "hipInfo", 'echo "device# 0"; echo "gcnArchName: gfx110$ROCR_VISIBLE_DEVICES"')
     env = windows.env(ROCR_VISIBLE_DEVICES="2")
     assert [card.arch for card in rocm.installed_cards(str(windows.root / "sdk"), env, env)] == ["gfx1102"]
+
+
+def test_a_working_radeon_does_not_stand_in_for_one_with_no_driver_unless_a_mask_picks_it(windows):
+    write_tool(
+        unlisted(unlisted(windows, "gfx1100"), "gfx1201", driver="").tools, "clinfo", clinfo_listing(["gfx1100"])
+    )
+    assert "no AMD driver is installed for AMD Radeon RX 9070 XT" in windows.obstacle("rocm").message
+    assert [gpu.arch for gpu in windows.detect(HIP_VISIBLE_DEVICES="0").gpus] == ["gfx1100"]

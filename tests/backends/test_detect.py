@@ -79,7 +79,7 @@ def test_an_amd_gpu_is_described_from_sysfs(machine):
 
 def test_an_apu_has_libdrms_name_and_its_shared_memory(machine):
     device = "sys/class/drm/renderD128/device"
-    machine.add_amd("gfx1151").remove(f"{device}/product_name", "sys/module/amdgpu/version")
+    machine.add_amd("gfx1151").remove("sys/module/amdgpu/version")
     machine.write(f"{device}/device", "0x1586").write(f"{device}/revision", "0xc1")
     machine.write(f"{device}/mem_info_gtt_total", 64 << 30)
     machine.write("usr/share/libdrm/amdgpu.ids", "1586,\tC2,\tAnother\n1586,\tC1,\tAMD Radeon 8060S Graphics")

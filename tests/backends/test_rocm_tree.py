@@ -36,3 +36,11 @@ def test_the_bitcode_is_left_alone_where_hipcc_cannot_say(tmp_path):
 def test_only_a_system_rocm_must_have_hipcc(tmp_path):
     assert "bin/hipcc" in rocm_tree.missing_from(tmp_path, from_wheels=False)
     assert "bin/hipcc" not in rocm_tree.missing_from(tmp_path, from_wheels=True)
+
+
+@pytest.mark.parametrize(("folder", "is_added"), [("include", False), ("include/hipccl", True), ("elsewhere", False)])
+def test_thrust_is_found_in_either_place_and_only_a_build_misses_it(tmp_path, folder, is_added):
+    (tmp_path / folder / "thrust").mkdir(parents=True)
+    assert not [name for name in rocm_tree.missing_from(tmp_path, from_wheels=True) if "thrust" in name]
+    change = rocm_tree.environment_for(tmp_path, [], Environment({}), from_wheels=True)
+    assert Environment({}).apply(change).get("CPATH") == (str(tmp_path / folder) if is_added else None)

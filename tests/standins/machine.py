@@ -21,6 +21,7 @@ AMD_NAMES = {
     "gfx1100": "AMD Radeon RX 7900 XTX",
     "gfx1103": "AMD Radeon 780M",
     "gfx1151": "AMD Radeon 8060S",
+    "gfx1200": "AMD Radeon RX 9060 XT",
     "gfx1201": "AMD Radeon RX 9070 XT",
 }
 AMD_DEVICE_IDS = {
@@ -30,6 +31,7 @@ AMD_DEVICE_IDS = {
     "gfx1100": 0x744C,
     "gfx1103": 0x15BF,
     "gfx1151": 0x1586,
+    "gfx1200": 0x7590,
     "gfx1201": 0x7550,
 }
 APUS = ("gfx1036", "gfx1103", "gfx1151")
@@ -134,7 +136,7 @@ class StandInMachine:
         return self.write("unprivileged")
 
     def add_pci(self, vendor, device, driver="", *, place="", kind=0x030000, name="Display adapter"):
-        place = place or f"0000:{len(self.adapters) + 3:02x}:00.0"
+        place = place or f"0000:{len(self.adapters) + (3 if vendor == AMD else 0x41):02x}:00.0"
         self.adapters.append([vendor, device, place, driver, name, "32.0.22001.17002" if driver else ""])
         self.write("adapters.json", json.dumps(self.adapters))
         if not WINDOWS:
@@ -144,28 +146,40 @@ class StandInMachine:
                 (self.root / f"sys/bus/pci/devices/{place}/driver").symlink_to(f"../../drivers/{driver}")
         return self
 
-    def add_amd(self, *archs):
-        """In the runtime's order."""
-        for arch in archs:
-            kind = 0x120000 if arch == "gfx942" else 0x030000
-            self.add_pci(AMD, AMD_DEVICE_IDS[arch], "amdgpu", kind=kind, name=AMD_NAMES[arch])
+    def add_amd(self, *archs, partitions=1, in_cloud_vm=False):
+        """In the runtime's order. A cloud's VM has each card at bus 0 of a PCI domain of its own."""
+        places = [(index + 2, 0) if in_cloud_vm else (0, bus_of(index)) for index in range(len(archs))]
+        for arch, (domain, bus) in zip(archs, places, strict=True):
+            kind, place = 0x120000 if arch == "gfx942" else 0x030000, f"{domain:04x}:{bus:02x}:00.0"
+            self.add_pci(AMD, AMD_DEVICE_IDS[arch], "amdgpu", place=place, kind=kind, name=AMD_NAMES[arch])
         self.amd = list(archs)
-        self.tell_the_runtime(*archs)
+        gpus = [(arch, *place, part) for arch, place in zip(archs, places, strict=True) for part in range(partitions)]
+        self.tell_the_runtime(*(arch for arch, *_ in gpus), buses=[bus for _, _, bus, _ in gpus])
         if WINDOWS:
             write_tool(self.tools, "clinfo", clinfo_listing(archs))
             return self
         self.write("dev/kfd").write("sys/module/amdgpu/version", "6.16.6")
+        known = (f"{AMD_DEVICE_IDS[arch]:04X},\tC0,\t{name}" for arch, name in AMD_NAMES.items())
+        self.write("usr/share/libdrm/amdgpu.ids", "\n".join(known))
         nodes = "sys/class/kfd/kfd/topology/nodes"
         self.write(f"{nodes}/0/properties", "cpu_cores_count 32\nsimd_count 0\ngfx_target_version 0")
-        for index, arch in enumerate(archs):
+        for index, (arch, domain, bus, part) in enumerate(gpus):
             version = int(arch[3:-2]) * 10000 + int(arch[-2], 16) * 100 + int(arch[-1], 16)
-            properties = {"cpu_cores_count": 0, "simd_count": 192, "gfx_target_version": version}
+            properties = {"cpu_cores_count": 0, "simd_count": 192 // partitions, "gfx_target_version": version}
             properties.update(drm_render_minor=128 + index, unique_id=int(amd_uuid(index)[4:], 16))
-            properties.update(location_id=bus_of(index) << 8, domain=0)
+            properties.update(location_id=bus << 8 | part, domain=domain, device_id=AMD_DEVICE_IDS[arch])
             self.write(f"{nodes}/{index + 1}/properties", "\n".join(f"{k} {v}" for k, v in properties.items()))
-            device = f"sys/class/drm/renderD{128 + index}/device"
-            self.write(f"{device}/product_name", AMD_NAMES[arch]).write(f"dev/dri/renderD{128 + index}")
-            self.write(f"{device}/mem_info_vram_total", 24 << 30).write(f"{device}/mem_info_vram_used", 1 << 30)
+            self.write(f"{nodes}/{index + 1}/gpu_id", 5555 + index).write(f"dev/dri/renderD{128 + index}")
+            # A later partition's render node belongs to a platform device, which has none of the card's files.
+            device = f"sys/devices/platform/amdgpu_xcp_{index}"
+            if not part:
+                device = f"sys/bus/pci/devices/{domain:04x}:{bus:02x}:00.0"
+                self.write(f"{device}/revision", "0xc0")
+                self.write(f"{device}/mem_info_vram_total", 24 << 30).write(f"{device}/mem_info_vram_used", 1 << 30)
+                if arch.startswith("gfx9"):  # only server cards have this file
+                    self.write(f"{device}/product_name", AMD_NAMES[arch])
+            self.write(f"{device}/uevent").write(f"sys/class/drm/renderD{128 + index}/dev")
+            (self.root / f"sys/class/drm/renderD{128 + index}/device").symlink_to(self.root / device)
         return self
 
     def tell_the_runtime(self, *archs, buses=()):

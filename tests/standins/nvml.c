@@ -37,12 +37,18 @@ static int answer(const char* card, const char* name) {
 
 int nvmlInitWithFlags(unsigned flags) { return SUCCESS; }
 int nvmlDeviceGetHandleByUUID(const char* uuid, const char** card) { *card = strdup(uuid); return SUCCESS; }
+/* The instance MIG-X is on the card GPU-X. */
+int nvmlDeviceGetDeviceHandleFromMigDeviceHandle(const char* instance, char** card) {
+  memcpy(*card = strdup(instance), "GPU", 3);
+  return SUCCESS;
+}
 ONE(nvmlDeviceGetCurrPcieLinkWidth, unsigned, "width")
 ONE(nvmlDeviceGetMaxPcieLinkWidth, unsigned, "max_width")
 ONE(nvmlDeviceGetCurrPcieLinkGeneration, unsigned, "generation")
 ONE(nvmlDeviceGetMaxPcieLinkGeneration, unsigned, "max_generation")
 ONE(nvmlDeviceGetPcieReplayCounter, unsigned, "replays")
 ONE(nvmlDeviceGetCurrentClocksEventReasons, unsigned long long, "reasons")
+ONE(nvmlDeviceGetC2cModeInfoV, unsigned, "c2c")
 ONE(nvmlDeviceGetRetiredPagesPendingStatus, unsigned, "pages_pending")
 
 int nvmlDeviceGetTotalEccErrors(const char* card, int is_uncorrected, int is_aggregate, unsigned long long* count) {

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from planrun.host.environment import venv_python
 from tests.standins import rocm_index
-from tests.standins.machine import StandInMachine, bus_of, nvidia_uuid
+from tests.standins.machine import StandInMachine, nvidia_uuid
 from tests.support import Project, need
 
 HERE = Path(__file__).parent
@@ -27,7 +27,7 @@ _SOUND_NVML = {
     "max_generation": 5,
 }
 _SOUND_AMDGPU = {
-    "ras/umc_err_count": "ue: 0\nce: 12",
+    "ras/umc_err_count": "ue: 0\nce: 12\nde: 0",
     "ras/gfx_err_count": "ue: 0\nce: 0",
     "ras/gpu_vram_bad_pages": "0x00000001 : 0x00001000 : R",
     "pcie_replay_count": 0,
@@ -74,13 +74,13 @@ class Rack(Project):
     def tell_nvml(self, index, answers):
         self._write_all(f"nvml/{nvidia_uuid(index)}", answers)
 
-    def add_amd(self, arch):
+    def add_amd(self, arch, **how):
         """One card, behind the two bridges that it has inside, in a PCIe 4 slot."""
-        self.machine.add_amd(arch).write("sys/class/kfd/kfd/topology/nodes/1/gpu_id", 5555)
+        self.machine.add_amd(arch, **how)
         (self.machine.root / "sys/class/kfd/kfd/proc").mkdir()
         slot = "sys/devices/pci0000:00/0000:00:01.1"
         self.outer_bridge = f"{slot}/0000:01:00.0"
-        self.amdgpu = f"{self.outer_bridge}/0000:02:00.0/0000:{bus_of(0):02x}:00.0"
+        self.amdgpu = f"{self.outer_bridge}/0000:02:00.0/{self.machine.adapters[-1][2]}"
         listed = self.machine.root / "sys/bus/pci/devices" / Path(self.amdgpu).name
         self._write_all(slot, {"vendor": "0x1022", **_link("16.0", 16)})
         self._write_all(

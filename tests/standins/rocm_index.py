@@ -135,7 +135,7 @@ def sdk_files(scratch):
         # The last two are torch's, which the CPU build lacks.
         libraries = ("hiprtc", "amdhip64", "c10_hip", "torch_hip")
         files.update({f"lib/lib{name}.so": runtime.read_bytes() for name in libraries}, **{"lib/llvm/bin/clang": ""})
-    headers = ("c10/hip/HIPException.h", "hipblas/hipblas.h", "thrust/complex.h")
+    headers = ("c10/hip/HIPException.h", "hipblas/hipblas.h", "hipccl/thrust/complex.h")
     empty = ("lib/llvm/amdgcn/bitcode/ocml.bc", *(f"include/{name}" for name in headers), "share/doc/README")
     files["include/c10/hip/HIPStream.h"] = "#include <hip/hip_runtime.h>\n"
     return {**files, **dict.fromkeys(empty, "")}

@@ -24,6 +24,7 @@ steps:
 
   - id: attention-ck
     <<: *library
+    when: {gpu.arch: "gfx9*"}
     matrix: {dtype: [float16, bfloat16]}
     function:
       code: |

@@ -39,6 +39,8 @@ class Card:
     address: str = ""  # the word that selects it in the vendor's outermost mask
     pci: str = ""  # its domain, bus and device, as 0000:03:00; a card's partitions share them
     device_id: int = 0  # its model, on the PCI bus
+    simds: int = 0  # its size, where cards of one name differ in it
+    partition: int = 0  # its number among those of one card
 
 
 class Obstacle(NamedTuple):
@@ -67,6 +69,7 @@ class CardState:
     """What a driver says of a card's condition. What could not be read is None, which never means healthy."""
 
     uncorrected_errors: int | None = None  # that ECC has found since the driver started
+    deferred_errors: int | None = None  # uncorrected too, but marked as poison until something reads them
     retired: int | None = None  # rows of memory that were remapped, or pages that were retired
     failed_to_retire: bool = False
     waits_to_retire: bool = False  # bad memory stays in use until the card is reset
@@ -98,6 +101,7 @@ class Toolkit(NamedTuple):
     root_variables: tuple[str, ...]
     usual_root: str  # below /, on Linux
     version_pattern: str  # finds the part that must agree, in the compiler's --version
+    wheel: str = ""  # that brings a launcher of the compiler's name, which writes to its environment when started
 
 
 class ArchOverride(NamedTuple):
@@ -125,7 +129,8 @@ class Backend:
     emulated: bool = False  # it is no real GPU
 
     survey: Callable[[Environment], Survey]
-    read_state: Callable[[Card, Environment], CardState] | None = None  # if its driver tells of a card's condition
+    # Returns None where the platform does not tell of a card's condition.
+    read_state: Callable[[Card, Environment], CardState | None] | None = None
     survey_preview: Mapping[str, str] = field(default_factory=dict)  # what `survey` does, by OS, for a dry run
 
     vendor: str = ""  # of its architectures, as devicecode.archs has it

@@ -21,6 +21,8 @@ _BAD_CLOCK_REASONS = {
     0x40: "heat, by the hardware",
     0x80: "the power brake",
 }
+_IN_A_CONTAINER = "In a container, NVIDIA_DRIVER_CAPABILITIES must include `utility`."
+_NAME_THE_CARDS = "Among unlike cards, give CUDA_VISIBLE_DEVICES UUIDs, or set CUDA_DEVICE_ORDER=PCI_BUS_ID."
 
 
 def read_state(card: Card, env: Environment) -> CardState:
@@ -30,7 +32,11 @@ def read_state(card: Card, env: Environment) -> CardState:
         return CardState(trouble=f"NVML {answer.trouble}")
     if answer.trouble:
         raise StepError(f"the Python that asks NVML {answer.trouble}", details=answer.text)
-    return CardState(**json.loads(next(line for line in answer.text.splitlines() if line.startswith("{"))))
+    told = json.loads(next(line for line in answer.text.splitlines() if line.startswith("{")))
+    if "unread" in told:
+        remedy = f"NVML comes with NVIDIA's driver. {_IN_A_CONTAINER}" if card.uuid else _NAME_THE_CARDS
+        raise StepError(f"the card's state cannot be read: NVML says: {told['unread']}", remedy=remedy)
+    return CardState(**told)
 
 
 def main() -> None:
@@ -38,10 +44,14 @@ def main() -> None:
     import pynvml
 
     try:
-        state = _ask_nvml(pynvml, sys.argv[1])
+        told = asdict(_ask_nvml(pynvml, sys.argv[1]))
     except pynvml.NVMLError as error:
-        state = CardState(trouble=f"NVML says: {error}")
-    print(json.dumps(asdict(state)))
+        told = {"trouble": f"NVML says: {error}"} if _is_fatal(pynvml, error) else {"unread": str(error)}
+    print(json.dumps(told))
+
+
+def _is_fatal(pynvml: Any, error: Any) -> bool:
+    return error.value in (pynvml.NVML_ERROR_GPU_IS_LOST, pynvml.NVML_ERROR_RESET_REQUIRED)
 
 
 def _ask_nvml(pynvml: Any, uuid: str) -> CardState:
@@ -49,13 +59,14 @@ def _ask_nvml(pynvml: Any, uuid: str) -> CardState:
         try:
             return function(*arguments)
         except pynvml.NVMLError as error:
-            if error.value in (pynvml.NVML_ERROR_GPU_IS_LOST, pynvml.NVML_ERROR_RESET_REQUIRED):
+            if _is_fatal(pynvml, error):
                 raise
             return None
 
-    get(pynvml.nvmlInit)
-    if not (card := get(pynvml.nvmlDeviceGetHandleByUUID, uuid)):
-        return CardState()
+    pynvml.nvmlInit()
+    card = instance = pynvml.nvmlDeviceGetHandleByUUID(uuid)
+    if uuid.startswith("MIG-"):
+        card = pynvml.nvmlDeviceGetDeviceHandleFromMigDeviceHandle(instance)
     since_start = pynvml.NVML_MEMORY_ERROR_TYPE_UNCORRECTED, pynvml.NVML_VOLATILE_ECC
     state = CardState(
         uncorrected_errors=get(pynvml.nvmlDeviceGetTotalEccErrors, card, *since_start),
@@ -65,6 +76,8 @@ def _ask_nvml(pynvml: Any, uuid: str) -> CardState:
         full_generation=get(pynvml.nvmlDeviceGetMaxPcieLinkGeneration, card),
         replays=get(pynvml.nvmlDeviceGetPcieReplayCounter, card),
     )
+    if (c2c := get(pynvml.nvmlDeviceGetC2cModeInfoV, card)) and c2c.isC2cEnabled:
+        state.link_width = state.link_generation = None  # a Grace feeds it over NVLink, beside a token PCIe link
     # Cards from Ampere on remap rows, and older ones retire pages.
     if rows := get(pynvml.nvmlDeviceGetRemappedRows, card):
         corrected, uncorrected, pending, failed = rows
@@ -75,7 +88,7 @@ def _ask_nvml(pynvml: Any, uuid: str) -> CardState:
         state.waits_to_retire = pending > 0
     if (reasons := get(pynvml.nvmlDeviceGetCurrentClocksEventReasons, card)) is not None:
         state.throttling = [reason for bit, reason in _BAD_CLOCK_REASONS.items() if reasons & bit]
-    processes = get(pynvml.nvmlDeviceGetComputeRunningProcesses, card)
+    processes = get(pynvml.nvmlDeviceGetComputeRunningProcesses, instance)
     # Windows lists every program that has a window, and tells nobody's memory.
     if processes is not None and all(process.usedGpuMemory is not None for process in processes):
         state.processes = [process.pid for process in processes]

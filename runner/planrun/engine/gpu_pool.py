@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
-from planrun.plan.model import EACH_SHARED
+from planrun.plan.model import EACH_IF_SEVERAL, EACH_SHARED
 from planrun.results import Gpu
 
 _MIB_FOR_A_CONTEXT = 1536  # torch's context with its BLAS loaded, and some room to compute
@@ -22,8 +22,9 @@ class Demand(NamedTuple):
 class GpuPool:
     """Hands out the cards, under the caller's lock. A card is held by one step, or shared by several."""
 
-    def __init__(self, gpus: Sequence[Gpu]) -> None:
+    def __init__(self, gpus: Sequence[Gpu], addresses: Mapping[Gpu, str] | None = None) -> None:
         self._gpus = list(gpus)
+        self._addresses = addresses or {}  # on the PCI bus, where that is known
         self._held: dict[str, Sequence[Gpu]] = {}
         self._sharing: dict[str, Gpu] = {}
         self._contexts: dict[str, Gpu] = {}
@@ -33,9 +34,9 @@ class GpuPool:
         if not self._gpus:
             return ()
         taken = [gpu for name, gpus in self._held.items() if name not in overlooked for gpu in gpus]
-        if demand.gpus in (None, EACH_SHARED):
+        if demand.gpus in (None, EACH_SHARED, EACH_IF_SEVERAL):
             gpu = self._gpus[demand.card or 0]
-            if gpu in taken or not self._join(holder, demand, gpu):
+            if not self._join(holder, demand, gpu, taken):
                 return None
             return [gpu] if demand.gpus else ()
         candidates = self._gpus if demand.card is None else [self._gpus[demand.card]]
@@ -49,13 +50,18 @@ class GpuPool:
         self._held[holder] = free[-count:]
         return self._held[holder]
 
-    def _join(self, holder: str, demand: Demand, gpu: Gpu) -> bool:
-        """Put a step on a card that nobody holds, if there is room for it."""
+    def _join(self, holder: str, demand: Demand, gpu: Gpu, taken: Collection[Gpu]) -> bool:
+        """Put a step on a card, if nobody holds it and there is room."""
         if demand.alone:
-            if gpu in self._sharing.values():
+            # The partitions of one card share its memory and its power.
+            address = self._addresses.get(gpu)
+            whole = [other for other in self._gpus if other == gpu or (address and self._addresses[other] == address)]
+            if any(other in taken or other in self._sharing.values() for other in whole):
                 return False
-            self._held[holder] = [gpu]
+            self._held[holder] = whole
             return True
+        if gpu in taken:
+            return False
         if demand.opens_context:
             if gpu.memory_mib and Counter(self._contexts.values())[gpu] >= max(1, gpu.memory_mib // _MIB_FOR_A_CONTEXT):
                 return False

@@ -47,7 +47,9 @@ class Scheduler:
         self._fail_fast = fail_fast
         self._queue = ReadyQueue(plan.steps, builds_first=jobs > 1)
         self._executor = Executor(plan, runtime)
-        self._pool = GpuPool(runtime.machine.gpus)
+        gpus = runtime.machine.gpus
+        cards = zip(gpus, runtime.machine.placement.identify(gpus), strict=True)
+        self._pool = GpuPool(gpus, {gpu: card["pci"] for gpu, card in cards})
         self._cores = usable_cores()
         self._changed = threading.Condition()
         self._inherited: dict[str, Inherited] = {}
@@ -219,7 +221,8 @@ class ReadyQueue:
         self._waiting = {step.id: len(self.parents[step.id]) for step in steps if step.phase != "teardown"}
         self._teardown = [step for step in reversed(steps) if step.phase == "teardown"]
         self._unfinished = len(self._waiting)
-        self.builds = [step.id for step in steps if step.phase == "checks" and kind_of(step).builds]
+        # A later card's case takes the first card's build.
+        self.builds = [step.id for step in steps if step.phase == "checks" and kind_of(step).builds and not step.card]
         self._urgent = {*self.builds, *ancestors(self.builds, self.parents)} if builds_first else set()
         # One queue for each kind of demand, so that steps that must wait for a GPU are not looked at one by one.
         self._ready: dict[tuple[Demand, frozenset[str]], list[tuple[bool, int]]] = defaultdict(list)
@@ -295,5 +298,7 @@ class Service:
                 self.run.end(fault)
             self._child.kill()
         else:
+            if self.run.context:
+                self.run.context.exit_code = code
             self.run.end(StepFailed(f"it {describe_exit(code)} while it was still needed"))
             self.died = True

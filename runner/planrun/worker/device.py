@@ -72,8 +72,8 @@ def _identity(device: torch.device) -> dict[str, Any]:
     # HIP's UUID is not the kernel's, and a MIG instance may give its own or its card's.
     if hasattr(properties, "uuid") and torch.version.cuda and "MIG" not in seen["name"]:
         seen["uuid"] = f"GPU-{properties.uuid}"
-    if bus := getattr(properties, "pci_bus_id", 0):
-        domain = 0 if os.name == "nt" else properties.pci_domain_id  # there, the driver's tools give none
+    domain = 0 if os.name == "nt" else getattr(properties, "pci_domain_id", 0)  # there, the driver's tools give none
+    if (bus := getattr(properties, "pci_bus_id", 0)) or domain:
         seen["pci"] = f"{domain:04x}:{bus & 0xFF:02x}:{properties.pci_device_id:02x}"
     return {**seen, "device_id": getattr(properties, "device_id", 0)}
 
@@ -123,7 +123,9 @@ def synchronize(device: torch.device) -> None:
 
 
 def device_name(device: torch.device) -> str:
-    return "the CPU" if device.type == "cpu" else str(api(device).get_device_name(device.index)).strip()
+    if device.type == "cpu":
+        return "the CPU"
+    return str(api(device).get_device_name(device.index)).strip() or "an unnamed GPU"  # ROCm's table may lack it
 
 
 def architecture(device: torch.device) -> str:

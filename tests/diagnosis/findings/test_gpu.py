@@ -3,7 +3,9 @@
 import pytest
 
 from tests.diagnosis.findings.environments import CUDA, ROCM, doubts, fault, printing
+from tests.standins.machine import write_script
 from tests.standins.rocm_index import torch_files
+from tests.support import WINDOWS
 
 OVERRIDE = "HSA_OVERRIDE_GFX_VERSION"
 
@@ -111,3 +113,20 @@ def test_a_kernels_failure_is_blamed_only_on_the_library_that_holds_its_source(v
     )
     assert hint["cause"].startswith("bitsandbytes 0.48 holds no code for gfx1201")
     assert others == []
+
+
+@pytest.mark.skipif(WINDOWS, reason="the launcher is a shell script")
+@pytest.mark.parametrize("is_its_own", [True, False])
+def test_the_launcher_that_would_unpack_amds_sdk_is_never_started(venv, project, is_its_own):
+    """It is in the examined venv, or in another that is on PATH. A system's hipcc is asked."""
+    machine = venv.machine().add_amd("gfx1100")
+    venv.add_torch(**ROCM)
+    version, unpacked = "echo HIP version: 6.4.43482", project.folder / "unpacked"
+    folder = venv.python.parent if is_its_own else machine.tools
+    write_script(folder / "hipcc", f"# from rocm_sdk_core._cli import hipcc\ntouch {unpacked}\n{version}")
+    venv.add("rocm-sdk-core", "7.13.0")
+    told = doubts(venv.doctor("toolchain", backend="auto"))
+    assert ("hipcc is of version 7.13, but" in told, unpacked.exists()) == (is_its_own, False)
+    write_script(machine.root / "rocm/bin/hipcc", version)
+    outcome = venv.doctor("toolchain", backend="auto", env={"ROCM_HOME": str(machine.root / "rocm")})
+    assert "hipcc is of version 6.4" in doubts(outcome)

@@ -21,4 +21,5 @@ for argument; do
     *) arguments+=("$argument") ;;
   esac
 done
-exec c++ -x c++ -std=c++17 -I"$HIP_PATH/include" "${arguments[@]}"
+# torch's own headers include this one.
+exec c++ -x c++ -std=c++17 -include thrust/complex.h -I"$HIP_PATH/include" "${arguments[@]}"

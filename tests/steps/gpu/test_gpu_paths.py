@@ -49,6 +49,11 @@ def test_a_rocm_build_names_its_gpu_and_its_versions(task, rocm):
     assert task.versions["torch.hip"] == "7.13.26162"
 
 
+def test_a_gpu_that_the_runtime_cannot_name_computes_all_the_same(task, rocm):
+    rocm(get_device_name=" ")
+    assert torch_check.run(task).message.endswith("computes on an unnamed GPU (gfx1151)")
+
+
 @pytest.mark.parametrize("built_for", ["gfx11-generic", "amdgcnspirv"])
 def test_generic_code_serves_its_family_and_an_override_is_told(task, rocm, built_for):
     rocm(get_arch_list=[built_for])
@@ -60,7 +65,6 @@ def test_generic_code_serves_its_family_and_an_override_is_told(task, rocm, buil
     ("answers", "message"),
     [
         ({"is_available": False}, "sees no GPU: AssertionError: Torch not compiled"),
-        ({"get_device_name": " "}, "has no name"),
         ({"get_arch_list": ["gfx942", "gfx12-generic"]}, "no code for gfx1151; it was built for gfx942, gfx12-generic"),
     ],
 )

@@ -41,3 +41,19 @@ def test_the_page_charts_each_cards_value(outcome):
     chart = page[page.index("<figure") : page.index("</figure>")]
     assert page.count("<figure") == 1 and "<b>ms</b> bench[mib=64] · lower is better" in chart
     assert (chart.count("width:100"), chart.count("width:66.")) == (1, 7)
+
+
+@pytest.mark.parametrize(("other", "status"), [("gfx1200", "skipped"), ("gfx1201", "failed")])
+def test_radeons_that_the_host_cannot_name_are_compared_only_if_they_are_alike(project, tmp_path, other, status):
+    machine = StandInMachine(tmp_path / "machine").add_amd("gfx1201", other).attach(project)
+    machine.remove("usr/share/libdrm/amdgpu.ids")
+    plan = PLAN.replace("CUDA_VISIBLE_DEVICES == 6", "ROCR_VISIBLE_DEVICES == 1").replace("$CUDA", "$ROCR")
+    assert project.run(plan, "-k", "strict", backend="rocm").statuses["strict"] == status
+
+
+def test_cards_of_one_name_and_two_sizes_are_not_compared(project, tmp_path):
+    machine = StandInMachine(tmp_path / "machine").add_amd("gfx942", "gfx942").attach(project)
+    properties = machine.root / "sys/class/kfd/kfd/topology/nodes/2/properties"
+    properties.write_text(properties.read_text().replace("simd_count 192", "simd_count 24"))
+    outcome = project.run("checks: [{id: alone, siblings: {}}]", backend="rocm")
+    assert_ended(outcome, "alone", "skipped", "no two cards are of one model")

@@ -192,13 +192,16 @@ def _on_windows(env: Environment) -> Survey:
         return Survey(obstacle=_NO_GPU, present=False)
     driver_versions = ", ".join(sorted({gpu.driver_version for gpu in on_bus} - {""}))
     versions = {"driver.amd": driver_versions} if driver_versions else {}
-    # An integrated GPU must not stand in for a dead discrete card.
-    if any(not card.integrated for card in cards) or (cards and (len(cards) >= len(on_bus) or _is_masked(env))):
+    if cards and (len(cards) >= len(on_bus) or _is_masked(env)):
         return Survey(cards, versions=versions)
     remedy = "Install AMD Software (Adrenalin or PRO Edition) from amd.com, then reboot."
+    # Unless a mask says which cards are meant, one that works must not stand in for one that does not.
     if driverless := _driverless(on_bus):
+        remedy += " To test the others, list them in HIP_VISIBLE_DEVICES." if cards else ""
         obstacle = Obstacle(f"no AMD driver is installed for {driverless[0]}", remedy)
         return Survey(obstacle=obstacle, only_integrated=all(map(apus.is_apu, on_bus)), versions=versions)
+    if any(not card.integrated for card in cards):
+        return Survey(cards, versions=versions)
     if cards:
         obstacle = Obstacle(
             f"there are {len(on_bus)} AMD GPUs, but the driver runs only the integrated {cards[0].name}",
@@ -306,7 +309,9 @@ BACKEND = Backend(
     torch_libraries=("torch_hip", "c10_hip"),
     runtime_libraries=("amdhip", "hipblas"),
     triton_backend="amd",
-    toolkit=Toolkit("hipcc", ("ROCM_HOME", "ROCM_PATH", "HIP_PATH"), "opt/rocm", r"HIP version: (\d+\.\d+)"),
+    toolkit=Toolkit(
+        "hipcc", ("ROCM_HOME", "ROCM_PATH", "HIP_PATH"), "opt/rocm", r"HIP version: (\d+\.\d+)", "rocm-sdk-core"
+    ),
     caches={"MIOPEN_USER_DB_PATH": "~/.config/miopen", "MIOPEN_CUSTOM_CACHE_DIR": "~/.cache/miopen"},
     kernel_launcher="torch",
     windows_compiler="clang-cl",

@@ -37,11 +37,25 @@ def kernel_nodes() -> dict[str, Card]:
         device = sysfs.at(f"sys/class/drm/{node}/device")
         integrated = apus.is_apu_target(arch)
         uuid = f"GPU-{unique:016x}" if (unique := properties.get("unique_id")) else ""
-        name = _marketing_name(device) or "AMD GPU"
-        location = properties.get("location_id", 0)
-        pci = _pci(properties.get("domain", 0), location >> 8, location >> 3) if location else ""
-        cards[f"dev/dri/{node}"] = Card(name, arch, _free_mib(device, integrated), integrated, uuid, pci=pci)
+        # The location is a PCI bus, device and function, and a partition's number stands in for the function.
+        domain, location = properties.get("domain", 0), properties.get("location_id", 0)
+        pci = _pci(domain, location >> 8, location >> 3) if domain or location else ""  # a VM's may be at bus 0
+        cards[f"dev/dri/{node}"] = Card(
+            _marketing_name(sysfs.at(f"sys/bus/pci/devices/{pci}.0") if _is_partition(device) else device),
+            arch,
+            _free_mib(device, integrated),
+            integrated,
+            uuid,
+            pci=pci,
+            simds=properties["simd_count"],
+            partition=location & 7,
+        )
     return cards
+
+
+def _is_partition(device: Path) -> bool:
+    """Tell whether a render node is that of a later partition, which has none of its card's files."""
+    return sysfs.link_name(device).startswith("amdgpu_xcp")
 
 
 def _pci(domain: int, bus: int, device: int) -> str:
@@ -54,7 +68,9 @@ def _marketing_name(device: Path) -> str:
     model, revision = (number(sysfs.read(device / field), 16) for field in ("device", "revision"))
     known = sysfs.read(sysfs.at("usr/share/libdrm/amdgpu.ids"))
     match = re.search(rf"(?m)^{model:04X},\s*{revision:02X},\s*(.+)$", known)
-    return match[1] if match else ""
+    if match:
+        return match[1]
+    return f"AMD GPU [{model:04x}:{revision:02x}]" if model else "AMD GPU"  # so that two models never share a name
 
 
 def _free_mib(device: Path, integrated: bool) -> int:

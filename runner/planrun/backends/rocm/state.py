@@ -17,38 +17,47 @@ _GENERATIONS = {"2.5": 1, "5.0": 2, "8.0": 3, "16.0": 4, "32.0": 5, "64.0": 6}  
 _STUCK_SHARE = 0.25  # of the top clock. At its power cap, a sound card keeps over half.
 
 
-def read_state(card: Card, env: Environment) -> CardState:
+def read_state(card: Card, env: Environment) -> CardState | None:
+    if not sysfs.exists("sys/class/kfd"):
+        return None
+    if not card.pci:
+        return CardState()
     device = sysfs.at(f"sys/bus/pci/devices/{card.pci}.0").resolve()
     state = CardState()
-    if not card.pci or not device.is_dir():
-        return state
     counts = "\n".join(map(sysfs.read, (*device.glob("ras/*_err_count"), *device.glob("ras/aca_*"))))  # MI300's
-    if uncorrected := re.findall(r"^ue: (\d+)", counts, re.MULTILINE):
-        state.uncorrected_errors = sum(map(int, uncorrected))
+    state.uncorrected_errors, state.deferred_errors = _total(counts, "ue"), _total(counts, "de")
     if os.access(device / "ras/gpu_vram_bad_pages", os.R_OK):
         # A line for each page, which ends in R if it is reserved, P if that is pending, and F if it failed.
         marks = [line[-1] for line in sysfs.read(device / "ras/gpu_vram_bad_pages").splitlines()]
         state.retired, state.waits_to_retire, state.failed_to_retire = len(marks), "P" in marks, "F" in marks
     if replays := sysfs.read(device / "pcie_replay_count"):
         state.replays = number(replays)
-    state.throttling, state.processes = _throttling(device), _processes(card)
+    state.throttling = _throttling(device, card)
     _read_link(device, state)
+    if state == CardState() and sysfs.read(device / "current_link_speed").startswith("Unknown"):
+        return None  # a virtual function, whose host keeps all of this to itself
+    state.processes = _processes(card)
     return state
 
 
-def _throttling(device: Path) -> list[str] | None:
+def _total(counts: str, kind: str) -> int | None:
+    found = re.findall(rf"^{kind}: (\d+)", counts, re.MULTILINE)
+    return sum(map(int, found)) if found else None
+
+
+def _throttling(device: Path, card: Card) -> list[str] | None:
     """Infer it from the clock and the temperatures. The firmware's own word is in a format that changes by model."""
-    sensors = next(device.glob("hwmon/hwmon*"), None)
-    top = max(map(int, re.findall(r"(\d+)M[Hh]z", sysfs.read(device / "pp_dpm_sclk"))), default=0)
-    if not sensors or not top or not (hertz := sysfs.read(sensors / "freq1_input")):
+    if not (sensors := next(device.glob("hwmon/hwmon*"), None)):
         return None
-    clock = number(hertz) // 10**6
-    reasons = [f"a clock far below its {top} MHz"] if clock < top * _STUCK_SHARE else []
+    top = max(map(int, re.findall(r"(\d+)M[Hh]z", sysfs.read(device / "pp_dpm_sclk"))), default=0)
+    # The clock is the first die's, which may idle while a later partition works. Old firmware gives 0.
+    clock = 0 if card.partition else number(sysfs.read(sensors / "freq1_input")) // 10**6
+    reasons = [f"a clock far below its {top} MHz"] if 0 < clock < top * _STUCK_SHARE else []
     for limit in sorted(sensors.glob("temp?_crit")):
         reading, label = (sysfs.read(limit.with_name(limit.name.replace("crit", end))) for end in ("input", "label"))
         if 0 < number(sysfs.read(limit)) <= number(reading):
             reasons.append(f"heat, at the {label or limit.name} sensor's limit")
-    return reasons
+    return reasons if reasons or (clock and top) else None
 
 
 def _read_link(device: Path, state: CardState) -> None:
@@ -77,7 +86,7 @@ def _processes(card: Card) -> list[int] | None:
 
 def _kfd_ids(card: Card) -> Iterator[str]:
     domain, bus, slot = (number(part, 16) for part in card.pci.split(":"))
-    place = {f"domain {domain}", f"location_id {bus << 8 | slot << 3}"}
+    place = {f"domain {domain}", f"location_id {bus << 8 | slot << 3 | card.partition}"}
     for node in sysfs.listing(sysfs.at("sys/class/kfd/kfd/topology/nodes")):
         if place <= set(sysfs.read(node / "properties").splitlines()) and (gpu_id := sysfs.read(node / "gpu_id")):
             yield gpu_id

@@ -19,15 +19,12 @@ _BITCODE = ("lib/llvm/amdgcn/bitcode/ocml.bc", "lib/llvm/**/ocml.bc")
 # Each entry is one thing that a build needs, by the patterns that it may match.
 _HEADERS = ("include/hip/hip_runtime.h",)
 _IN_A_SYSTEM_TREE: Sequence[Sequence[str]] = (("bin/hipcc*" if WINDOWS else "bin/hipcc",), _HEADERS)
-# Not hipcc, which AMD means to drop from the wheels, and which the JIT checks do without.
+# Not hipcc nor the libraries' headers: AMD moves them, the JIT checks do without, and a build names what it misses.
 _IN_A_WHEEL_TREE: Sequence[Sequence[str]] = (
     _HEADERS,
     (f"lib/llvm/bin/clang{_EXE}",),
     _BITCODE,
     ("bin/hiprtc0*.dll" if WINDOWS else "lib/libhiprtc.so*",),
-    # torch's own headers include these.
-    ("include/hipblas/hipblas.h",),
-    ("include/thrust/complex.h",),
 )
 
 
@@ -71,14 +68,16 @@ def environment_for(root: Path, archs: Sequence[str], env: Environment, *, from_
         assigned.update(HIP_CLANG_PATH=str(llvm), HIP_DEVICE_LIB_PATH=str(bitcode.parent))
     elif bitcode := _bitcode_that_hipcc_finds(root, archs, env.updated(assigned)):
         assigned["HIP_DEVICE_LIB_PATH"] = str(bitcode.parent)
+    # AMD has moved thrust and its kin there, and torch looks there only from 2.16 on.
+    last = {"CPATH": [str(moved)]} if (moved := root / "include" / "hipccl").is_dir() else {}
     if WINDOWS:
         folders = [str(folder) for folder in (programs, libraries, llvm) if folder.is_dir()]
-        return EnvChange({**assigned, "ROCM_BIN": str(programs)}, {"PATH": folders, "PLANRUN_DLL_PATH": folders})
+        return EnvChange({**assigned, "ROCM_BIN": str(programs)}, {"PATH": folders, "PLANRUN_DLL_PATH": folders}, last)
     lists = {"PATH": [str(programs)], "LD_LIBRARY_PATH": [str(libraries)]}
     if (programs / "python3").exists():
         # A prefix that ROCm shares, such as /usr, must not come before the interpreter under test.
-        return EnvChange(assigned, append={"PATH": lists["PATH"]})
-    return EnvChange(assigned, prepend=lists)
+        return EnvChange(assigned, append={**last, "PATH": lists["PATH"]})
+    return EnvChange(assigned, prepend=lists, append=last)
 
 
 def _bitcode_that_hipcc_finds(root: Path, archs: Sequence[str], env: Environment) -> Path | None:

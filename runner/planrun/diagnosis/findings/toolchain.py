@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Iterator
+from pathlib import Path
 
 from planrun.backends import sysfs
 from planrun.backends.base import Toolkit
@@ -73,16 +74,35 @@ def _device_compiler(examination: Examination, toolkit: Toolkit, torch: Torch) -
     roots = [examination.env[name] for name in toolkit.root_variables if examination.env.get(name)]
     places = [os.path.join(root, "bin", toolkit.compiler) for root in (*roots, str(sysfs.at(toolkit.usual_root)))]
     places.insert(len(roots), toolkit.compiler)
-    if compiler := next(filter(None, map(examination.env.which, places)), None):
+    if not (compiler := next(filter(None, map(examination.env.which, places)), None)):
+        return
+    wheel = examination.installed.get(toolkit.wheel)
+    if wheel and Path(compiler).parent == Path(examination.python.executable).parent:
+        # The wheels are numbered as the label of torch's version is, and not as its `toolkit`.
+        version, evidence = re.match(r"(\d+\.\d+)", wheel.version), f"it comes with {wheel}"
+        built_with = torch.version.partition("+")[2].removeprefix(torch.backend.name)
+    elif toolkit.wheel and _is_launcher(compiler, toolkit.wheel):
+        return
+    else:
         version = re.search(toolkit.version_pattern, examination.run([compiler, "--version"]).output)
-        if version and torch.toolkit and not f"{torch.toolkit}.".startswith(f"{version[1]}."):
-            yield Finding(
-                Severity.DOUBT,
-                f"{compiler} is of version {version[1]}, but {torch} was built with {torch.toolkit}",
-                f"{toolkit.compiler} --version says: {version[0]}",
-                f"To build extensions, install the toolkit of that version and set {toolkit.root_variables[0]} to it.",
-                _OTHER_VERSION,
-            )
+        built_with, evidence = torch.toolkit, f"{toolkit.compiler} --version says: {version and version[0]}"
+    if version and built_with[:1].isdigit() and not f"{built_with}.".startswith(f"{version[1]}."):
+        yield Finding(
+            Severity.DOUBT,
+            f"{compiler} is of version {version[1]}, but {torch} was built with {built_with}",
+            evidence,
+            f"To build extensions, install the toolkit of that version and set {toolkit.root_variables[0]} to it.",
+            _OTHER_VERSION,
+        )
+
+
+def _is_launcher(program: str, wheel: str) -> bool:
+    """Tell whether a program is a script that imports the wheel's module. On Windows an .exe holds the script."""
+    try:
+        with open(program, "rb") as file:
+            return wheel.replace("-", "_").encode() in file.read(1 << 20)
+    except OSError:
+        return False
 
 
 SUBJECT = Subject(

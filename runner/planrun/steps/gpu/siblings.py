@@ -13,6 +13,9 @@ from planrun.plan.fields import field, one_or_more, record
 from planrun.results import Gpu, percent_worse
 from planrun.text import plural
 
+_MODEL = ("name", "arch", "device_id", "simds")  # a name alone may cover several models, or partitions of two sizes
+_Rates = dict[tuple[str, str, str, object], dict[Gpu, float]]  # by step, metric, the better way and model
+
 SCHEMA = record(
     "Compares each card with the others of its model, by the metrics of the steps in `needs` that ran on each GPU.",
     {"noise": 15},
@@ -27,16 +30,18 @@ SCHEMA = record(
 
 def run(step: StepContext) -> str:
     gpus = step.runtime.machine.gpus
-    if len({gpu.name for gpu in gpus}) == len(gpus):
+    cards = zip(gpus, step.runtime.machine.placement.identify(gpus), strict=True)
+    models = {gpu: tuple(card[trait] for trait in _MODEL) for gpu, card in cards}
+    if len(set(models.values())) == len(gpus):
         raise StepSkipped("no two cards are of one model")
     wanted = step.value.get("metrics", ())
-    rates: dict[tuple[str, str, str, str], dict[Gpu, float]] = defaultdict(dict)
+    rates: _Rates = defaultdict(dict)
     for result in step.needed:
         if case := result.card_among(gpus):
             step_id, gpu = case
             for metric, better in result.better.items():
                 if metric in wanted or not wanted:
-                    rates[step_id, metric, better, gpu.name][gpu] = result.metrics[metric]
+                    rates[step_id, metric, better, models[gpu]][gpu] = result.metrics[metric]
     compared = {key: values for key, values in rates.items() if len(values) > 1}
     names = {metric for _, metric, _, _ in compared}
     if not compared or not names.issuperset(wanted):
@@ -49,7 +54,7 @@ def run(step: StepContext) -> str:
     return f"no card is over {step.value['noise']:g}% worse than its like in {plural(len(names), 'metric')}"
 
 
-def _slow_cards(rates: dict[tuple[str, str, str, str], dict[Gpu, float]], noise: float) -> Iterator[tuple[float, str]]:
+def _slow_cards(rates: _Rates, noise: float) -> Iterator[tuple[float, str]]:
     for (step_id, metric, better, _), values in rates.items():
         for gpu, value in values.items():
             usual = median(others for other, others in values.items() if other != gpu)

@@ -19,7 +19,8 @@ _LONG_ENOUGH_SECONDS = 0.01  # the next size takes eight times as long, and Wind
 _SAMPLED = 64  # rows and columns, whose crossings the CPU computes too
 _REPEAT_SECONDS, _WINDOW_SECONDS = 0.1, 1.0
 _FEWEST_WINDOWS, _MOST_SAG = 10, 0.15
-_LEAST_SHARE_OF_PEAK = 0.1
+# rocBLAS has given a sound Radeon 7% of the peak in float32. A stuck clock gives 3%.
+_LEAST_SHARE_OF_PEAK = 0.05 if torch.version.hip else 0.1
 
 
 def run(task: Task) -> Passed:

@@ -17,8 +17,6 @@ def run(task: Task) -> Passed:
     first = open_device(task)
     devices = cards_under_test(task, first)
     for device in devices:
-        if not device_name(device):
-            raise TaskFailed(f"torch sees the GPU {device}, but it has no name")
         if task.backend.is_hip:
             _require_code_for(architecture(device))
         _compute(task, device)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from planrun.backends import BACKENDS
 from planrun.backends.base import Card, CardState
 from planrun.engine.context import StepContext
-from planrun.errors import StepFailed, StepSkipped
+from planrun.errors import StepError, StepFailed, StepSkipped
 from planrun.steps.gpu.worker import start_worker
 from planrun.text import plural
 
@@ -30,20 +30,26 @@ def check_state(step: StepContext) -> str:
     read_state = BACKENDS[step.backend].read_state
     if read_state is None:
         raise StepSkipped(f"the state is unknown: the {BACKENDS[step.backend].title} backend has no way to read it")
-    if step.placement is None:
-        raise StepSkipped("the state is unknown: with a mask of the plan's own, planrun cannot tell which card it is")
-    [known] = step.placement.identify(step.gpus[:1])
+    if not step.gpus:
+        raise StepFailed("there is no GPU that can be used")
+    [known] = (step.placement or step.runtime.machine.placement).identify(step.gpus[:1])
     card = Card(**{each.name: known[each.name] for each in fields(Card)})
 
     def read() -> CardState:
         state = read_state(card, step.env)
+        if state is None:
+            raise StepSkipped("the state is unknown: this platform tells nothing of a card")
+        if step.placement is None:
+            message = "the state cannot be read: with a mask of the plan's own, planrun cannot tell which card it is"
+            raise StepError(message, remedy="Choose the card with `gpus`, or set the mask before planrun starts.")
         if state.trouble:
             raise StepFailed(state.trouble, remedy=_RESET)
         return state
 
     idle = read()
-    if idle == CardState():
-        raise StepSkipped("the state is unknown: the driver tells nothing of this card")
+    if replace(idle, processes=None) == CardState():
+        remedy = "Run where the driver can be asked. A container needs the host's /sys, or NVML."
+        raise StepError("the state cannot be read: the driver tells nothing of this card", remedy=remedy)
     return _judge(step, idle, _settled(idle, _read_under_load(step, read)))
 
 
@@ -95,6 +101,8 @@ def _judge(step: StepContext, idle: CardState, loaded: CardState) -> str:
 def _memory_faults(state: CardState) -> Iterator[_Fault]:
     if state.uncorrected_errors:
         yield _Fault(f"ECC has found {plural(state.uncorrected_errors, 'error')} that it could not correct", _RESET)
+    if state.deferred_errors:
+        yield _Fault(f"ECC has found {plural(state.deferred_errors, 'deferred error')}, left uncorrected", _RESET)
     if state.failed_to_retire:
         yield _Fault("it has bad memory that it could not retire", "Have the card replaced.")
     elif state.waits_to_retire:
@@ -119,6 +127,7 @@ def _summary(state: CardState) -> str:
     link = f"PCIe {state.link_generation} x{state.link_width}" if state.link_width and state.link_generation else None
     readings = {
         "uncorrected ECC errors": state.uncorrected_errors,
+        **({} if state.deferred_errors is None else {"deferred ECC errors": state.deferred_errors}),
         "retired rows or pages": state.retired,
         "throttling": None if state.throttling is None else ", ".join(state.throttling) or "none",
         "link": link,
