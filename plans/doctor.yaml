@@ -25,7 +25,7 @@ checks:
 
   - {id: gpu-access, tags: [machine], examine: gpu-access}
   - {id: gpu-settings, tags: [machine], examine: gpu-settings}
-  - {id: compute, tags: [machine], examine: compute}
+  - {id: compute, tags: [machine], examine: compute, gpus: each-if-several}
   - {id: toolchain, tags: [machine], examine: toolchain}
   - {id: shared-memory, tags: [machine], examine: shared-memory}
   - {id: limits, tags: [machine], examine: limits}

@@ -16,7 +16,7 @@ vars:                 # change one with --var NAME=VALUE; parts/setup.yaml has m
   cdna_archs: gfx908 gfx90a                       # every ROCm since 5.0 builds these
   amd_archs: gfx908 gfx90a gfx942 gfx1100 gfx1151 gfx1201
   nvidia_archs: sm_80 sm_90 compute_90
-  # torch recompiles the kernel that it lowered for this GPU, so only its close relatives can work.
+  # torch recompiles the kernel that it lowered for the card, so only its close relatives can work.
   aoti_archs:
     cases:
       - {when: {backend: rocm, gpu.arch: "gfx9*"}, value: gfx90a gfx942}
@@ -36,7 +36,6 @@ setup:
       index: ${{ vars.index }}
       python: ${{ vars.python }}
       installer: ${{ vars.installer }}
-      require_compiler: true
 
   - id: cmake
     pip: {packages: [cmake>=3.27], installer: "${{ vars.installer }}"}
@@ -186,6 +185,7 @@ checks:
 
   - id: aoti
     tags: [aoti]
+    gpus: each-if-several
     matrix: {mode: [package, cpp_only, standalone]}
     aoti:
       mode: ${{ matrix.mode }}
@@ -193,6 +193,7 @@ checks:
 
   - id: aoti-embedded
     tags: [aoti]
+    gpus: each-if-several
     unless: {backend: cpu}      # there are no kernels to embed
     matrix: {mode: [package, cpp_only]}
     aoti:

@@ -13,7 +13,7 @@ vars:                 # change one with --var NAME=VALUE; parts/setup.yaml has m
   installer: auto     # uv or pip
   visual_studio: ""   # a year or a version; by default 2022, else the newest
   toolset: ""         # of MSVC, such as 14.44
-  gpus: ""            # each checks every card; by default, only the first
+  gpus: each-if-several   # empty checks only the first card
   thorough: false     # true also builds an extension in the tutorial form
 
 setup:
@@ -25,7 +25,6 @@ setup:
       index: ${{ vars.index }}
       python: ${{ vars.python }}
       installer: ${{ vars.installer }}
-      require_compiler: true
 
 checks:
   - include: parts/checks.yaml

@@ -1,21 +1,11 @@
 # yaml-language-server: $schema=../../schemas/plan.schema.json
-# torch's CPU build, and the compiler that stands in for a GPU's.
+# torch's CPU build.
 vars:
   torch_pin: default    # see torch.yaml
   index: ""
   installer: auto
-  compiler:
-    cases:
-      - {when: {env.CXX: ["", "* *"]}, value: c++}
-      - {value: "${{ env.CXX }}"}
 
 steps:
-  # On Windows there is no compiler until `vcvars`, which checks it.
-  - id: compiler
-    when: {os: linux}
-    probe: {tool: "${{ vars.compiler }}", args: [--version]}
-    hint: Install a C++ compiler, such as g++.
-
   - include: torch.yaml
     with:
       torch_pin: ${{ vars.torch_pin }}

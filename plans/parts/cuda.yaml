@@ -5,26 +5,16 @@ vars:
   index: ""
   installer: auto
   nvcc: ""              # by default the machine's, if one fits torch, and else that in NVIDIA's wheels
-  before_cuda_13:       # up to 2.10, PyPI's torch is of CUDA 12 or older
-    cases: [{when: {vars.torch_pin: ["*=1.*", "*=2.?", "*=2.?.*", "*=2.10*"]}, value: true}, {value: false}]
   source:
     cases:
-      - {when: [{vars.index: {set: true}}, {vars.before_cuda_13: true, os: linux}], value: "${{ vars.index }}"}
+      - {when: {vars.index: {set: true}}, value: "${{ vars.index }}"}
       - {when: {gpu.build: "cu12?"}, value: "https://download.pytorch.org/whl/${{ gpu.build }}"}
       # On Windows, PyPI's torch has no CUDA.
       - {when: {os: windows}, value: "https://download.pytorch.org/whl/cu130"}
       - {value: ""}
 
 steps:
-  - id: nvidia-smi
-    probe:
-      tool: nvidia-smi
-      args: [-L]
-    expect:
-      stdout: {matches: 'GPU \d+:'}
-
   - id: torch-build-fits
-    unless: {vars.source: "", vars.before_cuda_13: true}
     cuda_build: {index: "${{ vars.source }}", nvcc: "${{ vars.nvcc }}"}
 
   - include: torch.yaml
@@ -33,6 +23,7 @@ steps:
       torch_pin: ${{ vars.torch_pin }}
       index: ${{ vars.source }}
       installer: ${{ vars.installer }}
+      hint: If the index lacks that torch, pass --var index=URL. On Linux, PyPI's torch up to 2.10 is of CUDA 12.
 
   - id: toolkit-for-torch
     needs: install

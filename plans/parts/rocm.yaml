@@ -23,8 +23,11 @@ vars:
       - {when: {vars.family: {set: true}}, value: "https://rocm.nightlies.amd.com/v2/${{ vars.family }}/"}
   prereleases:
     cases: [{when: {vars.channel: stable}, value: false}, {value: true}]
-  devices: ${{ vars.rocm_devices || vars.own_device }}
-  own_device: device-${{ gpu.arch || 'all' }}
+  devices: ${{ vars.rocm_devices || gpu.extras }}
+  unlike_cards:
+    cases:
+      - {when: {vars.devices: "*,*"}, value: "If ROCm has no code for one of the cards, name another's target in `gpu_arch`."}
+      - {value: ""}
   rocm_pin:   # PyPI's `rocm` 0.1.0 is a placeholder
     cases: [{when: {vars.rocm: {set: true}}, value: "==${{ vars.rocm }}"}, {value: ">=6"}]
   torch_requirement:
@@ -50,6 +53,7 @@ steps:
       pre: ${{ vars.prereleases }}
       upgrade: true   # or a reused venv would keep its first nightly for good
       installer: ${{ vars.installer }}
+    hint: ${{ vars.unlike_cards }}
 
   - id: sdk
     rocm_sdk: {}
@@ -58,7 +62,7 @@ steps:
     needs: sdk
     probe:
       tool: ${{ steps.sdk.bin }}/hipcc   # not one that another ROCm has left on PATH
-      args: [--version]
+      args: [--version, "--offload-arch=${{ gpu.arch || 'gfx942' }}"]   # with no target it asks the GPU, and can hang
       version_pattern: 'HIP version: (\S+)'
       optional: true   # AMD means to drop it, and only extensions need it
     expect:

@@ -9,8 +9,8 @@ vars:
   installer: auto     # uv or pip
   rocm: ""            # a version of ROCm; by default, the one that torch was built for
   rocm_layout: auto   # multi-arch, or per-family for AMD's older indexes; auto goes by the address of `index`
-  rocm_devices: ""    # the extras to install, such as device-gfx1100,device-gfx1201; by default, the GPU's own
-  require_compiler: false   # true fails, before the download, a run that builds on a machine with no compiler
+  rocm_devices: ""    # the extras to install, such as device-gfx1100,device-gfx1201; by default, the GPUs' own
+  require_compiler: true   # false if a later step brings the C++ compiler or Python.h
 
   torch_pin:
     cases:

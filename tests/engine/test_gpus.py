@@ -191,9 +191,48 @@ def test_an_include_runs_card_by_card_so_a_bad_card_blocks_only_its_own_steps(ra
     assert rack.run(INCLUDING, backend="cuda").statuses == dict.fromkeys(["p/pick", "p/use", "p/pair"], "passed")
 
 
-def test_the_shipped_checks_can_run_on_every_card(rack):
-    shown = rack.planrun("run", "linux", "--backend", "cuda", "--var", "gpus=each", "--dry-run").stdout
-    assert all(f"  matmul-extension[gpu={card}]  " in shown for card in range(8))
+@pytest.mark.parametrize(("plan", "check"), [("linux", "matmul-extension"), ("windows", "add-one-jit")])
+def test_the_shipped_checks_run_on_every_card_and_keep_their_ids_on_one(rack, plan, check):
+    def cases(*options, **env):
+        shown = rack.planrun("run", plan, "--backend", "cuda", "--dry-run", *options, env=env).stdout
+        return [word for word in shown.split() if word.partition("[")[0] == check]
+
+    assert cases() == [f"{check}[gpu={card}]" for card in range(8)]
+    assert cases(CUDA_VISIBLE_DEVICES="3") == cases("--var", "gpus=") == [check]
+
+
+def test_on_one_card_a_part_that_would_run_on_each_keeps_its_ids_and_finds_its_outputs(rack):
+    rack.write("part.yaml", PART + '  - {id: alone, gpus: each, needs: pick, run: "echo ${{ steps.pick.card }}"}')
+    outcome = rack.run(INCLUDING, "--var", "gpus=each-if-several", backend="cuda", env={"CUDA_VISIBLE_DEVICES": "3"})
+    assert outcome.statuses == {**dict.fromkeys(["p/pick", "p/use", "p/alone[gpu=0]"], "passed"), "p/pair": "failed"}
+    assert outcome.report["notices"] == []
+
+
+def test_a_run_that_left_cards_out_says_so_everywhere(rack):
+    plan = """
+        checks:
+          - {id: first, run: 'true'}
+          - {id: pair, gpus: 2, run: 'true'}
+          - {id: never, gpus: all, when: {os: windows}, run: 'true'}
+          - {id: each, gpus: each-shared, run: 'true'}
+        """
+    outcome = rack.run(plan, "-k", "first", "-k", "pair", "-k", "never", backend="cuda")
+    written = [(outcome.out / name).read_text() for name in ("report.json", "junit.xml", "report.html")]
+    assert (outcome.code, ["3 of 8 GPUs" in text for text in (outcome.text, *written)]) == (0, [True] * 4)
+    assert rack.run(plan, backend="cuda").report["notices"] == []
+    hidden = rack.run(plan, "-k", "first", "-k", "each", backend="auto", env={"CUDA_VISIBLE_DEVICES": ""})
+    assert (hidden.red, "no GPU was tested" in hidden.text) == (["each"], True)
+
+
+def test_among_unlike_cards_a_case_has_its_own_architecture(project, tmp_path):
+    StandInMachine(tmp_path / "machine").add_amd("gfx1036", "gfx1100", "gfx942").attach(project)
+    echo = "run: 'echo ${{ gpu.arch }} ${{ gpu.extras }}'"
+    outcome = project.run(f"checks: [{{id: a, gpus: each-if-several, {echo}}}]", backend="auto")
+    assert {name: step["output"] for name, step in outcome.steps.items()} == {
+        "a[gpu=1]": "gfx1100 device-gfx1100,device-gfx942",
+        "a[gpu=2]": "gfx942 device-gfx1100,device-gfx942",
+    }
+    assert project.run(f"checks: [{{id: a, {echo}}}]", backend="auto").steps["a"]["output"] == "gfx1100 device-gfx1100"
 
 
 def test_a_shard_cannot_be_narrowed_to_a_card(rack):

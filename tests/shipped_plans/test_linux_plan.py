@@ -84,10 +84,14 @@ def test_a_pinned_rocm_brings_its_own_torch_and_a_reused_venv_moves_on(user):
         assert outcome.report["versions"]["package.torch"] == f"2.14.0a0+rocm{rocm}"
 
 
-def test_unlike_cards_are_all_built_for(lab, tmp_path):
-    outcome = lab.user(tmp_path, "gfx1100", "gfx942").set_up()
-    environment = environment_of(outcome)
-    assert (environment["PYTORCH_ROCM_ARCH"], environment["ROCR_VISIBLE_DEVICES"]) == ("gfx1100;gfx942", "0")
+def test_unlike_cards_are_each_tested_and_like_ones_share_a_build(lab, tmp_path):
+    user = lab.user(tmp_path, "gfx1036", "gfx1100", "gfx942", "gfx942")
+    outcome = user.run_plan("linux", "-k", "add-one-jit", *(f"-kadd-one-extension[gpu={card}]" for card in (2, 3)))
+    assert (outcome.code, outcome.report["warnings"]) == (0, []), outcome
+    assert "of 3" not in outcome.text
+    for card, name in {1: "RX 7900 XTX", 2: "MI300X", 3: "MI300X"}.items():
+        assert name in outcome.steps[f"add-one-jit[gpu={card}]"]["message"]
+    assert sum("shares the build" in outcome.log(f"add-one-extension[gpu={card}]") for card in (2, 3)) == 1
 
 
 def test_a_per_family_index_is_asked_for_no_device_wheels(lab, tmp_path):

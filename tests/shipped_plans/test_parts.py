@@ -72,8 +72,9 @@ def test_cuda_fails_if_the_nvcc_that_was_named_is_not_there(project, host):
     assert "Install the CUDA toolkit" in the_red_line(outcome, "sanity/cuda/toolkit-for-torch")
 
 
-def test_cpu_without_a_compiler_fails_before_the_install(project, host):
-    outcome = project.planrun("run", "linux", "--out", "out", env={"CXX": "no-such-compiler"})
+@pytest.mark.parametrize("tag", ["extension", "jit"])
+def test_cpu_without_a_compiler_fails_before_the_install(project, host, tag):
+    outcome = project.planrun("run", "linux", "--out", "out", "--tag", tag, env={"CXX": "no-such-compiler"})
     assert "no-such-compiler" in the_red_line(outcome, "sanity/machine-prerequisites")
 
 

@@ -82,7 +82,7 @@ def test_a_small_disk_and_a_path_with_a_space_that_the_user_chose(user):
     assert remedy.count("PLANRUN_SCRATCH") == 2
 
 
-def test_a_compiler_is_asked_only_of_a_run_that_builds_and_of_a_users_plan_only_by_a_warning(user):
+def test_a_compiler_is_asked_only_of_a_run_that_builds(user):
     def prerequisites(plan, *arguments):
         (user.folder / "empty").mkdir(exist_ok=True)
         index = Path(user.folder, "empty").as_uri()
@@ -91,4 +91,5 @@ def test_a_compiler_is_asked_only_of_a_run_that_builds_and_of_a_users_plan_only_
 
     assert prerequisites("linux") == ("failed", 0)
     assert prerequisites("linux", "--tag", "jit") == ("passed", 0)
-    assert prerequisites(user.write("plan.yaml", BUILDS)) == ("passed", 1)
+    assert prerequisites(user.write("plan.yaml", BUILDS)) == ("failed", 0)
+    assert prerequisites("plan.yaml", "--var", "require_compiler=false") == ("passed", 1)

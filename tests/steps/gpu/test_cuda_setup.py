@@ -29,7 +29,8 @@ def with_card(host, capability, driver="580.95.05", cuda=""):
 
 
 def check_build(project, index=""):
-    return project.run(f"checks: [{{id: build, cuda_build: {{index: '{index}'}}}}]", backend="auto")
+    builds = "{id: builds, when: {os: windows}, aoti: {}}"
+    return project.run(f"checks: [{{id: build, cuda_build: {{index: '{index}'}}}}, {builds}]", backend="auto")
 
 
 @pytest.mark.parametrize(
@@ -60,7 +61,7 @@ def test_the_build_goes_by_the_driver_and_the_card(arch, driver, on_linux, on_wi
         ("linux", ("6.1",), [], "cu126"),
         ("linux", ("12.0", "570.148.08", "12.8"), [], "cu129"),
         ("linux", ("9.0", "535.216.03", "13.0"), [], None),  # with the compatibility package
-        ("linux", ("9.0", "535.216.03", "12.2"), ["--var=torch=2.5.1"], None),
+        ("linux", ("9.0", "535.216.03", "12.2"), ["--var=torch=2.5.1", "--var=index=https://pypi.org/simple"], None),
         ("linux", ("9.0", "535.216.03", "12.2"), ["--var=torch=2.12.0"], "cu126"),
         ("windows", ("8.9", "566.36", "12.7"), [], "cu126"),
         ("windows", ("8.9",), [], "cu130"),
@@ -93,6 +94,14 @@ def test_a_build_that_cannot_run_is_refused_before_the_install(project, host, ca
     assert outcome.statuses["install"] == "blocked"
 
 
+def test_cards_that_no_one_build_suits_are_refused_only_if_the_plan_uses_both(project, host):
+    host.add_nvidia(models=[("NVIDIA B200", "10.0"), ("Quadro P400", "6.1")])
+    plan = "{os: linux, checks: [{id: build, cuda_build: {}}, {id: own, run: 'true', GPUS}]}"
+    outcome = project.run(plan.replace("GPUS", "gpus: each"), backend="auto")
+    assert "no code for sm_61" in the_red_line(outcome, "build")
+    assert project.run(plan.replace(", GPUS", ""), backend="auto").code == 0
+
+
 def test_a_driver_that_cannot_tell_the_architecture_is_too_old(project, host):
     write_tool(host.add_nvidia().tools, "nvidia-smi", 'Field "compute_cap" is not a valid field to query.\n', code=2)
     outcome = project.run("checks: [{id: access, gpu_access: {}}]", backend="auto")
@@ -101,7 +110,7 @@ def test_a_driver_that_cannot_tell_the_architecture_is_too_old(project, host):
 
 def test_an_index_of_unknown_build_is_not_judged(project, host):
     with_card(host, "6.1")
-    assert check_build(project, "https://mirror.example/simple").statuses == {"build": "skipped"}
+    assert check_build(project, "https://mirror.example/simple").statuses["build"] == "skipped"
 
 
 def test_a_toolkit_that_is_older_than_the_card_counts_as_absent(project, host):

@@ -49,10 +49,18 @@ class Memo:
     """What a run has learnt. Any thread may ask, and only the first works it out."""
 
     def __init__(self) -> None:
-        self.told: dict[str, list[Finding]] = {}  # by the `examine` steps, by their subjects
+        self.by_card: dict[tuple[str, Hashable], list[Finding]] = {}  # of the `examine` steps, by subject and GPUs
         self.is_too_slow = False  # looking for hints has run out of time once
         self._values: dict[Hashable, Any] = {}
         self._locks: dict[Hashable, threading.Lock] = {}
+
+    @property
+    def told(self) -> dict[str, list[Finding]]:
+        """What the `examine` steps found on any card, by their subjects."""
+        told: dict[str, list[Finding]] = {}
+        for (subject, _), findings in list(self.by_card.items()):
+            told[subject] = list(dict.fromkeys([*told.get(subject, ()), *findings]))
+        return told
 
     def once(self, key: Hashable, compute: Callable[[], T]) -> T:
         with self._locks.setdefault(key, threading.Lock()):

@@ -38,7 +38,7 @@ def run(step: StepContext) -> str:
 
 def _judge(examination: Examination) -> str:
     step, subject = examination.step, SUBJECTS[examination.step.value]
-    findings = examination.memo.told[step.value] = examination.findings(subject)
+    findings = examination.memo.by_card[step.value, tuple(step.gpus)] = examination.findings(subject)
     for finding in findings:
         if finding.severity is Severity.DOUBT:
             evidence = finding.evidence.rpartition("\n")[2]

@@ -12,6 +12,7 @@ from planrun.plan.fields import field, record
 from planrun.steps.gpu.cuda_toolkit import FIRST_CUDA_WITH_NVCC_WHEELS, NVCC, system_toolkit
 
 _ON_PYPI = "cu130"
+_ONE_MODEL = "To test the cards of one architecture, name it: --var gpu_arch=ARCH."
 
 
 def run(step: StepContext) -> str:
@@ -20,18 +21,22 @@ def run(step: StepContext) -> str:
     if step.use_python:
         raise StepSkipped("nothing is installed into the interpreter that --use-python names")
     machine, build = step.runtime.machine, _build_on(step.value["index"])
-    if obstacle := why_not_build(build, step.gpu_arch, machine.versions):
-        remedy = obstacle.remedy
-        if machine.build:
-            remedy = f"Take torch from an index of {machine.build} builds, which run here."
-        raise StepFailed(obstacle.message, remedy=remedy)
+    for arch in machine.archs:
+        if obstacle := why_not_build(build, arch, machine.versions):
+            remedy = obstacle.remedy
+            if machine.build:
+                remedy = f"Take torch from an index of {machine.build} builds, which run here."
+            elif len(machine.archs) > 1:
+                remedy += f" No one build runs on all of these cards. {_ONE_MODEL}"
+            raise StepFailed(obstacle.message, remedy=remedy)
     major, minor = cuda_of(build)
     toolkit, unfit = system_toolkit(step, str(major))
     if toolkit or major >= FIRST_CUDA_WITH_NVCC_WHEELS:
-        return f"torch's CUDA {major}.{minor} build suits the driver and {step.gpu_arch or 'the GPU'}"
+        return f"torch's CUDA {major}.{minor} build suits the driver and {', '.join(machine.archs) or 'the GPU'}"
     advice = f"extensions need the CUDA toolkit {major}.{minor}; install it"
     reasons = [*map(str, unfit), f"NVIDIA's wheels of CUDA {major} hold no nvcc"]
-    step.warn(f"{advice}: {'; '.join(reasons)}")
+    if step.runtime.will_build:  # a later step may bring one, and the checks that need none are worth running
+        step.warn(f"{advice}: {'; '.join(reasons)}" + (f". {_ONE_MODEL}" if len(machine.archs) > 1 else ""))
     return advice
 
 
@@ -47,7 +52,7 @@ KIND = StepKind(
     "cuda_build",
     record(
         "Before torch is downloaded, check that NVIDIA's driver and the GPU can run the build that an index holds. "
-        "Warn if that build will have no compiler.",
+        "Warn if the run builds, and that torch will have no compiler.",
         {"index": "https://download.pytorch.org/whl/cu126"},
         {
             "index": field(

@@ -113,8 +113,10 @@ def _examine(step: StepContext, found: Path, major: str) -> Toolkit:
         fault = "does not tell its version"
     elif major and version.partition(".")[0] != major:
         fault = f"is of CUDA {version}, not {major}"
-    elif not _knows(step.run([nvcc, "--list-gpu-code"], check=False, quiet=True).stdout, step.gpu_arch):
-        fault = f"is of CUDA {version}, which does not know {step.gpu_arch}"
+    else:
+        listing = step.run([nvcc, "--list-gpu-code"], check=False, quiet=True).stdout
+        if unknown := [arch for arch in step.runtime.machine.archs if not _knows(listing, arch)]:
+            fault = f"is of CUDA {version}, which does not know {unknown[0]}"
     return Toolkit(root, nvcc, version, fault)
 
 

@@ -21,6 +21,7 @@ for name in sys.argv[1:]:
     try: ctypes.CDLL(name)
     except OSError: print(name)
 """
+_BROUGHT_LATER = "If a later step of the plan brings the compiler or Python.h, set `require_compiler: false`."
 _ANOTHER_FOLDER = "Set PLANRUN_SCRATCH to {}."
 
 
@@ -29,15 +30,23 @@ def run(step: StepContext) -> str:
     if python is None:
         raise StepError(f"{step.python} is not a working Python 3")
     lacks = [] if step.use_python else [*_libraries(step), *_room(step, python)]
+    backend, tools = BACKENDS[step.backend], []
     # On a backend that builds neither CUDA nor HIP, the extension checks skip, unless the machine has that compiler.
-    if step.runtime.will_build and not BACKENDS[step.backend].extension_suffix:
-        for lack in (*_compiler(step), *header_lacks(python)):
-            if step.value["require_compiler"]:
-                lacks.append(lack)
-            else:
-                step.warn(f"the plan builds, and the machine lacks {lack.what}. {remedy_for([lack])}")
+    if step.runtime.will_build and not backend.extension_suffix:
+        tools = [*_compiler(step), *header_lacks(python)]
+    elif backend.kernel_launcher == "host" and step.os != "windows":  # there, `vcvars` brings it and checks it
+        tools = [*_compiler(step)]
+    for lack in tools:
+        if step.value["require_compiler"]:
+            lacks.append(lack)
+        else:
+            step.warn(f"the plan builds, and the machine lacks {lack.what}. {remedy_for([lack])}")
     if lacks:
-        raise StepFailed(f"the machine lacks {'; '.join(lack.what for lack in lacks)}", remedy=remedy_for(lacks))
+        raise StepFailed(
+            f"the machine lacks {'; '.join(lack.what for lack in lacks)}",
+            details=_BROUGHT_LATER if set(tools) & set(lacks) else "",
+            remedy=remedy_for(lacks),
+        )
     return "nothing is lacking"
 
 
