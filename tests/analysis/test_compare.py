@@ -74,7 +74,7 @@ def test_a_new_failure_inside_a_failing_suite_is_new():
 
 
 def test_what_a_partial_run_left_out_is_not_compared():
-    whole, part = run_of(["passed"] * 3), run_of(["passed", "skipped"], partial="-k s0")
+    whole, part = run_of(["passed"] * 3), run_of(["passed"], partial="-k s0")
     for label, result in (("B", compare(whole, part)), ("A", compare(part, whole))):
         assert (result.steps, result.regressions) == ([], [])
         assert result.warnings == [f"{label} is a partial run (-k s0); steps not compared: 2"]
@@ -112,6 +112,49 @@ def test_a_metric_is_listed_once_it_moves_beyond_noise(before, after, shown):
     result = compare(*(report(step("bw", metrics={"gbps": value})) for value in (before, after)))
     assert f"  bw gbps  {shown}" in render(result) if shown else not result.metrics
     assert not result.regressions
+
+
+@pytest.mark.parametrize(
+    ("after", "better", "status", "worse"),
+    [
+        (89, "higher", "passed", True),
+        (math.nan, "higher", "passed", True),
+        (111, "lower", "passed", True),
+        (91, "higher", "passed", False),
+        (200, "higher", "passed", False),
+        (10, "higher", "failed", False),
+    ],
+)
+def test_a_metric_that_is_worse_beyond_the_noise_makes_b_worse(after, better, status, worse):
+    before = report(step("bw", status, metrics={"gbps": 100}))
+    result = compare(before, report(step("bw", metrics={"gbps": after}, better={"gbps": better})))
+    assert result.regressions == (["1 metric worse"] if worse else [])
+
+
+@pytest.mark.parametrize(
+    ("after", "regressions"),
+    [
+        (report(partial="--install-only"), ["B ran none of the checks that A passed"]),
+        (run_of([None, None, "passed"], partial="-k s2"), ["B ran none of the checks that A passed"]),
+        (run_of(["passed", "skipped"], partial="-k s"), ["1 no longer passing"]),
+        (report(step("s0"), step("s1", "skipped", not_started=True), partial="-k s"), []),
+    ],
+)
+def test_a_partial_run_can_lose_checks(after, regressions):
+    assert compare(run_of(["passed", "passed"]), after).regressions == regressions
+
+
+@pytest.mark.parametrize(
+    ("now", "lost"), [({"b": "skipped"}, True), ({}, True), ({"b": "passed", "c": "passed"}, False)]
+)
+def test_a_suite_that_passes_with_fewer_tests_has_lost_them(now, lost):
+    def suite(cases):
+        return report(
+            step("pytest", cases=[ChildCase(name, Status(s)) for name, s in {"a": "passed", **cases}.items()])
+        )
+
+    result = compare(suite({"b": "passed"}), suite(now))
+    assert (bool(result.regressions), "    cases: b\n" in render(result)) == (lost, lost)
 
 
 def test_a_kernel_that_got_slower_shows_in_its_time_and_its_speedup():
@@ -198,7 +241,7 @@ Fixed (1)
 Newly flaky (1)
   net: passed at attempt 2
 
-B is worse than A: 1 newly failing, 2 no longer passing"""
+B is worse than A: 1 newly failing, 2 no longer passing, B found 1 of A's 2 GPUs"""
 
 
 def test_a_report_s_text_cannot_forge_lines_or_commands():

@@ -13,7 +13,7 @@ from planrun.pipeline.options import DEFAULT_NOISE_PERCENT
 from planrun.report.github import defuse
 from planrun.report.wording import gpu_label, list_names, outcome, tally
 from planrun.results import NO_GPU_NOTICE, Report, Status, StepResult, percent_worse
-from planrun.text import strip_ansi
+from planrun.text import plural, strip_ansi
 
 # Steps share the machine with their neighbours, so a duration has to move by both of these.
 _DURATION_FACTOR, _DURATION_SECONDS = 1.5, 2.0
@@ -58,6 +58,7 @@ class ChangedNumber(NamedTuple):
     before: float
     after: float
     better: str = ""  # which way, if that is known
+    is_regression: bool = False
 
     def row(self, form: str) -> tuple[str, str]:
         text = f"{form.format(self.before)} -> {form.format(self.after)}"
@@ -87,12 +88,20 @@ class Comparison:
         """Each way in which the second run is worse than the first."""
         counts = {change: len(self.changed(change)) for change in (Change.BROKE, Change.LOST)}
         found = [f"{count} {change.value.lower()}" for change, count in counts.items() if count]
+        if worse := sum(move.is_regression for move in self.metrics):
+            found.append(f"{plural(worse, 'metric')} worse")
+        passed = {step.id for step in self.before.steps if step.is_passed_check}
+        if passed and not found and passed.isdisjoint(step.id for step in self.after.steps if _ran(step)):
+            found.append("B ran none of the checks that A passed")
         if not self.after.complete:
             found.append("B did not finish")
         elif not self.after.ok and not self.after.red_steps and self.after.problem != self.before.problem:
             found.append("B failed outside its steps")
         if self.after.host.emulated and self.before.host.backend and not self.before.host.emulated:
             found.append("A tested a GPU and B did not")
+        elif self.after.host.backend and self.after.host.name == self.before.host.name:
+            then, now = len(self.before.host.gpus), len(self.after.host.gpus)
+            found += [f"B found {now} of A's {plural(then, 'GPU')}"] if now < then else []
         return found
 
 
@@ -104,7 +113,7 @@ def compare(before: Report, after: Report, noise_percent: float = DEFAULT_NOISE_
     left_out: Counter[str] = Counter()
     for name in {**new_steps, **old_steps}:
         old, new = old_steps.get(name), new_steps.get(name)
-        if not _ran(new) and _ran(old) and _narrowed(after):
+        if (new is None or new.not_started) and _ran(old) and _narrowed(after):
             left_out["B"] += 1
         elif not _ran(old) and _ran(new) and _narrowed(before) and not _is_red(new):
             left_out["A"] += 1
@@ -124,6 +133,14 @@ def _newly_red_cases(before: StepResult | None, after: StepResult) -> list[str]:
     return [case.name for case in after.cases if case.status.is_red and case.name not in known]
 
 
+def _lost_cases(before: StepResult | None, after: StepResult) -> list[str]:
+    """Name the cases of a child's JUnit report that passed then, and are skipped, xfailed or absent now."""
+    ran = {case.name for case in after.cases if case.status is Status.PASSED or case.status.is_red}
+    return (
+        [case.name for case in before.cases if case.status is Status.PASSED and case.name not in ran] if before else []
+    )
+
+
 def _narrowed(report: Report) -> bool:
     return bool(report.partial) or not report.complete
 
@@ -138,8 +155,12 @@ def _is_red(step: StepResult | None) -> bool:
 
 def _classify(old: StepResult | None, new: StepResult | None) -> Change | None:
     if new and new.status.is_red:
-        return Change.STILL_RED if _is_red(old) and not _newly_red_cases(old, new) else Change.BROKE
+        if not _is_red(old) or _newly_red_cases(old, new):
+            return Change.BROKE
+        return Change.LOST if _lost_cases(old, new) else Change.STILL_RED
     if old and old.is_passed_check and not (new and new.status is Status.PASSED):
+        return Change.LOST
+    if new and _lost_cases(old, new):
         return Change.LOST
     if old is None or new is None:
         return Change.GONE if old else Change.ADDED
@@ -158,7 +179,10 @@ def _metrics(old: StepResult, new: StepResult, noise_percent: float) -> Iterator
         else:
             moved = repr(before) != repr(after)
         if moved:
-            yield ChangedNumber(f"{new.id} {name}", before, after, new.better.get(name, ""))
+            better = new.better.get(name) or old.better.get(name, "")
+            is_worse = bool(better) and math.isfinite(before) and not percent_worse(after, before, better) <= 0
+            # A step that did not pass is no standard.
+            yield ChangedNumber(f"{new.id} {name}", before, after, better, is_worse and old.status is Status.PASSED)
 
 
 def _durations(old: StepResult, new: StepResult) -> Iterator[ChangedNumber]:
@@ -233,7 +257,8 @@ def _heading(label: str, report: Report) -> str:
 def _verdict(comparison: Comparison) -> str:
     if regressions := comparison.regressions:
         return f"B is worse than A: {', '.join(regressions)}"
-    return "B is no worse than A" if comparison.after.ok else "B is no worse than A, but it failed"
+    verdict = "B is no worse than A" + (" in what it ran" if comparison.after.partial else "")
+    return verdict if comparison.after.ok else f"{verdict}, but it failed"
 
 
 def _section(change: Change, steps: list[StepChange]) -> list[str]:
@@ -257,8 +282,12 @@ def _step_lines(step: StepChange) -> Iterator[str]:
     after = step.after
     if after is None or after.status is Status.PASSED:
         yield f"{line} at attempt {after.attempts}" if after and after.flaky else line
+    else:
+        yield f"{line}: {after.message}" if after.message else line
+    if after is None:
         return
-    yield f"{line}: {after.message}" if after.message else line
+    if step.change is Change.LOST and after.cases and (cases := _lost_cases(step.before, after)):
+        yield f"    cases: {list_names(cases, _MAX_NAMES)}"
     if step.change is Change.STILL_RED and step.before and step.before.message != after.message:
         yield f"    in A: {step.before.message}"
     if step.change is Change.BROKE:

@@ -6,6 +6,7 @@ import argparse
 from pathlib import Path
 
 from planrun.analysis.compare import compare, render
+from planrun.host.redaction import without_secrets
 from planrun.pipeline.options import DEFAULT_NOISE_PERCENT, check_noise
 from planrun.report.json_file import read_report
 from planrun.results import ExitCode
@@ -19,7 +20,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         metavar="PERCENT",
         type=float,
         default=DEFAULT_NOISE_PERCENT,
-        help="list the metrics that moved by more than this (default: %(default)g)",
+        help="by how much a metric may be worse (default: %(default)g)",
     )
     parser.epilog = "Exit code: 0 if B is no worse than A, 1 if it is worse, 2 if a report cannot be read."
 
@@ -27,5 +28,5 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def main(arguments: argparse.Namespace) -> int:
     check_noise(arguments.noise)
     comparison = compare(read_report(arguments.before), read_report(arguments.after), arguments.noise)
-    print(render(comparison))
+    print(without_secrets(render(comparison)))
     return ExitCode.FAILED if comparison.regressions else ExitCode.GOOD
