@@ -121,9 +121,9 @@ class StepResult:
 
     def card_among(self, gpus: Sequence[Gpu]) -> tuple[str, Gpu] | None:
         """For one card's case of a step, give the id that all its cases share, and the card."""
-        found = _CARD_IN_ID.search(self.id) if len(self.gpus) == 1 else None
-        gpu = next((gpu for gpu in gpus if found and str(gpu.index) in found.groups()), None)
-        return (_CARD_IN_ID.sub("", self.id), gpu) if gpu else None
+        shared_id, card = split_card(self.id)
+        gpu = next((gpu for gpu in gpus if gpu.index == card), None)
+        return (shared_id, gpu) if gpu and len(self.gpus) == 1 else None
 
     def to_json(self) -> dict[str, Any]:
         """Give the fields that every step has, and those of the others that say something."""
@@ -161,6 +161,18 @@ class Host:
     emulated: bool = False  # the backend is no real GPU
 
 
+@dataclass(frozen=True, slots=True)
+class Figures:
+    """What one step measured in an earlier run, as a baseline has it."""
+
+    plan: str
+    host: str
+    gpus: list[str]  # the models
+    step: str
+    metrics: dict[str, float]
+    better: dict[str, str]
+
+
 @dataclass(slots=True)
 class Report:
     """One run of one plan on one host."""
@@ -183,6 +195,7 @@ class Report:
     install_only: bool = False
     settled: list[str] = field(default_factory=list)  # checks left out, which --rerun-failed need not run
     warnings: list[str] = field(default_factory=list)  # each as "FILE:LINE: warning: ..."
+    baseline: list[Figures] = field(default_factory=list)  # so that a run which replaces its baseline does not lose it
 
     @property
     def ok(self) -> bool:
@@ -201,7 +214,7 @@ class Report:
     def limits(self) -> list[str]:
         """The notices that say what the run did not cover."""
         limits = [NO_GPU_NOTICE] if self.host.backend and not self.host.gpus else []
-        if 0 < self.gpus_tested < len(self.host.gpus):
+        if len(self.host.gpus) > 1 and 0 < self.gpus_tested < len(self.host.gpus):
             limits.append(f"only {self.gpus_tested} of {len(self.host.gpus)} GPUs tested")
         return [*limits, f"partial run ({self.partial})"] if self.partial else limits
 
@@ -224,6 +237,7 @@ class Report:
         data["host"] = {**_flat(self.host), "gpus": [_flat(gpu) for gpu in self.host.gpus]}
         data["exit_code"] = int(self.exit_code)
         data["shard"] = list(self.shard) if self.shard else None
+        data["baseline"] = [_flat(figures) for figures in self.baseline]
         del data["steps"]
         return {"format": FORMAT, **data, "notices": self.notices, "steps": [step.to_json() for step in self.steps]}
 
@@ -234,10 +248,17 @@ class Report:
         known["host"] = Host(**{**_known(Host, data["host"]), "gpus": gpus})
         known["shard"] = tuple(data["shard"]) if data.get("shard") else None
         known["steps"] = [StepResult.from_json(step) for step in data["steps"]]
+        known["baseline"] = [Figures(**_known(Figures, figures)) for figures in data.get("baseline", ())]
         report = cls(**known)
         if "emulated" not in data["host"]:
             _fill_in_from_wording(report)
         return report
+
+
+def split_card(step_id: str) -> tuple[str, int | None]:
+    """Return ("copy", 1) for "copy[gpu=1]", and ("copy", None) for "copy"."""
+    found = _CARD_IN_ID.search(step_id)
+    return _CARD_IN_ID.sub("", step_id), int(found[1] or found[2]) if found else None
 
 
 def percent_worse(value: float, reference: float, better: str) -> float:

@@ -1,9 +1,11 @@
 """Shared, full and read-only folders, and what planrun may delete."""
 
 import json
+import os
 
 import pytest
 
+from planrun.pipeline.made_files import REPORTS
 from tests.support import eventually, in_mount_namespace
 
 GREEN = "checks: [{id: a, run: echo hello}]"
@@ -21,6 +23,84 @@ def test_planrun_deletes_only_what_it_made(project):
     logs = [project.folder / step["log"] for step in json.loads((project.folder / "report.json").read_text())["steps"]]
     assert [log.read_text()[-2] for log in logs] == ["1", "2", "3"]
     assert sorted((project.folder / "logs").iterdir()) == sorted([*logs, own[1]])
+
+
+def files_in(folder):
+    return {path.relative_to(folder).as_posix() for path in folder.rglob("[!.]*") if path.is_file()}
+
+
+@pytest.mark.parametrize("command", ["run plan.yaml", "run no-such-plan.yaml", "doctor", "merge plan.yaml"])
+def test_reports_of_the_users_are_never_replaced(project, command):
+    project.write("plan.yaml", GREEN)
+    texts = {"report.json": '{"format": 1}', "report.html": "<p>planrun</p>", "junit.xml": "<testsuites/>"}
+    for name, text in texts.items():
+        project.write(f"out/{name}", text)
+    outcome = project.planrun(*command.split(), "--out", "out")
+    assert outcome.code == 2 and "out/junit.xml is in the way, and planrun did not make it" in outcome.stderr
+    assert {name: (outcome.out / name).read_text() for name in files_in(outcome.out)} == texts
+
+
+def test_no_green_report_outlasts_a_start_that_a_file_of_the_users_stops(project):
+    command = ["run", *(project.write(f"{name}.yaml", GREEN) for name in "ab"), "--backend", "cpu", "--out", "out"]
+    assert project.planrun(*command).code == 0
+    page = project.write("out/a/report.html", "mine")
+    assert (project.planrun(*command).code, page.read_text()) == (2, "mine")
+    assert ["<error" in (project.folder / f"out/{name}/junit.xml").read_text() for name in "ab"] == [True, True]
+
+
+@pytest.mark.parametrize("words", [["--backend", "cpu", "--out", "test-results/a"], ["--mistyped", "a"]])
+def test_no_green_report_outlasts_a_command_whose_plan_is_missing_or_comes_late(project, words):
+    project.write("plans/a.yaml", GREEN)
+    assert project.planrun("run", "a", "--backend", "cpu").code == 0
+    assert project.planrun("run", *words).code == 2
+    assert "<error" in (project.folder / "test-results/a/junit.xml").read_text()
+
+
+def test_a_file_that_a_step_puts_in_a_reports_place_stays(project):
+    outcome = project.run("checks: [{run: echo mine > out/report.html}]")
+    assert (outcome.code, outcome.red_cases) == (2, ["planrun"])
+    assert (outcome.out / "report.html").read_text() == "mine\n"
+
+
+@pytest.mark.parametrize("has_checksums", [True, False])
+@pytest.mark.parametrize("has_dot_files", [True, False])
+def test_a_folder_is_reused_and_what_the_user_changed_in_it_stays(project, has_checksums, has_dot_files):
+    project.write("made.txt", "made")
+    first = project.run(
+        "checks: [{id: a, run: echo 1}, {id: b, run: echo 2, artifacts: made.txt}, {id: c, run: echo 3}]"
+    )
+    out = first.out
+    changed = project.write("out/logs/c.log", first.log("c").replace("3", "4"))
+    if not has_checksums:  # as 0.1.0 wrote it
+        names = [file["name"] for file in first.report.pop("files")]
+        project.write("out/report.json", json.dumps(first.report))
+        project.write("out/.planrun-made", "\n".join(["logs/", *names, ""]))
+        os.utime(changed, (0, (out / "report.json").stat().st_mtime + 3600))
+    for hidden in () if has_dot_files else out.glob(".*"):
+        hidden.unlink()
+    project.write("out/artifacts/b/notes.txt", "mine")
+    assert project.run(GREEN, "--mistyped").code == 2
+    outcome = project.run(GREEN)
+    assert (outcome.code, outcome.stderr) == (0, "")
+    assert files_in(out) == {*REPORTS, "logs/a.log", "logs/c.log", "artifacts/b/notes.txt"}
+
+
+def test_a_partial_run_replaces_only_the_files_of_the_steps_that_it_runs(project):
+    plan = """
+    checks:
+      - {id: train, run: echo trained | tee model.pt, artifacts: model.pt}
+      - {id: lint, run: "test -e mended || { echo wrong | tee findings.txt; false; }", artifacts: "*.txt"}
+    """
+    of_train = {*REPORTS, "logs/train.log", "artifacts/train/model.pt"}
+    out = project.run(plan).out
+    for options in ["-k", "lint"], ["--rerun-failed"], ["-k", "mistyped"]:
+        project.run(plan, *options)
+        assert files_in(out) == {*of_train, "logs/lint.log", "artifacts/lint/findings.txt"}
+    (project.folder / "findings.txt").rename(project.folder / "mended")
+    project.run(plan, "-k", "lint")
+    assert files_in(out) - {"logs/lint.log"} == of_train
+    project.run(GREEN)
+    assert files_in(out) == {*REPORTS, "logs/a.log"}
 
 
 def test_a_damaged_list_of_made_files_reaches_nothing_outside(project):
@@ -76,7 +156,7 @@ def on_small_disk(project):
 
     def run(plan, then):
         script = f"""
-            mount -t tmpfs -o size=200k tmpfs disk; echo '<testsuites/>' > disk/junit.xml; {then}
+            mount -t tmpfs -o size=200k tmpfs disk; echo '<testsuites name="planrun"/>' > disk/junit.xml; {then}
             "$@" --out disk; code=$?; cp -r disk out; exit $code"""
         project.launcher = in_mount_namespace(project.launcher, script)
         return project.run(plan)

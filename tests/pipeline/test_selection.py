@@ -180,7 +180,7 @@ def test_shards_part_the_checks_and_keep_needs_together(tmp_path, needs, count):
     ],
 )
 def test_bad_usage_replaces_a_green_report_with_a_red_one(project, arguments, cause):
-    project.write("out/junit.xml", "<testsuites/>")
+    project.write("out/junit.xml", '<testsuites name="planrun"/>')
     outcome = project.run(PLAN, *arguments)
     assert (outcome.code, outcome.red_cases) == (2, ["planrun"])
     assert cause in outcome.stderr
@@ -197,15 +197,6 @@ def test_a_plan_that_no_longer_parses_turns_its_own_folder_red(project):
 def test_a_plan_for_another_system_is_refused(project):
     outcome = project.run("{os: windows, checks: [{run: 'true'}]}")
     assert (outcome.code, outcome.red_cases) == (2, ["planrun"])
-
-
-@pytest.mark.parametrize("variable", ["CI", "JENKINS_URL", "TF_BUILD"])
-def test_in_ci_finding_no_gpu_is_an_error(project, variable):
-    if project.run(PLAN, backend="auto").report["host"]["backend"] != "cpu":
-        pytest.skip("this machine has a GPU")
-    outcome = project.run(PLAN, backend="auto", env={variable: "true"})
-    assert (outcome.code, outcome.red_cases) == (2, ["planrun"])
-    assert "--backend cpu" in outcome.stderr
 
 
 def test_several_plans_get_a_folder_each_and_the_worst_code(project):

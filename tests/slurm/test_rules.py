@@ -10,7 +10,7 @@ from planrun.errors import UsageError
 from planrun.slurm.clients import call
 from planrun.slurm.jobs import Job, read_wait_status
 from planrun.slurm.nodes import ClusterNode
-from planrun.slurm.verdict import doubt_lost_gpus, judge
+from planrun.slurm.verdict import judge
 from tests.analysis.merge.samples import report, step
 
 GREEN, RED, CUT_SHORT = report("n1", "x"), report("n1", step("x", "failed")), report("n1", "x", complete=False)
@@ -84,10 +84,15 @@ def test_a_node_passes_only_with_completed_and_a_whole_green_report(tmp_path, st
     assert problem in judged.problem if problem else judged is left
 
 
-def test_a_node_that_alone_found_no_gpu_is_red():
-    bare = report("n2", "x", backend="cpu")
-    assert [each.ok for each in doubt_lost_gpus([GREEN, bare])] == [True, False]
-    assert [each.ok for each in doubt_lost_gpus([bare, bare])] == [True, True]
+@pytest.mark.parametrize(("export", "passed_on"), [("ALL", "ALL,"), ("NONE", ""), ("PATH", "PATH,")])
+def test_a_secret_reaches_the_job_and_is_not_in_its_script(tmp_path, export, passed_on):
+    secret = "hf_token=a b$'c"
+    job = Job(ClusterNode("n1"), ["sh", "-c", 'echo "$1"; env', "sh", secret], {}, tmp_path, tmp_path, hidden=[secret])
+    printed, *inherited = call("sh", stdin=job.script(), **job.secret_variables).splitlines()
+    assert printed == secret
+    assert "hf_token=a" not in job.script() + "".join(inherited)
+    arguments = job.sbatch_arguments(request(f"--slurm --nodelist n1 --sbatch=--export={export}"), "name")
+    assert [word for word in arguments if word.startswith("--export")][-1] == f"--export={passed_on}PLANRUN_ARGUMENT_0"
 
 
 def test_no_backends_mask_reaches_a_node(monkeypatch):

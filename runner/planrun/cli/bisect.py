@@ -14,6 +14,7 @@ from planrun.analysis.bisect.trials import NoAnswer
 from planrun.cli.run import add_run_options, run_options
 from planrun.errors import UsageError
 from planrun.host.process.base import show_command
+from planrun.host.redaction import without_secrets
 from planrun.packages.distributions import as_requirement
 from planrun.pipeline.entries import INVOKED_AS
 from planrun.results import ExitCode
@@ -66,7 +67,7 @@ def main(arguments: argparse.Namespace) -> int:
     try:
         bisect(search, run_options(arguments), SearchConsole(sys.stdout, sys.stderr))
     except NoAnswer as error:
-        print(f"planrun: {error}", file=sys.stderr)
+        print(without_secrets(f"planrun: {error}"), file=sys.stderr)
         return ExitCode.FAILED
     except KeyboardInterrupt:
         print("planrun: interrupted; the same command resumes the search", file=sys.stderr)

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import argparse
 from pathlib import Path
+from typing import NoReturn
 
-from planrun.analysis.merge.publish import merge_runs
+from planrun.analysis.merge.publish import merge_runs, refuse
+from planrun.errors import UsageError
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -17,7 +19,28 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help="an output folder, its report.json, or a folder of such folders",
     )
     parser.add_argument("--out", metavar="DIR", type=Path, required=True, help="the folder for the merged reports")
+    parser.add_argument("--mixed", action="store_true", help="the hosts differ in their GPUs on purpose")
+
+
+def parse(parser: argparse.ArgumentParser, words: list[str]) -> argparse.Namespace:
+    """Parse the options. A bad one must turn an earlier merge red, so --out is kept with the refusal."""
+
+    def raise_it(message: str) -> NoReturn:
+        raise UsageError(f"{message}\n{parser.format_usage().rstrip()}")
+
+    lenient = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
+    lenient.add_argument("--out", nargs="?", type=Path)
+    parser.error = raise_it  # type: ignore[method-assign]
+    try:
+        return parser.parse_intermixed_args(words, argparse.Namespace(refusal=None))
+    except UsageError as refusal:
+        known, rest = lenient.parse_known_args(words)
+        if known.out is None:
+            raise
+        return argparse.Namespace(runs=list(map(Path, rest)), out=known.out, refusal=refusal)
 
 
 def main(arguments: argparse.Namespace) -> int:
-    return merge_runs(arguments.runs, arguments.out)
+    if arguments.refusal:
+        return refuse(arguments.refusal, arguments.runs, arguments.out)
+    return merge_runs(arguments.runs, arguments.out, mixed=arguments.mixed)

@@ -12,8 +12,9 @@ from planrun.cli.slurm_options import add_slurm_options, slurm_request
 from planrun.cli.variables import add_var_option
 from planrun.errors import UsageError
 from planrun.pipeline.dry_run import dry_run
+from planrun.pipeline.made_files import is_signed
 from planrun.pipeline.options import BACKEND_CHOICES, DEFAULT_NOISE_PERCENT, RunOptions
-from planrun.pipeline.stages import run_plans, worst_exit_code
+from planrun.pipeline.stages import output_folders, run_plans, worst_exit_code
 from planrun.report.console import Console
 from planrun.results import ExitCode
 from planrun.slurm.cluster import run_on_slurm
@@ -69,6 +70,9 @@ def parse(parser: argparse.ArgumentParser, words: list[str]) -> argparse.Namespa
         known, rest = lenient.parse_known_args(words)
         flags = [index for index, word in enumerate(rest) if word.startswith("-")]
         plans = rest[: min(flags, default=None)] or [word for word in rest if re.search(r"\.ya?ml$", word)]
+        plans = plans or [word for word in rest if _is_a_plan(word)]
+        if not plans and known.out and is_signed(known.out / "junit.xml"):
+            plans = ["planrun"]  # as when a variable for the plan was unset; the refusal comes before any loading
         if known.dry_run or not plans:
             raise UsageError(f"{refusal}\n{parser.format_usage().rstrip()}") from None
         return argparse.Namespace(plans=plans, out=known.out, refusal=f"planrun run: {refusal}; see --help")
@@ -89,6 +93,12 @@ def main(arguments: argparse.Namespace) -> int:
     if request:
         return worst_exit_code(run_on_slurm(arguments.plans, options, request, console))
     return worst_exit_code(run_plans(arguments.plans, options, console))
+
+
+def _is_a_plan(word: str) -> bool:
+    """Return whether the word names a plan that has run here, and so has reports that must turn red."""
+    [(_, folder)] = output_folders([word], None).values()
+    return not word.startswith("-") and is_signed(folder / "junit.xml")
 
 
 def _shard(text: str) -> tuple[int, int]:

@@ -10,7 +10,7 @@ from planrun.plan.scalars import as_seconds
 from planrun.slurm.nodes import SlurmRequest
 
 _PASSED_THROUGH = ("gres", "account", "time")
-_NEED_SLURM = ("partition", "nodelist", *_PASSED_THROUGH, "queue_timeout", "sbatch")
+_NEED_SLURM = ("partition", "nodelist", *_PASSED_THROUGH, "queue_timeout", "sbatch", "mixed")
 _DEFAULT_QUEUE_TIMEOUT = "1h"
 # planrun sets these itself, or could not follow a job that has them. sbatch's short names for them come second.
 _RESERVED = (
@@ -36,6 +36,7 @@ def add_slurm_options(parser: argparse.ArgumentParser) -> None:
     group.add_argument(
         "--sbatch", action="append", metavar="OPTION", help="another option for sbatch, as in --sbatch=--exclusive"
     )
+    group.add_argument("--mixed", action="store_true", default=None, help="the nodes differ in their GPUs on purpose")
 
 
 def slurm_request(arguments: argparse.Namespace) -> SlurmRequest | None:
@@ -54,6 +55,7 @@ def slurm_request(arguments: argparse.Namespace) -> SlurmRequest | None:
         nodelist=arguments.nodelist or "",
         sbatch_options=(*map(_checked, arguments.sbatch or ()), *named),
         queue_seconds=_seconds(arguments.queue_timeout or _DEFAULT_QUEUE_TIMEOUT),
+        mixed=bool(arguments.mixed),
     )
 
 

@@ -11,13 +11,14 @@ from planrun.engine.context import StepView
 from planrun.engine.inheritance import Inherited, StepViewBuilder
 from planrun.engine.kinds import kind_of
 from planrun.engine.runtime import RunEnvironment
+from planrun.engine.secrets import hide_values, hide_vars
 from planrun.errors import PlanrunError, StepSkipped, kind_broke
 from planrun.host.environment import inherited_environment
 from planrun.pipeline.machine import survey_machine
 from planrun.pipeline.options import RunOptions
 from planrun.pipeline.secrets import redactor_for
 from planrun.pipeline.selection import select
-from planrun.pipeline.stages import load_for_run, output_folders, previous_report
+from planrun.pipeline.stages import load_for_run, output_folders, previous_runs
 from planrun.pipeline.workspace import folders_in, workspace_path
 from planrun.plan.model import Plan, Step
 from planrun.plan.references import NotYetKnown, Script
@@ -26,7 +27,6 @@ from planrun.plan.resolver import (
     reason_to_skip,
     resolve_settings,
     scopes_of,
-    secret_values,
     unmet_requirement,
 )
 from planrun.plan.scope import Scope
@@ -44,7 +44,7 @@ def dry_run(plans: Sequence[str], options: RunOptions) -> Iterator[str]:
 def _preview(plan: Plan, options: RunOptions, out: Path) -> Iterator[str]:
     env = inherited_environment()
     machine, redactor = survey_machine(plan, options, env), redactor_for(plan, env)
-    selection = select(plan, options, machine.gpus, previous_report(out, options))
+    selection = select(plan, options, machine.gpus, next(iter(previous_runs(out, options)), None))
     if options.baseline:
         read_report(options.baseline)
     workspace = folders_in(workspace_path(plan.name))
@@ -70,6 +70,7 @@ class _Preview:
     def __init__(self, plan: Plan, run: RunEnvironment) -> None:
         self._plan = plan
         self._run = run
+        self._card: int | None = None  # of the step that is being described
         self._views = StepViewBuilder(run)
 
     def lines(self) -> Iterator[str]:
@@ -88,9 +89,9 @@ class _Preview:
                 yield f"    cannot be resolved ahead of the run: {error}"
 
     def _describe(self, step: Step) -> Iterator[str]:
+        self._card = step.card
         kind, known = kind_of(step), Resolver(self._known_fact)
-        for value in secret_values(self._plan.secrets, scopes_of(step, self._plan), known):
-            self._run.redactor.add(value)
+        hide_vars(self._run.redactor, scopes_of(step, self._plan), known)
         try:
             if reason := reason_to_skip(step, known):
                 raise StepSkipped(reason)
@@ -108,7 +109,7 @@ class _Preview:
             step, replace(kind, check=None), Resolver(self._fact_or_placeholder), self._run.machine.os
         )
         assert settings is not None
-        self._redact_variables(settings)
+        hide_values(self._run.redactor, settings)  # no environment is built here, so they are known by their keys
         yield from (f"{name}: {_shown(value)}" for name, value in settings.items() if value not in ("", [], {}))
         if kind.preview:
             fields = self._views.fields(step, kind, settings, Inherited(self._run.env), (), 1)
@@ -123,14 +124,6 @@ class _Preview:
                 else:
                     yield kind_broke(kind.name, error)
 
-    def _redact_variables(self, settings: Mapping[str, Any]) -> None:
-        """Hide the secrets that a step would set. No environment is built here, so they are known by their keys."""
-        for name, value in settings.items():
-            if isinstance(value, Mapping):
-                self._redact_variables(value)
-            elif name in self._plan.secrets and isinstance(value, str):
-                self._run.redactor.add(value)
-
     def _known_fact(self, reference: str, scope: Scope) -> str:
         machine = self._run.machine
         is_absent = not machine.emulated and not (machine.gpus if reference == "gpu.count" else machine.arch)
@@ -140,7 +133,7 @@ class _Preview:
             or (reference == "python" and not self._run.python)
         ):
             raise NotYetKnown
-        return self._views.fact(reference, scope, Inherited(self._run.env))
+        return self._views.fact(reference, scope, Inherited(self._run.env), self._card)
 
     def _fact_or_placeholder(self, reference: str, scope: Scope) -> str:
         try:

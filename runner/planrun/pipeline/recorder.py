@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import os
 import platform
+import re
 import threading
 import time
 from collections.abc import Iterator, Mapping, Sequence
@@ -13,9 +14,11 @@ from datetime import datetime, timezone
 from typing import NamedTuple
 
 from planrun.diagnosis.catalogue import Catalogue
+from planrun.engine.baseline import Baseline
 from planrun.engine.executor import EndedStep
 from planrun.errors import PlanrunError, PlanWarning, Problem, UsageError
 from planrun.host import OS_NAME
+from planrun.host.files import file_name_for
 from planrun.host.process.base import show_command
 from planrun.host.redaction import Redactor
 from planrun.pipeline.entries import INVOKED_AS
@@ -26,13 +29,14 @@ from planrun.report import json_file, junit
 from planrun.report.console import Console
 from planrun.report.html import render_run
 from planrun.resources import VERSION, shipped_plans_dir
-from planrun.results import ExitCode, Hint, Host, Report, StepResult
+from planrun.results import ExitCode, Figures, Hint, Host, Report, Status, StepResult
 from planrun.text import shown_path
 
 _CHECKPOINT_SECONDS = 0.4
 _MOST_WARNINGS = 100  # a generated plan can repeat one mistake in every step
 # Past this much output in all, a result keeps only a little; the logs have the rest.
 _OUTPUT_CHARACTERS, _LITTLE_OUTPUT = 8 << 20, 200
+_FILE_OF_A_STEP = re.compile(r"logs/([^/+]+)(?:\+\d+)?\.log|artifacts/([^/]+)/.+")
 
 
 class Verdict(NamedTuple):
@@ -52,7 +56,9 @@ class _Rendered(NamedTuple):
 class ReportWriter:
     """Writes one plan's reports. From its first moment the folder holds a red junit.xml, until `finish`."""
 
-    def __init__(self, plan_name: str, folder: OutputFolder, console: Console) -> None:
+    def __init__(
+        self, plan_name: str, folder: OutputFolder, console: Console, baseline: Sequence[Figures] = ()
+    ) -> None:
         self.folder = folder
         self.console = console
         self.began = time.monotonic()
@@ -62,13 +68,24 @@ class ReportWriter:
             Host(os.environ.get("SLURMD_NODENAME") or platform.node(), OS_NAME, f"{system} {platform.machine()}"),
             started=datetime.now(timezone.utc).isoformat(timespec="seconds"),
             versions={"planrun": VERSION, "os": system},
+            baseline=list(baseline),
         )
         self._cases = junit.CaseWriter()
         self._lock = threading.Lock()
         self._fresh: dict[int, StepResult] = {}
         self._rendered: dict[int, _Rendered] = {}
         self._saved_at = self.began
-        folder.clear()
+        try:
+            folder.withdraw_reports()
+        except UsageError as error:
+            refused = replace(self.report, complete=True, exit_code=ExitCode.USAGE, problem=str(error))
+            for name, data in (
+                ("junit.xml", junit.document([(refused, [])])),
+                ("report.json", json_file.render(refused)),
+            ):
+                with contextlib.suppress(UsageError):
+                    folder.write(name, data)
+            raise
         self._save()
 
     def add(self, order: int, result: StepResult) -> None:
@@ -76,7 +93,8 @@ class ReportWriter:
         with self._lock:
             self._fresh[order] = result
 
-    def add_versions(self, versions: Mapping[str, str]) -> None:
+    def add_versions(self, versions: Mapping[str, str], redactor: Redactor) -> None:
+        versions = {redactor.text(name): redactor.text(version) for name, version in versions.items()}
         with self._lock:
             self.report.versions = {**self.report.versions, **versions}  # a checkpoint may be reading the old ones
 
@@ -125,8 +143,9 @@ class ReportWriter:
         rendered, report = self._render(), self.report
         if not report.complete:
             report.duration = round(time.monotonic() - self.began, 3)
+        files = self.folder.checksums() if report.complete else {}
         # junit.xml last: it turns green only when all else is in place.
-        self.folder.write("report.json", json_file.render(report, (each.json for each in rendered)))
+        self.folder.write("report.json", json_file.render(report, (each.json for each in rendered), files))
         self.folder.write("junit.xml", junit.document([(report, [case for each in rendered for case in each.cases])]))
 
 
@@ -134,7 +153,13 @@ class Recorder:
     """The scheduler's listener. It gives each red result its hints and its `repeat` command, and passes it on."""
 
     def __init__(
-        self, writer: ReportWriter, plan: Plan, options: RunOptions, catalogue: Catalogue, redactor: Redactor
+        self,
+        writer: ReportWriter,
+        plan: Plan,
+        options: RunOptions,
+        catalogue: Catalogue,
+        redactor: Redactor,
+        baseline: Baseline | None,
     ) -> None:
         self._writer = writer
         self._console = writer.console
@@ -142,6 +167,8 @@ class Recorder:
         self._options = options
         self._catalogue = catalogue
         self._redactor = redactor
+        self._baseline = baseline
+        self._ran: set[str] = set()  # the steps, as the names of their files have them
         self._lock = threading.Lock()
         self._running: dict[int, tuple[str, float]] = {}
         self._versions: dict[str, dict[str, int]] = {}  # for each name and version, the first step to tell of it
@@ -162,7 +189,10 @@ class Recorder:
     def ended(self, order: int, step: EndedStep) -> None:
         result = step.result
         found = self._examine(step)  # outside the lock, since it can take seconds
+        self._writer.folder.seal([result.log, *result.artifacts])
         with self._lock:
+            if step.context and result.status is not Status.SKIPPED:
+                self._ran.add(file_name_for(result.id))
             if result.status.is_red:
                 result.repeat = self._repeat_command(result)
             if step.evidence:
@@ -176,10 +206,15 @@ class Recorder:
             for name, version in step.versions.items():
                 seen = self._versions.setdefault(name, {})
                 seen[version] = min(order, seen.get(version, order))
-                self._writer.add_versions({name: version})
+                self._writer.add_versions({name: version}, self._redactor)
             self._console.step_ended(result, self._writer.folder.path)
             for warning in step.warnings:
                 self._writer.warn(warning, self._redactor)
+
+    def is_of_a_step_that_ran(self, name: str) -> bool:
+        """Return whether a name in the output folder, such as logs/STEP.log or artifacts/STEP/x, is such a step's."""
+        found = _FILE_OF_A_STEP.fullmatch(name)
+        return bool(found and (found[1] or found[2]) in self._ran)
 
     def settle_versions(self, interpreters: Mapping[str, Mapping[str, str]]) -> None:
         """Record the versions in a way that does not depend on timing. `interpreters` are by their steps' ids.
@@ -198,7 +233,7 @@ class Recorder:
         if len(interpreters) > 1:
             for step_id, versions in interpreters.items():
                 settled.update({f"{name} ({step_id})": version for name, version in versions.items()})
-        self._writer.add_versions({self._redactor.text(name): version for name, version in settled.items()})
+        self._writer.add_versions(settled, self._redactor)
 
     def tick(self) -> None:
         now = time.monotonic()
@@ -227,6 +262,8 @@ class Recorder:
         again = RunOptions(**{name: getattr(given, name) for name in kept})
         if result.phase == "checks":
             again = replace(again, patterns=[result.id])
+            if self._baseline and result.id not in self._baseline.judged:  # it would judge nothing, which is an error
+                again = replace(again, baseline=None, noise=None)
         elif result.phase == "setup" and self._plan.steps[-1].phase != "teardown":
             again = replace(again, install_only=True)  # which would leave teardown out
         else:

@@ -9,6 +9,8 @@ from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 
 from planrun.errors import UsageError
+from planrun.host.redaction import Redactor
+from planrun.host.secret_names import is_secret
 from planrun.pipeline.options import RunOptions
 from planrun.plan.graph import ancestors
 from planrun.plan.model import EACH_IF_SEVERAL, ON_EACH_GPU, Plan, Step, composed, step_id
@@ -157,7 +159,15 @@ def _digest(plan: Plan, overrides: Mapping[str, str]) -> str:
     scopes = [plan.scope, *(inclusion.scope for inclusion in plan.inclusions)]
     variables = [{name: _written(binding.node) for name, binding in scope.vars.items()} for scope in scopes]
     # A secret may differ from host to host, and a digest would let it be guessed.
-    public = [{name: each[name] for name in each if name not in plan.secrets} for each in (*variables, overrides)]
+    redact = Redactor().text  # which hides a URL's login, and nothing that depends on the host
+    public = [
+        {
+            name: redact(json.dumps(value, sort_keys=True))
+            for name, value in each.items()
+            if name not in plan.secrets and not is_secret(name, str(value))
+        }
+        for each in (*variables, overrides)
+    ]
     steps = [
         (
             step.id,

@@ -3,24 +3,24 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
 from planrun.diagnosis.catalogue import Catalogue
-from planrun.engine.baseline import Baseline
+from planrun.engine.baseline import Baseline, figures_of, figures_to_keep
 from planrun.engine.kinds import kind_of
 from planrun.engine.runtime import Machine, Runtime
 from planrun.engine.scheduler import Scheduler, usable_cores
-from planrun.errors import PlanError, PlanrunError, PlanWarning, Position, UsageError
+from planrun.errors import PlanError, PlanrunError, UsageError
 from planrun.host import OS_NAME, interpreter
 from planrun.host.environment import Environment, inherited_environment
 from planrun.host.files import file_name_for
 from planrun.host.interrupts import Interrupts
 from planrun.host.process import new_launcher
 from planrun.host.process.fork_pool import ForkPool
-from planrun.host.redaction import Redactor
+from planrun.host.redaction import Redactor, without_secrets
 from planrun.packages.pins import Pin, VersionQuery
 from planrun.pipeline.machine import refuse_silent_cpu, survey_machine
 from planrun.pipeline.options import DEFAULT_NOISE_PERCENT, RunOptions
@@ -32,13 +32,18 @@ from planrun.pipeline.selection import Selection, refuse_idle_filters, select
 from planrun.pipeline.workspace import Workspace, claim_workspace
 from planrun.plan.model import Plan
 from planrun.report.console import Console
-from planrun.report.json_file import read_report
+from planrun.report.json_file import read_runs_in
 from planrun.results import ExitCode, Report
 from planrun.text import shown_path
 
 _MOST_DEFAULT_JOBS = 16
+_JUDGED_NOTHING = (
+    "--baseline judged nothing: no step of this run has a rate or a time that the baseline has too; "
+    "name another baseline, or leave the option out"
+)
 _WORST_FIRST = (ExitCode.INTERRUPTED, ExitCode.USAGE, ExitCode.FAILED, ExitCode.NOTHING_PASSED, ExitCode.GOOD)
 _NOT_BEGUN = Verdict(ExitCode.INTERRUPTED, "the run was interrupted before this plan began")
+_NOT_ALL_CAN_RUN = Verdict(ExitCode.USAGE, "not run, since another plan of this run cannot be")
 
 
 def run_plans(plans: Sequence[str], options: RunOptions, console: Console) -> list[Report]:
@@ -50,10 +55,11 @@ def run_plans(plans: Sequence[str], options: RunOptions, console: Console) -> li
                 machine = survey(run)
                 selection = select(run.plan, run.options, machine.gpus, run.previous)
                 run.writer.report = describe(run, machine, selection)
+                baseline = read_baseline(run)
                 if not selection.is_empty:
                     with claim_workspace(run.plan.name) as workspace:
-                        schedule(run, machine, selection.plan, workspace)
-                run.writer.finish(judge(run, selection))
+                        schedule(run, machine, selection.plan, workspace, baseline)
+                run.writer.finish(judge(run, selection, baseline))
     return [output.writer.report for output in outputs.values()]
 
 
@@ -61,7 +67,7 @@ class Output(NamedTuple):
     """One plan's output folder, once it is claimed."""
 
     writer: ReportWriter
-    previous: Report | None  # what the folder held before, for --rerun-failed and --baseline
+    previous: Report | None  # what the folder held before, for --rerun-failed
 
 
 @dataclass(frozen=True)
@@ -83,12 +89,20 @@ def claim_outputs(plans: Sequence[str], options: RunOptions, console: Console) -
     """Lock each plan's output folder and turn its reports red, before anything else can go wrong."""
     folders = output_folders(plans, options.out)
     with contextlib.ExitStack() as stack:
-        outputs = {}
+        outputs, refusals = {}, []
         # In one order for everybody, or two runs could each wait for the other's folder.
         for written, (name, path) in sorted(folders.items(), key=lambda item: item[1]):
-            folder = stack.enter_context(OutputFolder(path, console.say))
-            previous = previous_report(path, options)
-            outputs[written] = Output(ReportWriter(name, folder, console), previous)
+            try:
+                folder = stack.enter_context(OutputFolder(path, console.say))
+                previous = previous_runs(path, options)
+                figures = figures_to_keep(previous, max(DEFAULT_NOISE_PERCENT, options.noise or 0))
+                outputs[written] = Output(ReportWriter(name, folder, console, figures), next(iter(previous), None))
+            except UsageError as refusal:  # the other folders' reports must turn red all the same
+                refusals.append(refusal)
+        if refusals:
+            for output in outputs.values():
+                output.writer.finish(_NOT_ALL_CAN_RUN)
+            raise UsageError("\n".join(map(str, refusals)))
         yield {written: outputs[written] for written in folders}
 
 
@@ -105,9 +119,9 @@ def load(outputs: Mapping[str, Output], options: RunOptions, interrupts: Interru
     for written, plan in loaded.items():
         writer, previous = outputs[written]
         if not isinstance(plan, Plan):
-            writer.finish(_refusal(plan))
+            writer.finish(_refusal(plan, without_secrets))
         elif not all_loaded:
-            writer.finish(Verdict(ExitCode.USAGE, "not run, since another plan of this run cannot be"))
+            writer.finish(_NOT_ALL_CAN_RUN)
         elif interrupts.count:
             writer.finish(_NOT_BEGUN)
         else:
@@ -136,7 +150,7 @@ def reporting_errors(run: LoadedRun) -> Iterator[None]:
     except KeyboardInterrupt:
         run.writer.finish(_NOT_BEGUN)
     except PlanrunError as error:
-        run.writer.finish(_refusal(error))
+        run.writer.finish(_refusal(error, run.redactor.text))
 
 
 def survey(run: LoadedRun) -> Machine:
@@ -161,21 +175,20 @@ def describe(run: LoadedRun, machine: Machine, selection: Selection) -> Report:
         shard=run.options.shard,
         shard_digest=selection.shard_digest,
         settled=[run.redactor.text(step_id) for step_id in selection.settled],
-        versions={**blank.versions, **machine.versions},
+        versions={**blank.versions, **{name: run.redactor.text(text) for name, text in machine.versions.items()}},
     )
 
 
-def schedule(run: LoadedRun, machine: Machine, plan: Plan, workspace: Workspace) -> None:
+def schedule(run: LoadedRun, machine: Machine, plan: Plan, workspace: Workspace, baseline: Baseline | None) -> None:
     """Run the steps. Each result goes to the run's writer as soon as it is known."""
     options, writer = run.options, run.writer
-    recorder = Recorder(writer, plan, options, Catalogue.load(plan.hint_files), run.redactor)
-    baseline = read_baseline(run, machine)
+    recorder = Recorder(writer, plan, options, Catalogue.load(plan.hint_files), run.redactor, baseline)
     with contextlib.closing(new_launcher()) as launcher:
         env, python = run.env, None
         if options.use_python:
             with run.interrupts.raising():
                 given = interpreter.ask(interpreter.find_python(options.use_python, env), env, launcher)
-            writer.add_versions(_versions_in(given))
+            writer.add_versions(_versions_in(given), run.redactor)
             env, python = env.apply(given.activation()), given.executable
         runtime = Runtime(
             machine=machine,
@@ -197,10 +210,11 @@ def schedule(run: LoadedRun, machine: Machine, plan: Plan, workspace: Workspace)
             baseline=baseline,
         )
         jobs = options.jobs or max(2, min(usable_cores(), _MOST_DEFAULT_JOBS))
+        if not writer.report.partial:
+            writer.folder.clear()
         with contextlib.closing(runtime.fork_servers), recorder.showing_progress():
             pythons = Scheduler(plan, runtime, recorder, jobs=jobs, fail_fast=options.fail_fast).run()
-        if baseline and not baseline.was_used:
-            _warn(run, "--baseline judged nothing: no step passed with a rate or a time that the baseline has too")
+        writer.folder.clear(recorder.is_of_a_step_that_ran)
         installed = {}
         for step_id, made in pythons.items():
             with contextlib.suppress(UsageError):  # teardown may have removed it
@@ -208,28 +222,47 @@ def schedule(run: LoadedRun, machine: Machine, plan: Plan, workspace: Workspace)
         recorder.settle_versions(installed)
 
 
-def read_baseline(run: LoadedRun, machine: Machine) -> Baseline | None:
-    """Read the run that --baseline names, or raise UsageError if it could judge nothing."""
-    path, noise = run.options.baseline, run.options.noise
+def read_baseline(run: LoadedRun) -> Baseline | None:
+    """Read the run that --baseline names, and note its figures in the report. Raise UsageError if it has none."""
+    path, noise, report = run.options.baseline, run.options.noise, run.writer.report
     if path is None:
+        if not report.partial:  # it measures everything afresh
+            report.baseline = []
         return None
-    folder = run.writer.folder.path.resolve()
-    is_own = path.resolve() in (folder, folder / "report.json")  # which this run has cleared
-    report = run.previous if is_own else read_report(path)
-    if report is None or report.plan != run.plan.name:
-        raise UsageError(f"--baseline {path} is no run of the plan '{run.plan.name}'")
-    baseline = Baseline(report, DEFAULT_NOISE_PERCENT if noise is None else noise)
+    folder = run.writer.folder
+    if path.resolve() in (folder.path.resolve(), folder.path.resolve() / "report.json"):  # replaced already
+        figures, plans = report.baseline, {run.previous.plan} if run.previous else set()
+    else:
+        runs = read_runs_in(path)
+        figures, plans = figures_of(runs), {each.plan for each in runs}
+    figures = [each for each in figures if each.plan == report.plan]
+    if not figures:
+        lack = (
+            "has no step that passed with a metric"
+            if report.plan in plans
+            else f"is no run of the plan '{report.plan}'"
+        )
+        raise UsageError(f"--baseline {path} {lack}")
+    step_ids = [run.redactor.text(step.id) for step in run.plan.steps]
+    baseline = Baseline(figures, report.host, step_ids, DEFAULT_NOISE_PERCENT if noise is None else noise)
     if baseline.is_empty:
-        raise UsageError(f"--baseline {path} has no step that passed with a metric")
-    then, now = ({gpu.name for gpu in gpus} or {"no GPU"} for gpus in (report.host.gpus, machine.gpus))
-    if then.isdisjoint(now):
-        raise UsageError(f"--baseline {path} ran on {', '.join(sorted(then))}, and this is {', '.join(sorted(now))}")
-    if is_own:
-        _warn(run, "this run replaces its own baseline, so a slow decline is never red; keep a copy of a good run")
+        models = {name for each in figures for name in each.gpus}, {gpu.name for gpu in report.host.gpus}
+        then, now = (", ".join(sorted(names)) or "no GPU" for names in models)
+        raise UsageError(f"--baseline {path} ran on {then}, and this is {now}")
+    refuse_baseline_within(run)
+    report.baseline = baseline.figures()
     return baseline
 
 
-def judge(run: LoadedRun, selection: Selection) -> Verdict:
+def refuse_baseline_within(run: LoadedRun) -> None:
+    """Raise UsageError for a baseline that the run would delete, such as one host's part of an earlier merge."""
+    if (path := run.options.baseline) and run.writer.folder.would_clear(
+        path / "report.json" if path.is_dir() else path
+    ):
+        raise UsageError(f"--baseline {path} is among the files that this run clears; copy it, or give another --out")
+
+
+def judge(run: LoadedRun, selection: Selection, baseline: Baseline | None) -> Verdict:
     """Give the exit code, and the reason for it where no step gives one."""
     results = run.writer.results()
     if selection.is_empty:
@@ -238,9 +271,15 @@ def judge(run: LoadedRun, selection: Selection) -> Verdict:
         return Verdict(ExitCode.INTERRUPTED, "the run was interrupted")
     if any(result.status.is_red for result in results):
         return Verdict(ExitCode.FAILED)
-    if run.options.install_only or any(result.is_passed_check for result in results):
-        return Verdict(ExitCode.GOOD)
-    return Verdict(ExitCode.NOTHING_PASSED, "nothing failed, but no check passed either")
+    if not run.options.install_only and not any(result.is_passed_check for result in results):
+        return Verdict(ExitCode.NOTHING_PASSED, "nothing failed, but no check passed either")
+    # In these runs the user does not choose the checks, and the ones with metrics may be in another run.
+    takes_a_share = run.options.shard or run.options.rerun_failed or run.options.install_only
+    if baseline and not baseline.judged and not takes_a_share:
+        return Verdict(ExitCode.USAGE, _JUDGED_NOTHING)
+    if baseline and not selection.partial:
+        run.writer.report.baseline = baseline.figures(with_gone=False)
+    return Verdict(ExitCode.GOOD)
 
 
 def load_for_run(plans: Sequence[str], options: RunOptions) -> dict[str, Plan | PlanrunError]:
@@ -272,12 +311,12 @@ def output_folders(plans: Sequence[str], out: Path | None) -> dict[str, tuple[st
     return folders
 
 
-def previous_report(folder: Path, options: RunOptions) -> Report | None:
-    """Read the last run's report, if this one must remember what it settled, or may have it as its baseline."""
+def previous_runs(folder: Path, options: RunOptions) -> list[Report]:
+    """Read the folder's report, if this command must remember what it settled or what it measured."""
     try:
-        return read_report(folder) if options.is_partial or options.baseline else None
+        return read_runs_in(folder) if options.is_partial or options.baseline or options.refusal else []
     except UsageError:
-        return None
+        return []
 
 
 def _load_each(plans: Sequence[str], options: RunOptions) -> dict[str, Plan | PlanrunError]:
@@ -293,15 +332,11 @@ def _load_each(plans: Sequence[str], options: RunOptions) -> dict[str, Plan | Pl
     return loaded
 
 
-def _warn(run: LoadedRun, message: str) -> None:
-    if run.options.strict:
-        raise UsageError(f"--strict, and there is a warning: {message}")
-    run.writer.warn(PlanWarning(Position(shown_path(run.plan.path)), message), run.redactor)
-
-
-def _refusal(error: PlanrunError) -> Verdict:
+def _refusal(error: PlanrunError, redact: Callable[[str], str]) -> Verdict:
     problems = error.problems if isinstance(error, PlanError) else ()
-    return Verdict(ExitCode.USAGE, Redactor().text(str(error)), problems)
+    return Verdict(
+        ExitCode.USAGE, redact(str(error)), [each._replace(message=redact(each.message)) for each in problems]
+    )
 
 
 def _versions_in(python: interpreter.Interpreter) -> dict[str, str]:

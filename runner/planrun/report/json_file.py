@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -14,11 +15,15 @@ from planrun.errors import UsageError
 from planrun.results import FORMAT, Report, StepResult
 
 
-def render(report: Report, step_lines: Iterable[str] | None = None) -> bytes:
+def render(report: Report, step_lines: Iterable[str] | None = None, files: Mapping[str, str] | None = None) -> bytes:
     """Give a run's report.json. A run that writes the file many times passes the lines that it has kept."""
     if step_lines is None:
         step_lines = map(step_line, report.steps)
-    return document(heading(report), steps=step_lines)
+    return document(heading(report), steps=step_lines, files=file_lines(files or {}))
+
+
+def file_lines(checksums: Mapping[str, str]) -> Iterator[str]:
+    return (json.dumps({"name": name, "checksum": checksum}) for name, checksum in checksums.items())
 
 
 def step_line(step: StepResult) -> str:
@@ -29,7 +34,7 @@ def heading(report: Report) -> dict[str, Any]:
     """Give all that a report says besides its steps."""
     data = replace(report, steps=[]).to_json()
     del data["steps"]
-    return data
+    return data | {"notices": report.notices}
 
 
 def document(head: dict[str, Any], **lists: Iterable[str]) -> bytes:
@@ -42,6 +47,25 @@ def document(head: dict[str, Any], **lists: Iterable[str]) -> bytes:
 
 def read_report(path: Path) -> Report:
     """Read a report.json, or the one in a folder. Raise UsageError if it cannot be used."""
+    return _report(*_load(path))
+
+
+def read_runs_in(path: Path) -> list[Report]:
+    """Read a report as a list of one run. For a merge, return its heading and then each of its runs."""
+    file, data = _load(path)
+    whole = _report(file, data)
+    if not isinstance(data.get("runs"), list):
+        return [whole]
+    steps = defaultdict(list)
+    for step in whole.steps:
+        run, _, step_id = step.id.partition("/")
+        steps[run].append(replace(step, id=step_id))
+    headings = (heading for heading in data["runs"] if isinstance(heading, dict))
+    runs = (replace(_report(file, {**each, "steps": []}), steps=steps[str(each.get("name"))]) for each in headings)
+    return [replace(whole, steps=[]), *runs]
+
+
+def _load(path: Path) -> tuple[Path, dict[str, Any]]:
     file = path / "report.json" if path.is_dir() else path
     try:
         data = json.loads(file.read_bytes())
@@ -53,6 +77,10 @@ def read_report(path: Path) -> Report:
         raise UsageError(f"{file} is not a planrun report")
     if data["format"] > FORMAT:
         raise UsageError(f"{file} has format {data['format']}, and this planrun reads up to {FORMAT}; upgrade it")
+    return file, data
+
+
+def _report(file: Path, data: dict[str, Any]) -> Report:
     try:
         _as_numbers(data.get("steps"))
         # This checks each field's type. jsonschema would take as long as all the rest of a large merge.

@@ -97,7 +97,8 @@ class Batch:
             self._give_up(self._unsubmitted.popleft(), f"never started: {reason}")
 
     def _submit(self, job: Job) -> None:
-        printed = call("sbatch", *job.sbatch_arguments(self._request, self.name), stdin=job.script())
+        arguments = job.sbatch_arguments(self._request, self.name)
+        printed = call("sbatch", *arguments, stdin=job.script(), **job.secret_variables)
         job.id = printed.strip().rpartition("\n")[2].partition(";")[0]
         if job.id.isdigit():
             self._enter(job, "PENDING")

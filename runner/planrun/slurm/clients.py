@@ -25,7 +25,7 @@ class SlurmError(PlanrunError):
     """A client could not be run, or refused."""
 
 
-def call(client: str, *arguments: str, stdin: str = "") -> str:
+def call(client: str, *arguments: str, stdin: str = "", **variables: str) -> str:
     """Run a client, and give what it printed."""
     env = {
         name: value
@@ -37,7 +37,7 @@ def call(client: str, *arguments: str, stdin: str = "") -> str:
             [client, *arguments],
             input=os.fsencode(stdin),
             capture_output=True,
-            env=env,
+            env=env | variables,
             timeout=_ANSWER_SECONDS,
             start_new_session=True,  # Ctrl-C must not end an sbatch between submitting a job and naming it
         )

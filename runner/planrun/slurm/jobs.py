@@ -36,6 +36,12 @@ class Job:
     started: bool = False
     wait_status: int | None = None  # None if Slurm gave none that we can read
     trouble: str = ""  # why it was given up, or never submitted
+    hidden: Sequence[str] = ()  # the words of `argv` that hold a secret
+
+    @property
+    def secret_variables(self) -> dict[str, str]:
+        """The hidden words travel in the environment, since Slurm stores a job's script and shows it."""
+        return {f"PLANRUN_ARGUMENT_{number}": word for number, word in enumerate(self.hidden)}
 
     @property
     def ended(self) -> bool:
@@ -71,10 +77,15 @@ class Job:
         return f"{what} (job {self.id}, {self.state})"
 
     def sbatch_arguments(self, request: SlurmRequest, name: str) -> list[str]:
+        exports = (option for option in request.sbatch_options if option.startswith("--export="))
+        kept = [
+            f"{option.removesuffix('NONE')},{','.join(self.secret_variables)}".replace("=,", "=") for option in exports
+        ]
         # Ours come last, so that they win. A requeued job would hide that its node failed.
         return [
             "--export=ALL",  # a profile's SBATCH_EXPORT=NONE would drop modules and proxies; the user's option may
             *request.sbatch_options,
+            *(kept if self.hidden else ()),
             "--parsable",
             "--no-requeue",
             "--nodes=1",
@@ -88,7 +99,17 @@ class Job:
     def script(self) -> str:
         # Slurm would quietly start in /tmp on a node that lacks the folder. `exec` lets scancel's signal arrive.
         exports = [f"export {name}={shlex.quote(value)}" for name, value in self.env.items()]
-        lines = ["#!/bin/sh", f"cd {shlex.quote(str(self.cwd))} || exit", *exports, f"exec {shlex.join(self.argv)}"]
+        hidden = {word: f'"${{{name}:?}}"' for name, word in self.secret_variables.items()}
+        words = " ".join(hidden.get(word) or shlex.quote(word) for word in self.argv)
+        unset = [f"unset {name}" for name in self.secret_variables]
+        lines = [
+            "#!/bin/sh",
+            f"cd {shlex.quote(str(self.cwd))} || exit",
+            *exports,
+            f"set -- {words}",
+            *unset,
+            'exec "$@"',
+        ]
         return "\n".join(lines) + "\n"
 
 

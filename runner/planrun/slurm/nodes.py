@@ -18,6 +18,7 @@ class SlurmRequest:
     nodelist: str  # in Slurm's notation, such as n[1-4],n7
     sbatch_options: tuple[str, ...]
     queue_seconds: float  # how long a job may wait to start
+    mixed: bool = False  # the nodes differ in their GPUs on purpose
 
     def passes(self, option: str) -> bool:
         """Tell whether sbatch gets this long option."""

@@ -28,19 +28,6 @@ def judge(job: Job, report: Report, unreadable: str = "") -> Report:
     return replace(report, exit_code=ExitCode.FAILED, problem="\n".join(filter(None, [reason, *evidence])))
 
 
-def doubt_lost_gpus(reports: list[Report]) -> list[Report]:
-    """Fail each node that fell back to the CPU under `--backend auto`, if other nodes found a GPU."""
-    if not any(report.host.backend and not report.host.emulated for report in reports):
-        return reports
-    lost = "no GPU was found on this node, although other nodes have one"
-    return [
-        replace(report, exit_code=ExitCode.FAILED, problem=f"{lost}\n{report.problem}".strip())
-        if report.host.emulated
-        else report
-        for report in reports
-    ]
-
-
 def _last_words(job: Job) -> str:
     try:
         with job.log.open("rb") as log:

@@ -107,9 +107,11 @@ def test_a_flaky_failure_needs_repeat_and_another_search_s_runs_do_not_count(pro
     assert "the bad end, my-lib 1.1, passes" in once.stderr
     (project.folder / "runs.txt").unlink()
     Journal("of another search", {}, runs=["1.1"]).save(OutputFolder(once.out))
+    mine = [project.write(f"out/{name}", "mine") for name in ("junit.xml", "1.1/notes.txt", "1.0/logs/check.log")]
     outcome = project.planrun(*command("--good", "1.0", "--repeat", "2"))
     assert "first bad: my-lib 1.1\n" in outcome.stdout, outcome
     assert runs(project) == ["1.1", "1.1", "1.0", "1.0"]
+    assert [file.read_text() for file in mine] == ["mine"] * 3
 
 
 def test_a_dependency_is_held_through_later_steps_and_a_replaced_version_does_not_count(project):
@@ -176,6 +178,20 @@ def test_a_search_whose_index_goes_away_has_no_answer_and_resumes_when_it_is_bac
     (project.folder / "gone").rename(project.folder / "simple")
     assert "first bad: my-lib 1.2\n" in project.planrun(*command("--good", "1.0")).stdout
     assert runs(project) == ["1.2", "1.0", "1.1"]
+
+
+def test_a_search_starts_over_once_a_script_has_changed(project):
+    project.index.add("my-lib", "1.0", "1.1", "1.2")
+    project.write("limit.py", "FIRST_BAD = 3")
+    check = "import runpy\nassert minor < runpy.run_path('limit.py')['FIRST_BAD']"
+    write_plan(project, [{"packages": ["my-lib"]}], check)
+    theirs = project.write("out/1.2/report.json", "mine")
+    outcome = project.planrun(*command("--good", "1.1"))
+    assert (outcome.code, theirs.read_text()) == (2, "mine") and "1.2/report.json is in the way" in outcome.stderr
+    theirs.unlink()
+    project.write("limit.py", "FIRST_BAD = 2")
+    outcome = project.planrun(*command("--good", "1.1"))
+    assert "starting over: limit.py changed" in outcome.stdout and "first bad: my-lib 1.2\n" in outcome.stdout, outcome
 
 
 def test_hashes_and_a_baseline_that_the_search_would_clear_are_refused(project):

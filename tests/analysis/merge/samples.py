@@ -10,12 +10,12 @@ def step(id, status="passed", message="", **more):
     return StepResult(id, Status(status), message, **more)
 
 
-def report(host, *steps, plan="linux", backend="rocm", gpu="Instinct MI300X", **more):
+def report(host, *steps, plan="linux", backend="rocm", gpu="Instinct MI300X", cards=1, **more):
     """Complete, with the exit code that its steps would give. A step may be just an id."""
     steps = [step(each) if isinstance(each, str) else each for each in steps]
     passed = any(each.is_passed_check for each in steps)
     exit_code = 1 if any(each.status.is_red for each in steps) else 0 if passed else 5
-    gpus = [Gpu(0, gpu, "gfx942")] if backend not in ("cpu", "") else []
+    gpus = [Gpu(index, gpu, "gfx942") for index in range(cards)] if backend not in ("cpu", "") else []
     defaults = {
         "complete": True,
         "exit_code": exit_code,

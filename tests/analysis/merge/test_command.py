@@ -138,7 +138,7 @@ def test_a_merge_can_be_merged_again(merge, tmp_path):
     assert (whole.code, whole.log("a-shard1of2/x"), whole.report["notices"]) == (0, "words", ["no GPU was tested"])
     assert merge("whole", "2").steps == whole.steps
 
-    save(tmp_path / "3", report("c", step("x", "failed")))
+    save(tmp_path / "3", report("c", step("x", "failed"), backend="cpu"))
     assert merge("whole", "3", "gone", out="red").red == merge("red").red == ["c/x", "gone/(run)"]
 
 
@@ -174,6 +174,43 @@ def test_a_runs_folder_of_the_users_is_left_alone(merge, tmp_path):
     before = snapshot(mine)
     outcome = merge("a")
     assert (outcome.code, len(outcome.red_cases), snapshot(mine)) == (2, 1, before)
+
+
+def test_a_merge_replaces_its_own_files_and_keeps_what_the_user_put_among_them(merge, tmp_path):
+    save(tmp_path / "a", report("n1", step("x", log="x.log"), step("y", log="y.log")))
+    for name in "xy":
+        (tmp_path / f"a/{name}.log").write_text("words")
+    merge("a")
+    for hidden in (tmp_path / "out").glob(".*"):
+        hidden.unlink()
+    mine = [tmp_path / "out/runs/n1" / name for name in ("notes.txt", "x.log")]
+    mine[1].unlink()
+    for file in mine:
+        file.write_text("mine!")
+    outcome = merge("a")
+    assert [file.read_text() for file in mine] == ["mine!"] * 2
+    assert [each["log"] for each in outcome.steps.values()] == ["runs/n1/x+2.log", "runs/n1/y.log"]
+    assert outcome.log("n1/x") == "words"
+
+    (tmp_path / "out/report.html").write_text("mine")
+    outcome = merge("a")
+    assert (outcome.code, outcome.red_cases, (outcome.out / "report.html").read_text()) == (2, ["planrun"], "mine")
+
+
+def test_a_refused_merge_turns_the_last_one_red_unless_that_is_its_input(merge, tmp_path):
+    save(tmp_path / "a", report("n1", "x"))
+    for words, red in (["out", "a"], []), (["out/runs/n1"], ["planrun"]), (["a", "--mxed"], ["planrun"]):
+        assert merge("a").code == 0
+        outcome = merge(*words)
+        assert (outcome.code, outcome.red_cases) == (2, red)
+        assert (outcome.out / "runs/n1/report.json").exists()
+
+
+def test_hosts_that_differ_on_purpose_merge_green_with_mixed(merge, tmp_path):
+    save(tmp_path / "a", report("n1", "x"))
+    save(tmp_path / "b", report("n2", "x", backend="cpu"))
+    assert merge("a", "b").red == ["n2/(run)"]
+    assert merge("a", "b", "--mixed").code == 0
 
 
 def test_only_files_inside_a_run_are_taken_along(merge, tmp_path):

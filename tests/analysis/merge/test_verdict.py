@@ -16,6 +16,8 @@ GREEN = {
     "each host ran all": [shard(host, index, 2, f"x{index}") for host in "ab" for index in (1, 2)],
     "a shard had no check": [shard("a", 1, 2, "x"), shard("b", 2, 2)],
     "each backend has its own split": [shard("a", 1, 1, "x"), *(shard("b", i, 2, "x", backend="cuda") for i in (1, 2))],
+    "other models, in other numbers": [report("a", "x", cards=8), report("b", "x", gpu="Radeon")],
+    "another plan needs no GPU": [report("a", "x"), report("b", "x", plan="lint", backend="cpu")],
     "set-up alone was asked for": [report("a", install_only=True, exit_code=0, problem="")],
 }
 RED = {
@@ -27,6 +29,17 @@ RED = {
     "a shard twice is not two shards": ([shard("a", 1, 2, "x"), shard("a", 1, 2, "x")], "shard 2/2"),
     "namesakes": ([shard("a", 1, 2, "x"), shard("a", 1, 2, "x"), shard("a", 2, 2, "y")], "2 runs of shard 1/2"),
     "other checks": ([shard("a", 1, 2, "x"), shard("b", 2, 2, "y", digest="new")], "another revision"),
+    "lost a card": ([report("a", "x", cards=2), report("b", "x")], "only 1 of 2 GPUs found: it lacks 1 x Instinct"),
+    "lost all cards": ([report("a", "x"), report("b", "x", backend="cpu")], "no GPU was found"),
+    "a mask hides all cards": ([report("a", "x"), report("b", "x", cards=0)], "no GPU was found"),
+    "other version": (
+        [shard("a", i, 2, "x", digest=str(i), versions={"planrun": f"0.{i}.0"}) for i in (1, 2)],
+        "which planrun 0.2.0 made, not planrun 0.1.0; run all shards with one version\nshard 1/2",
+    ),
+    "two versions of one number": (
+        [shard("a", i, 2, "x", digest=str(i), versions={"planrun": "0.1.0"}) for i in (1, 2)],
+        "may be from another version of planrun",
+    ),
     "other count": ([shard("a", 1, 2, "x"), shard("b", 2, 3, "y")], "split the plan in 3"),
     "other backend": ([shard("a", 1, 2, "x"), shard("b", 2, 2, "y", backend="cpu")], "ran on linux with cpu"),
     "other plan": ([shard("a", 1, 2, "x"), shard("b", 2, 2, "y", plan="windows")], "shard 1/2 of windows"),
@@ -94,6 +107,8 @@ def test_names_are_unique_and_can_be_folders(hosts):
         ([report(host, "x", backend="cpu") for host in "ab"], ["no GPU was tested"]),
         ([report("a", "x"), report("b", "x", backend="cpu")], ["no GPU was tested on b"]),
         ([shard("a", 1, 2, "x"), shard("b", 2, 2, "y")], []),
+        ([report("a", "x", cards=2)], ["only 1 of 2 GPUs tested"]),
+        ([shard("a", i + 1, 2, step("x", gpus=[f"GPU {i}: Instinct MI300X"]), cards=2) for i in (0, 1)], []),
         ([shard("a", i, 2, "x", partial=f"-k x, shard {i}/2", filters="-k x") for i in (1, 2)], ["partial run (-k x)"]),
         ([report("a", "x", partial="--tag t", filters="--tag t"), report("b", "x")], ["partial run (--tag t) on a"]),
     ],

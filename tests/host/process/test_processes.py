@@ -114,9 +114,9 @@ def is_running(process):
 
 @pytest.mark.parametrize("delay", [0, 0.05, 0.3, 0.55, 1.1])
 def test_after_a_sigkill_at_any_moment_the_junit_file_is_whole_and_red(project, delay):
-    old = project.write("out/junit.xml", "<testsuites/>")
+    old = project.write("out/junit.xml", '<testsuites name="planrun"/>')
     runner = start(project, f"checks: [{{run: [echo, x], matrix: {{n: {list(range(3000))}}}}}, {{run: sleep 300}}]")
-    eventually(lambda: old.exists() and old.stat().st_size > len("<testsuites/>"))
+    eventually(lambda: old.exists() and old.stat().st_size > len('<testsuites name="planrun"/>'))
     time.sleep(delay)
     runner.kill()
     project.finish(runner)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from planrun.analysis.bisect.ends import End, read_end
-from planrun.analysis.bisect.journal import Journal, digest_of
+from planrun.analysis.bisect.journal import Journal, digest_of, sources_of
 from planrun.analysis.bisect.runs import Runner, SearchConsole
 from planrun.analysis.bisect.search import Verdict, narrow
 from planrun.analysis.bisect.span import Span, span_between
@@ -23,7 +23,7 @@ from planrun.pipeline.stages import load_for_run
 from planrun.pipeline.workspace import claim_workspace
 from planrun.plan.model import Plan
 from planrun.results import Report
-from planrun.text import plural, suggest
+from planrun.text import plural, shown_path, suggest
 
 _LISTING = "listing"  # the folder of the run that lists the versions
 
@@ -53,10 +53,13 @@ def bisect(search: Search, options: RunOptions, console: SearchConsole) -> None:
     interrupts = Interrupts()
     with OutputFolder(out, console.say) as folder, claim_workspace(name) as workspace, interrupts.listening():
         runner = Runner(search.plan, options, folder, workspace, console, interrupts)
+        earlier, sources = Journal.read(folder), sources_of(plan, options)
+        files = sources.snapshot()
         query, listing = _list_versions(search.package, runner)
         asked = {**vars(search), "plan": plan.name, "good": good, "bad": bad, "installs": query.asked}
-        journal = Journal(digest_of(plan, options, listing, asked), query.offers)
-        if (earlier := Journal.read(folder)) and earlier.digest == journal.digest and query.found_versions:
+        journal = Journal(digest_of(plan, options, listing, asked), query.offers, files=files)
+        edited = earlier.edited(files) if earlier else []
+        if earlier and earlier.digest == journal.digest and not edited and query.found_versions:
             journal = earlier
         try:
             span = _choose_span(search.package, good, bad, journal.offers, folder)
@@ -68,10 +71,12 @@ def bisect(search: Search, options: RunOptions, console: SearchConsole) -> None:
             console.say(f"resuming the search in {folder.shown}, after {plural(len(journal.runs), 'run')}")
         else:
             if earlier:
-                console.say("starting over: the plan, the options or the machine changed since the unfinished search")
+                what = shown_path(Path(edited[0])) if edited else "the plan, the options or the machine"
+                console.say(f"starting over: {what} changed since the unfinished search")
             journal.save(folder)
-            folder.clear()
-        trials = Trials(search.package, search.extras, search.repeat, runner, journal)
+            folder.clear(folder.is_a_runs_folder)
+            folder.discard([_LISTING])
+        trials = Trials(search.package, search.extras, search.repeat, runner, journal, sources)
         answer = _narrow(span, trials)
         has_gaps = any(trial.verdict is Verdict.SKIPPED for trial in trials.done.values())
         if has_gaps and not _list_versions(search.package, runner)[0].found_versions:

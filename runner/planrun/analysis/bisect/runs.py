@@ -79,9 +79,7 @@ class Runner:
 
     def run(self, name: str, bisection: Pin | VersionQuery) -> Report:
         """Run the plan with its reports in the folder `name`. Raise UsageError if it could not be run."""
-        if not (self.folder.path / name).is_dir():
-            self.folder.new_folder(name)
-        options = replace(self.options, out=self.folder.path / name)
+        options = replace(self.options, out=self.folder.new_folder(name))
         with stages.claim_outputs([self.plan], options, self.console) as outputs:
             for loaded in stages.load(outputs, options, self.interrupts):
                 run = replace(loaded, env=loaded.env.apply(self._fresh_caches()), bisection=bisection)
@@ -90,10 +88,15 @@ class Runner:
                     selection = select(run.plan, run.options, machine.gpus, None)
                     run.writer.report = stages.describe(run, machine, selection)
                     if selection.is_empty:
-                        raise UsageError(stages.judge(run, selection).problem)
+                        raise UsageError(stages.judge(run, selection, None).problem)
                     plan = selection.plan if isinstance(bisection, Pin) else _for_query(selection.plan, bisection)
-                    stages.schedule(run, machine, plan, self.workspace)
-                    run.writer.finish(stages.judge(run, selection))
+                    baseline = stages.read_baseline(run)
+                    run.writer.folder.clear()
+                    stages.schedule(run, machine, plan, self.workspace, baseline)
+                    verdict = stages.judge(run, selection, baseline if isinstance(bisection, Pin) else None)
+                    if verdict.code == ExitCode.USAGE:  # this version had nothing for the baseline to judge
+                        verdict = verdict._replace(code=ExitCode.FAILED)
+                    run.writer.finish(verdict)
         report = outputs[self.plan].writer.report
         if report.exit_code == ExitCode.INTERRUPTED:
             raise KeyboardInterrupt

@@ -27,18 +27,41 @@ class Symptom(NamedTuple):
     signatures: frozenset[str] = frozenset()  # the ids of the catalogue's entries that its output matched
 
 
+class Outcome(NamedTuple):
+    step: str
+    case: str  # empty for the step itself
+    status: Status
+
+
 def symptoms_of(report: Report) -> set[Symptom]:
     return {symptom for step in report.red_steps for symptom in _symptoms(step)}
 
 
-def has_run(symptom: Symptom, report: Report) -> bool:
-    """Say whether the step, or its test case, ran. One that was skipped says nothing of a version."""
-    return any(
-        step.status is not Status.SKIPPED
-        and all(case.status is not Status.SKIPPED for case in step.cases if case.name == symptom.case)
-        for step in report.steps
-        if step.id == symptom.step
+def ran_well(report: Report) -> set[Outcome]:
+    """Return the steps and the test cases that passed, or that failed as expected."""
+    return {outcome for outcome in _outcomes(report) if outcome.status in (Status.PASSED, Status.XFAILED)}
+
+
+def stand_ins(symptom: Symptom, bad: Report, good: Report) -> set[Outcome]:
+    """Return the outcomes of which any shows that a version does not have the symptom."""
+    in_bad, in_good = (
+        {outcome.case for outcome in _outcomes(report) if outcome.step == symptom.step} for report in (bad, good)
     )
+    cases = {symptom.case}
+    if symptom.case not in in_bad:  # known only from pytest's output, which does not name the tests that pass
+        cases = {""}
+    elif symptom.case not in in_good and symptom.status is Status.ERROR:
+        # It is no test, but a module or a fixture that broke, and took its tests out of the report.
+        lost = in_good - in_bad
+        cases = {case for case in lost if case.startswith(f"{symptom.case}.")} or lost or {""}
+    status = Status.XFAILED if symptom.status is Status.XPASSED else Status.PASSED
+    return {Outcome(symptom.step, case, status) for case in cases}
+
+
+def _outcomes(report: Report) -> Iterator[Outcome]:
+    for step in report.steps:
+        yield Outcome(step.id, "", step.status)
+        yield from (Outcome(step.id, case.name, case.status) for case in step.cases)
 
 
 def last_words(step: StepResult) -> str:

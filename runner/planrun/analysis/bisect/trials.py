@@ -13,7 +13,8 @@ from packaging.version import InvalidVersion, Version
 from planrun.analysis.bisect.journal import Journal
 from planrun.analysis.bisect.runs import Runner
 from planrun.analysis.bisect.search import Verdict
-from planrun.analysis.bisect.symptoms import Symptom, has_run, last_words, symptoms_of
+from planrun.analysis.bisect.sources import Sources
+from planrun.analysis.bisect.symptoms import Outcome, Symptom, last_words, ran_well, stand_ins, symptoms_of
 from planrun.errors import PlanrunError, UsageError
 from planrun.packages.distributions import installed_in
 from planrun.packages.nightlies import night_of
@@ -48,8 +49,11 @@ class Trials:
     repeat: int
     runner: Runner
     journal: Journal
+    sources: Sources
     done: dict[str, Trial] = field(default_factory=dict)
     _sought: set[Symptom] = field(default_factory=set)
+    _bad_end: Report | None = None
+    _proofs: dict[Symptom, set[Outcome]] = field(default_factory=dict)  # what the good end ran, for each that is sought
 
     def judge(self, version: str, note: str) -> Trial:
         """Try a version: it is bad at the first failure of the kind sought, and good if every run passes."""
@@ -86,7 +90,12 @@ class Trials:
             self.journal.save(folder)
         steps = [step for step, offer in self.journal.offers.items() if version in offer.versions]
         pin = Pin(self.package, version, steps, self.extras)
-        report = self.runner.run(name, pin)
+        before = self.sources.snapshot()
+        try:
+            report = self.runner.run(name, pin)
+        finally:
+            self.journal.note_writes(before, self.sources.snapshot())
+            self.journal.save(folder)
         if refusal := next((step for step in report.red_steps if step.id in pin.refused_by), None):
             return report, f"does not install: {refusal.id}: {refusal.message}"
         if not pin.venvs:
@@ -102,16 +111,25 @@ class Trials:
 
     def _verdict(self, report: Report) -> tuple[Verdict, str]:
         if report.ok:
-            if self._sought and not any(has_run(symptom, report) for symptom in self._sought):
-                return Verdict.SKIPPED, f"did not run {_names(self._sought)}"
-            return Verdict.GOOD, ""
+            left_out = self._left_out(report)
+            return (Verdict.SKIPPED, f"did not run {_names(left_out)}") if left_out else (Verdict.GOOD, "")
         symptoms = symptoms_of(report)
         if not symptoms:
             return Verdict.SKIPPED, report.problem
-        self._sought = self._sought or symptoms
+        if not self._sought:
+            self._sought, self._bad_end = symptoms, report
         if shared := symptoms & self._sought:
             return Verdict.BAD, first_failure(report, {symptom.step for symptom in shared})
         return Verdict.SKIPPED, f"fails in another way: {first_failure(report)}"
+
+    def _left_out(self, report: Report) -> Collection[Symptom]:
+        """Return what a green run had to run, and did not. The good end says what that is: a test may be newer."""
+        passed = ran_well(report)
+        if self._bad_end and not self._proofs:
+            proofs = {symptom: stand_ins(symptom, self._bad_end, report) & passed for symptom in self._sought}
+            self._proofs = {symptom: tests for symptom, tests in proofs.items() if tests}
+            return () if self._proofs else self._sought
+        return [symptom for symptom, tests in self._proofs.items() if tests.isdisjoint(passed)]
 
     def _own_packages(self, trial: Trial) -> set[str]:
         """Name the package, and those that came with it: of the same night, or other than in the last trial."""

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 from planrun.analysis.merge.merged import MERGE_PLAN, RUNS_FOLDER
 from planrun.errors import UsageError
-from planrun.pipeline.output_folder import REPORTS
+from planrun.pipeline.made_files import REPORTS
 from planrun.report.json_file import read_report
 from planrun.results import FORMAT, ExitCode, Host, Report
 
@@ -53,6 +53,11 @@ def read_runs(files: Iterable[Path]) -> tuple[list[SavedRun], int]:
     return runs, copies
 
 
+def holds_a_merge(folder: Path) -> bool:
+    earlier = _peek(folder / _REPORT)
+    return "runs" in earlier or earlier.get("plan") == MERGE_PLAN
+
+
 def _search(folder: Path, real_out: Path, visited: set[Path]) -> Iterator[Path]:
     """Find the reports in a folder of folders, as CI downloads them. An empty one is a run without a report."""
     visited.add(_real(folder))
@@ -77,9 +82,7 @@ def _may_hold_a_run(entry: Path, real_out: Path) -> bool:
     if _real(entry) != real_out:  # on the way to the output folder, and perhaps made only for it
         return not os.path.isdir(entry) or any(_may_hold_a_run(inner, real_out) for inner in entry.iterdir())
     # The output folder itself is passed over if it is empty or holds an earlier merge.
-    earlier = _peek(entry / _REPORT)
-    is_a_merge = "runs" in earlier or earlier.get("plan") == MERGE_PLAN
-    return not is_a_merge and any(not name.startswith(".") for name in os.listdir(entry))
+    return not holds_a_merge(entry) and any(not name.startswith(".") for name in os.listdir(entry))
 
 
 def _keep_apart(path: Path, real_out: Path) -> None:

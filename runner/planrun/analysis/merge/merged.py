@@ -5,12 +5,13 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
+from planrun.analysis.merge.cards import lost_cards
 from planrun.analysis.merge.shards import excused_shards, missing_shards, shard_sets
 from planrun.report.wording import list_names, run_problem
-from planrun.results import NO_GPU_NOTICE, ExitCode, Report, Status, StepResult
+from planrun.results import ExitCode, Figures, Report, Status, StepResult
 from planrun.text import plural
 
 MERGE_PLAN = "merge"  # stands for the plan in what a merge says of itself
@@ -48,6 +49,7 @@ class Merged:
     gaps: list[StepResult] = field(default_factory=list)  # one for each missing shard
     notices: list[str] = field(default_factory=list)
     interrupted: bool = False  # the runs were cut short on the user's order
+    baseline: list[Figures] = field(default_factory=list)  # of the reports that these replace
 
     @cached_property
     def plans(self) -> list[str]:
@@ -91,13 +93,14 @@ class Merged:
         return f"{tally}, {plural(len(self.gaps), 'shard')} missing" if self.gaps else tally
 
 
-def merge_reports(reports: Sequence[Report], *, expect_all_shards: bool = True) -> Merged:
-    """Name and judge the runs, in the order of their reports, and find the shards that are missing."""
+def merge_reports(reports: Sequence[Report], *, expect_all_shards: bool = True, mixed: bool = False) -> Merged:
+    """Name and judge the runs, in the order of their reports. With `mixed`, hosts may differ in their GPUs."""
+    losses = [""] * len(reports) if mixed else lost_cards(reports)
     sets = shard_sets(reports)
     excused = {id(report) for report in excused_shards(sets)}
     runs = [
-        MergedRun(name, report, _fault(report, excused=id(report) in excused))
-        for name, report in zip(_names(reports), reports, strict=True)
+        MergedRun(name, report, _fault(report, loss, excused=id(report) in excused))
+        for name, report, loss in zip(_names(reports), reports, losses, strict=True)
     ]
     missing = list(missing_shards(sets)) if expect_all_shards else []
     gap_names = _unique(f"{_safe(gap.plan)}-shard{gap.shard[0]}of{gap.shard[1]}" for gap in missing)
@@ -113,11 +116,11 @@ def _is_idle(report: Report) -> bool:
     return ended_well and not any(step.is_passed_check or step.status.is_red for step in report.steps)
 
 
-def _fault(report: Report, *, excused: bool) -> StepResult | None:
-    if _is_idle(report):
-        return None if excused else _error(_RUN_STEP, report.problem or "no check passed")
+def _fault(report: Report, loss: str, *, excused: bool) -> StepResult | None:
     problem = run_problem(report)
-    return _error(_RUN_STEP, problem) if problem else None
+    if _is_idle(report):
+        problem = "" if excused else report.problem or "no check passed"
+    return _error(_RUN_STEP, f"{loss}\n{problem}") if loss or problem else None
 
 
 def _error(step_id: str, text: str) -> StepResult:
@@ -128,16 +131,17 @@ def _error(step_id: str, text: str) -> StepResult:
 def _notices(runs: Sequence[MergedRun], *, shards_add_up: bool) -> list[str]:
     """Give the runs' notices, each with the names of its runs unless it holds for all."""
     holders: dict[str, list[str]] = {}
+    sharded: dict[tuple[str, str], list[StepResult]] = {}  # the steps of all the shards that a host ran
+    for run in runs:
+        if run.report.shard:
+            sharded.setdefault((run.report.plan, run.report.host.name), []).extend(run.report.steps)
     for run in runs:
         report = run.report
         # Being a shard no longer makes a run partial: either the others are here, or the merge is red.
-        partial = report.filters if shards_add_up else report.partial
-        if report.host.emulated:
-            holders.setdefault(NO_GPU_NOTICE, []).append(run.name)
-        if partial:
-            holders.setdefault(f"partial run ({partial})", []).append(run.name)
-        for warning in report.warnings:
-            holders.setdefault(warning, []).append(run.name)
+        if shards_add_up and report.shard:
+            report = replace(report, partial=report.filters, steps=sharded[report.plan, report.host.name])
+        for notice in report.notices:
+            holders.setdefault(notice, []).append(run.name)
     ran = sum(bool(run.report.host.backend) for run in runs)
     return [notice if len(names) >= ran else f"{notice} on {list_names(names)}" for notice, names in holders.items()]
 

@@ -21,6 +21,7 @@ class Split(NamedTuple):
     digest: str
     os: str
     backend: str
+    version: str  # of planrun
 
 
 class MissingShard(NamedTuple):
@@ -43,7 +44,8 @@ def shard_sets(reports: Sequence[Report]) -> list[ShardSet]:
     for report in reports:
         if report.shard:
             index, count = report.shard
-            split = Split(report.plan, count, report.shard_digest, report.host.os, report.host.backend)
+            version = report.versions.get("planrun", "")
+            split = Split(report.plan, count, report.shard_digest, report.host.os, report.host.backend, version)
             sets.setdefault(split, ShardSet(split)).reports[index].append(report)
     return list(sets.values())
 
@@ -98,8 +100,13 @@ def _where(present: Sequence[Report], hosts: Sequence[str], fullest: int, count:
 
 
 def _mismatch(own: Split, other: Split) -> str:
+    if own.version != other.version:
+        return f"planrun {other.version} made, not planrun {own.version}; run all shards with one version"
     if own.parts != other.parts:
         return f"split the plan in {other.parts}"
     if (own.os, own.backend) != (other.os, other.backend):
         return f"ran on {other.os} with {other.backend}, not on {own.os} with {own.backend}"
-    return "ran another revision of the plan, or had other vars or options"
+    causes = "ran another revision of the plan, or had other vars or options"
+    if own.version == "0.1.0":
+        return f"may be from another version of planrun, since two call themselves 0.1.0; if not, they {causes}"
+    return causes

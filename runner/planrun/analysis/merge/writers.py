@@ -6,7 +6,7 @@ In both files, a step's id is `RUN/STEP` and its paths begin with runs/RUN/.
 from __future__ import annotations
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from itertools import chain
 from typing import Any
@@ -43,7 +43,7 @@ def render_junit(merged: Merged, folder: str) -> bytes:
     return junit.document(suites)
 
 
-def render_json(merged: Merged) -> bytes:
+def render_json(merged: Merged, files: Mapping[str, str] | None = None) -> bytes:
     """Give the shape of a run's report, so that whatever reads one can read it, and a list `runs` besides."""
     whole = Report(
         plan=", ".join(merged.plans),
@@ -54,12 +54,14 @@ def render_json(merged: Merged) -> bytes:
         exit_code=merged.exit_code,
         problem=_INTERRUPTED if merged.interrupted else "",
         versions={"planrun": VERSION},
+        baseline=merged.baseline,
     )
     steps = chain(*map(_qualified_steps, merged.runs), merged.gaps)
     return json_file.document(
         json_file.heading(whole) | {"notices": merged.notices},
         runs=(json.dumps(_run_heading(run)) for run in merged.runs),
         steps=map(json_file.step_line, steps),
+        files=json_file.file_lines(files or {}),
     )
 
 
