@@ -28,7 +28,7 @@ CASES = {
     "none-collected": ("nothing", "", "failed", "exited with code 5"),
     "too-few": ("good", "min_tests: 2", "failed", "only 1 tests ran, fewer than 2"),
     "stale": ("crash", "", "failed", "it did not write stale.xml"),
-    "cut-short": ("cast or stop", "xfail: '*fp8*'", "failed", "exited with code 2"),
+    "cut-short": ("cast or stop", "xfail: '*fp8*'", "failed", "pytest stopped in the middle of a test"),
 }
 
 

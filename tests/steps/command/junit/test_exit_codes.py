@@ -94,7 +94,9 @@ PYTEST = {
     "dash-x-through-a-filter": ("-x | tail -1", "failed", "stopped early, as -x asks"),
     "dash-x-of-another-command": ("-k 'ok or fp8' | grep -x -v nothing > log3.txt", "passed", "1 passed, 1 xfailed"),
     "stepwise": ("--sw || true", "failed", "stopped early (Interrupted: Test failed"),
-    "exit": ("", "failed", "no GPU"),
+    "exit": ("", "failed", "pytest stopped in the middle of a test"),
+    "exit-into-a-file": ("> /dev/null", "failed", "pytest stopped in the middle of a test"),
+    "ini-into-a-file": ("sub > /dev/null", "failed", "stopped early, as -x in sub/pytest.ini asks"),
 }
 
 
@@ -142,6 +144,8 @@ def test_in_powershell(project):
 def with_pytest(tmp_path_factory):
     project = Project(tmp_path_factory.mktemp("pytest"))
     project.write("test_suite.py", TESTS)
+    project.write("sub/check_suite.py", TESTS)
+    project.write("sub/pytest.ini", "[pytest]\naddopts = -x\npython_files = check_*.py")
     steps = [
         {
             "id": name,
@@ -161,9 +165,33 @@ def test_pytest_must_have_run_to_its_end(with_pytest, name):
     assert PYTEST[name][2] in step["message"]
 
 
-def test_a_suite_that_may_have_stopped_unseen_gets_a_warning(with_pytest):
-    (warning,) = with_pytest.report["warnings"]
-    assert "no output shows whether the suite stopped there" in warning
+def test_a_stop_that_no_output_shows_is_found_in_the_options(project):
+    """A stand-in writes the report, which ends at an expected failure."""
+    report = '<testsuite name="pytest"><testcase name="ok"/><testcase name="fp8"><failure/></testcase></testsuite>'
+    project.write("bin/pytest", f"#!/bin/sh\necho '{report}' > r.xml; exit 1", executable=True)
+    call = "pytest --junitxml r.xml"
+    toml = '[tool.pytest.ini_options]\naddopts = [\n  "-q",  # not -x\n  "%s",\n]\n[tool.other]\nargs = "-x"'
+    cases = {
+        "toml": (call, {"pyproject.toml": toml % "--maxfail=1"}, "--maxfail=1 in toml/pyproject.toml"),
+        "cfg": (call, {"setup.cfg": "[tool:pytest]\naddopts =\n  -q\n  -vx\n"}, "-vx in cfg/setup.cfg"),
+        "named": (f"{call} -c ci.ini", {"ci.ini": "[pytest]\naddopts=--exitfirst"}, "--exitfirst in named/ci.ini"),
+        "variable": (f"PYTEST_ADDOPTS=-x {call}", {}, "-x in PYTEST_ADDOPTS"),
+        "hidden": (f"A=-q; {call} $A", {}, "let the runner print"),
+        "wrapper": ("echo pip install pytest; sh run.sh", {"run.sh": f"{call} -x"}, "let the runner print"),
+        "hook": (call, {"conftest.py": "config.option.maxfail = 1"}, "let the runner print"),
+        "far-off": (call, {"pyproject.toml": toml % "--maxfail=5"}, "1 passed, 1 xfailed"),
+        "overruled": (f"{call} --maxfail 0", {"tox.ini": "[pytest]\naddopts = -x"}, "1 passed, 1 xfailed"),
+        "comment": (call, {"pytest.ini": "[pytest]\n# addopts = -x\naddopts = -rx\nb = -x"}, "1 passed, 1 xfailed"),
+    }
+    steps = []
+    for name, (script, files, _) in cases.items():
+        for file, text in {"empty": "", **files}.items():
+            project.write(f"{name}/{file}", text)
+        steps.append({"id": name, "cwd": name, "run": script, "junit": {"path": "r.xml", "xfail": "fp8"}})
+    outcome = project.run(json.dumps({"checks": steps}), env={"PATH": f"{project.folder}/bin:{project.env['PATH']}"})
+    for name, (*_, said) in cases.items():
+        assert said in outcome.steps[name]["message"], name
+    assert sorted(outcome.red) == sorted(list(cases)[:7]) and not outcome.report["warnings"]
 
 
 def test_what_else_a_runner_says_of_its_exit_code(project):

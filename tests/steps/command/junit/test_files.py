@@ -1,6 +1,11 @@
 """Which files `junit.path` takes, and whose they are."""
 
+import json
+import signal
+
 import pytest
+
+from tests.support import eventually
 
 REPORT = '<testsuite><testcase name="{}">{}</testcase></testsuite>'
 
@@ -45,6 +50,61 @@ def test_a_path_with_no_whole_report_of_this_run_is_red_and_loses_no_file(projec
     assert outcome.steps["cut"]["message"].startswith("r/a.xml is not well-formed")
     assert names(outcome, "cut") == ["a"]
     assert (project.folder / "notes.xml").read_text() == "<notes/>"
+
+
+def test_a_folder_and_a_glob_pass_over_no_red_report(project):
+    project.write("ok", REPORT.format("ok", ""))
+    project.write("bad", REPORT.format("bad", "<failure/>"))
+    scripts = {
+        "dot-folder": "mkdir r/.tox; cp BAD r/.tox/2.xml",
+        "dot-file": "cp BAD r/.2.xml",
+        "linked": "mkdir far; ln -s ../far r/link; cp BAD far/2.xml",
+        "upper-case": "cp BAD r/2.XML",
+        "wrapped": "(echo '<run>'; cat BAD; echo '</run>') > r/2.xml",
+        "dangling": "ln -s gone r/2.xml",
+        "loops": "mkdir r/a r/b; ln -s .. r/a/up; ln -s .. r/b/up; ln -s ../a r/b/a; ln -s ../b r/a/b; mkfifo r/p.xml",
+        "moved": "mkdir r/archive; mv r/old.xml r/archive",
+    }
+    steps = []
+    for name, script in scripts.items():
+        for form, path in {"folder": "r", "glob": "r/**/*.xml"}.items():
+            project.write(f"{name}-{form}/r/old.xml", REPORT.format("old", "<failure/>"))
+            run = f"cp ../ok r/1.xml; {script.replace('BAD', '../bad')}"
+            steps.append({"id": f"{name}-{form}", "cwd": f"{name}-{form}", "run": run, "junit": {"path": path}})
+    outcome = project.run(json.dumps({"checks": steps}))
+    for name, step in outcome.steps.items():
+        said = {"dangling": "2.xml is a dangling link to gone", "loops": "1 passed", "moved": "1 passed"}
+        assert step["message"].endswith(said.get(name.rpartition("-")[0], "1 of 2 tests went red, first bad")), name
+
+
+def test_an_earlier_report_neither_counts_nor_is_lost(project):
+    theirs = REPORT.format("nine_hours", "")
+    project.write("new.in", REPORT.format("new", ""))
+    kept, appended = project.write("kept.xml", theirs), project.write("appended.xml", theirs)
+    plan = """
+        checks:
+          - {id: silent, run: "true", junit: {path: kept.xml}}
+          - {id: appends, run: cat new.in >> appended.xml, junit: {path: appended.xml}}
+        """
+    for _ in range(3):
+        outcome = project.run(plan)
+        assert (outcome.red, names(outcome, "silent"), names(outcome, "appends")) == (["silent"], [], ["new"])
+    assert kept.read_text() == theirs and "new" in appended.read_text()
+    assert [path.read_text() for path in project.folder.glob(".planrun/*/kept/*/*/*.xml")] == [theirs]
+    assert not list(project.folder.glob(".*aside"))
+
+
+@pytest.mark.parametrize("ending", ["SIGTERM", "SIGKILL"])
+def test_an_earlier_report_is_put_back_when_the_run_is_ended(project, ending):
+    report = project.write("r.xml", REPORT.format("nine_hours", ""))
+    project.write("plan.yaml", "checks: [{run: touch started; sleep 300, junit: {path: r.xml}}]")
+    process = project.start("run", "plan.yaml", "--out", "out", "--backend", "cpu")
+    eventually((project.folder / "started").exists)
+    assert not report.exists()
+    process.send_signal(getattr(signal, ending))
+    project.finish(process)
+    eventually(report.exists)
+    assert "nine_hours" in report.read_text()
 
 
 def test_steps_that_could_name_the_same_file_each_get_their_own_report(project):

@@ -55,6 +55,19 @@ def test_a_report_with_a_namespace_is_not_passed_over_as_other_xml(project):
     assert outcome.steps["t"]["message"] == "1 of 2 tests went red, first b"
 
 
+def test_a_report_is_read_in_the_encoding_that_it_declares(project):
+    xml = '<?xml version="1.0" encoding="%s"?><testsuite><testcase name="\u6e2c"/></testsuite>'
+    saved = {"GBK": "gbk", "Shift_JIS": "sjis", "UTF-16": "utf-16", "utf-8": "utf-8-sig", "ascii": "gbk", "x-no": "gbk"}
+    for declared, encoding in saved.items():
+        (project.folder / f"{declared}.in").write_bytes((xml % declared).encode(encoding))
+    steps = [{"id": n, "run": f"mkdir {n}; cp {n}.in {n}/r.xml", "junit": {"path": n}} for n in saved]
+    outcome = project.run(json.dumps({"checks": steps}))
+    assert [outcome.steps[name]["cases"][0]["name"] for name in list(saved)[:4]] == ["\u6e2c"] * 4
+    for name in ("ascii", "x-no"):
+        assert "cannot be read in the encoding" in outcome.steps[name]["message"]
+        assert name in outcome.steps[name]["message"].partition(":")[2]
+
+
 def test_a_large_report_keeps_every_case_and_both_ends_of_its_text(project):
     text = "first line\n" + "hunter2hunter2 " * 1000 + "\nlast line"
     cases = "".join(f'<testcase name="t{n}"><failure>{text}</failure></testcase>' for n in range(1500))

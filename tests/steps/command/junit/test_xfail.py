@@ -1,6 +1,13 @@
 """Expected failures in layers and in files."""
 
+import fnmatch
+
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from planrun.results import ChildCase, Status
+from planrun.steps.command.junit.xfail import ExpectedFailures
 
 RED = ("common", "new_torch", "here", "sometimes_red")
 REPORT = (
@@ -37,10 +44,20 @@ def test_layers_add_up(project):
     outcome = project.run(PLAN)
     assert outcome.steps["suite"]["message"] == "2 passed, 1 skipped, 4 xfailed", outcome
     assert outcome.steps["suite"]["cases"][4]["message"].startswith("since 2.13")
-    assert outcome.report["warnings"] == ["plan.yaml:4: warning: no test matches 1 expected failure: 'renamed'"]
-    assert project.run(PLAN, "--strict").red == ["suite"]
+    assert not outcome.report["warnings"]
+    assert outcome.log("suite").count("no test matches") == 1 and "expected failure renamed]" in outcome.log("suite")
     project.write("known/cpu.yaml", "# none are known\n")
     assert project.run(PLAN).red_cases == ["suite", "suite/T.here"]
+
+
+@settings(max_examples=300)
+@given(st.lists(st.text("ab[.*?", min_size=1, max_size=5), unique=True, max_size=8), st.text("ab[*", max_size=6))
+def test_many_globs_match_as_each_would_alone(globs, name):
+    expected = ExpectedFailures({"xfail": globs})
+    expected.judged(name, ChildCase(f"a.{name}", Status.FAILED))
+    assert expected.unmatched() == [
+        glob for glob in globs if not any(fnmatch.fnmatchcase(n, glob.replace("[", "[[]")) for n in (name, f"a.{name}"))
+    ]
 
 
 def test_each_row_decides_a_condition_for_itself(project):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import re
 from collections import Counter
 from collections.abc import Mapping
@@ -10,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from planrun.engine.context import StepContext, StepView
+from planrun.engine.deadline import Deadline
 from planrun.errors import StepFailed
 from planrun.host.process.base import crash_name, has_crashed
 from planrun.plan.fields import field, record
@@ -17,9 +19,10 @@ from planrun.plan.references import Script
 from planrun.results import ChildCase, Status
 from planrun.steps.command.junit.files import ReportFiles
 from planrun.steps.command.junit.progress import Progress
-from planrun.steps.command.junit.reading import ReportReader, Runner
+from planrun.steps.command.junit.reading import ReportReader, Runner, Unreadable
+from planrun.steps.command.junit.stopping import are_options_known, other_runners_stop, stop_option
 from planrun.steps.command.junit.xfail import XFAIL_KEYS, ExpectedFailures
-from planrun.text import plural, shortened
+from planrun.text import shortened
 
 JUNIT = record(
     "The JUnit XML that the command writes. Its cases join the report.",
@@ -42,11 +45,7 @@ JUNIT = record(
 # The characters of a step's cases that are kept whole, by whether the case is red. Later ones keep their two ends.
 _ROOM = {True: 4_000_000, False: 1_000_000}
 _LONG_TEXT, _SHORT_MESSAGE, _SHORT_DETAILS = 20_000, 200, 400
-_MOST_NAMED = 10
 _INNER_SHELL = re.compile(r"sh\s+-\w*c\s")
-_STOP_OPTION = re.compile(
-    r"(?:pytest|ctest)\b(?:\\\n|[^\n;|&])*?\s(-[qvs]*x\w*|--exitfirst|--maxfail|--stop-on-failure)(?![\w-])"
-)
 
 
 def last_command_mark(step: StepView) -> Path | None:
@@ -83,14 +82,15 @@ class ChildReport:
         if unusable:
             self.ran &= code != 0 or bool(self._readers)
             return self._with_last_test(f"{exit_fault}; {unusable}" if exit_fault else unusable)
-        fault = self._red_tests() or self._unexcused(code, exit_fault) or self._too_few_tests()
-        if not self.progress.stopped_early:
-            self._warn_of_unmatched()
-        return fault
+        # An entry that matches nothing excuses nothing, and shards and `-k` leave tests out, so this is no fault.
+        for pattern in self._expected.unmatched():
+            self._step.log(f"[planrun: no test matches the expected failure {pattern}]")
+        return self._red_tests() or self._unexcused(code, exit_fault) or self._too_few_tests()
 
     def cut_short(self, reason: str) -> str:
         """Add the cases of a suite that was killed, as far as it wrote any, and say where it had got to."""
-        self._read()
+        with contextlib.suppress(StepFailed):  # the time for that ran out too
+            self._read()
         return self._with_last_test(reason)
 
     def summary(self) -> str:
@@ -101,14 +101,16 @@ class ChildReport:
         """Fold in every report that can be read, and say what is wrong with the first that cannot."""
         self.progress.finish()
         faults = []
+        deadline = Deadline(self._step, "reading the reports and matching expected failures")
         for path, name in self._files.written():
             reader = ReportReader(path, name)
             self._readers.append(reader)
             try:
                 for short_name, case in reader.cases():
+                    deadline.check()
                     self._step.cases.append(self._fitted(self._expected.judged(short_name, case)))
-            except StepFailed as fault:
-                faults.append(fault.message)
+            except Unreadable as fault:
+                faults.append(str(fault))
             self.ran &= not reader.has_unstarted_test
         return next(iter(faults), None) if self._readers else f"it did not write {self._wanted['path']}"
 
@@ -157,18 +159,24 @@ class ChildReport:
             return f"the suite stopped early ({self.progress.stopped_early}); let it go on after a failure"
         if self.progress.other_failure:
             return f"the suite also failed outside its tests: {self.progress.other_failure}"
-        could_have_stopped = any(
-            reader.ends_in_failure and reader.runner in (Runner.PYTEST, Runner.CTEST) for reader in self._readers
-        )
-        if not could_have_stopped:
-            return None
-        option = _STOP_OPTION.search(f"{self._step.command}\npytest {self._step.env.get('PYTEST_ADDOPTS', '')}")
-        # A filter such as `tail -1` can keep the summary and drop the line that tells of the stop.
-        if option and (option[1] != "--maxfail" or not self.progress.reached_summary):
-            return f"the suite stopped early, as {option[1]} asks; let it go on after a failure"
-        if not self.progress.reached_summary:
-            self._step.warn(
-                "the report ends at an expected failure, and no output shows whether the suite stopped there"
+        return self._unseen_stop()
+
+    def _unseen_stop(self) -> str | None:
+        """Return why a suite whose report ends at a failure has stopped there, or may have."""
+        step, has_told = self._step, self.progress.reached_summary
+        runners = {reader.runner for reader in self._readers if reader.ends_in_failure}
+        is_known = not runners.isdisjoint((Runner.PYTEST, Runner.CTEST))
+        if is_known:
+            failures = sum(case.status is Status.XFAILED for case in step.cases)
+            option = stop_option(step, failures, in_settings=Runner.PYTEST in runners and not has_told)
+        else:
+            option = other_runners_stop(step) if runners else ""
+        if option:
+            return f"the suite stopped early, as {option} asks; let it go on after a failure"
+        if is_known and not has_told and not are_options_known(step):
+            return (
+                "the report ends at an expected failure, and no output shows whether the suite stopped there; "
+                "let the runner print, as with `| tee log.txt`"
             )
         return None
 
@@ -191,13 +199,3 @@ class ChildReport:
 
     def _executed(self) -> int:
         return sum(case.status is not Status.SKIPPED for case in self._step.cases)
-
-    def _warn_of_unmatched(self) -> None:
-        patterns = self._expected.unmatched()
-        if not patterns or not self._step.cases:
-            return
-        for pattern in patterns:
-            self._step.step_log.write_note(f"[planrun: no test matches the expected failure {pattern}]")
-        named = ", ".join(f"'{pattern}'" for pattern in patterns[:_MOST_NAMED])
-        more = ", and more in the log" if len(patterns) > _MOST_NAMED else ""
-        self._step.warn(f"no test matches {plural(len(patterns), 'expected failure')}: {named}{more}")

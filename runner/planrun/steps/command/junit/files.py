@@ -3,20 +3,22 @@
 from __future__ import annotations
 
 import contextlib
-import glob
 import os
 import re
+import stat
 import threading
 import time
 from collections.abc import Iterator
 from pathlib import Path
 
 from planrun.engine.context import POLL_SECONDS, StepContext
-from planrun.engine.globs import paths_within
+from planrun.engine.globs import paths_matching, paths_within
 from planrun.errors import StepError
-from planrun.steps.command.junit.reading import is_other_xml, is_report
+from planrun.steps.command.junit.aside import set_aside
+from planrun.steps.command.junit.reading import is_other_xml
 
 _WILDCARD = re.compile(r"[*?]")  # not brackets, which the id of a matrix's row has
+_XML = ".[xX][mM][lL]"
 
 _released = threading.Condition()
 _claimed: list[str] = []  # for each step that is running, what all the paths of its reports begin with
@@ -31,14 +33,15 @@ class ReportFiles:
         self._path = Path(os.path.abspath(step.cwd / written))
         self._is_glob = bool(_WILDCARD.search(written))
         step.until_end.enter_context(_claim(step, self._prefix()))
-        # A report of an earlier run is deleted, since some runners append. Any other file is the user's own.
-        if self._is_one_file() and is_report(self._path):
-            self._path.unlink()
-        self._before = self._versions()
+        self._aside = step.until_end.enter_context(contextlib.ExitStack())
+        if self._is_one_file():
+            self._aside.enter_context(set_aside(step, Path(os.path.realpath(self._path))))
+        self._before = set(self._versions().values())
 
     def written(self) -> list[tuple[Path, str]]:
-        """Give the reports that are new or have changed, each with its name for messages."""
-        paths = [path for path, version in self._versions().items() if self._before.get(path) != version]
+        """Return the reports that are new or have changed, each with its name for messages. Call it once."""
+        paths = [path for path, version in self._versions().items() if version not in self._before]
+        self._aside.close()
         if self._is_one_file():
             return [(path, self._written) for path in paths]
         return [(path, self._name(path)) for path in paths if not is_other_xml(path)]
@@ -53,11 +56,18 @@ class ReportFiles:
         return os.path.normcase(os.path.join(os.path.realpath(self._step.cwd / folder), start))
 
     def _versions(self) -> dict[Path, tuple[int, int, int]]:
+        """Return what tells each file's content from an earlier one. It stays the same when a file is only moved."""
         versions = {}
         for path in self._files():
-            with contextlib.suppress(FileNotFoundError):
-                status = path.stat()
-                versions[path.resolve()] = status.st_mtime_ns, status.st_size, status.st_ino
+            is_dangling = not os.path.exists(path)
+            with contextlib.suppress(FileNotFoundError, NotADirectoryError):
+                status = path.lstat() if is_dangling else path.stat()
+                if is_dangling or stat.S_ISREG(status.st_mode):
+                    versions[path if is_dangling else path.resolve()] = (
+                        status.st_mtime_ns,
+                        status.st_size,
+                        status.st_ino,
+                    )
         return versions
 
     def _files(self) -> Iterator[Path]:
@@ -65,11 +75,15 @@ class ReportFiles:
         if self._is_one_file():
             yield self._path
             return
-        names = glob.glob(self._written.replace("[", "[[]"), root_dir=step.cwd, recursive=True)
+        found = [self._path]
+        if self._is_glob:
+            # Brackets are plain text. Those before the first wildcard are so already, if that folder exists.
+            folder = os.path.dirname(_WILDCARD.split(self._written)[0])
+            rest = re.sub(r"(?i)\.xml$", _XML, self._written[len(folder) :].replace("[", "[[]"))
+            found = paths_matching(folder + rest, step, hidden=True) if os.path.isdir(step.cwd / folder) else []
         own = step.runtime.out_dir / "junit.xml", step.runtime.out_dir / "artifacts"  # even if it starts in that folder
-        found = (step.cwd / name for name in sorted(names))
-        for file in paths_within(found, step, written=self._written, names="*.xml"):
-            if file.is_file() and not any(map(file.is_relative_to, own)):
+        for file in paths_within(found, step, names=f"*{_XML}", through_links=True):
+            if not any(map(file.is_relative_to, own)):
                 yield file
 
     def _name(self, path: Path) -> str:

@@ -13,7 +13,7 @@ _SIGNS = (
     # pytest
     r"!+ (?P<stopped>stopping after \d+ failures|(_pytest\.outcomes\.Exit|Interrupted): .*?) !+$",
     r"(?P<resumed>stepcurrent: skipping \d+ already run items)",  # PyTorch's runner, after such a stop
-    r"(?P<summary>(=+ )?\d+ failed\b.* in \d|=+ (short test summary info|FAILURES) =+$)",
+    r"(?P<summary>=+ (short test summary info|FAILURES) =+$)",  # not the last line alone, which `tail -1` keeps
     r"(?P<test>[^\s:]+\.py::[^\s\[]+(\[.*?\])?)( |$)",
     r"(?P<file>[^\s:]+\.py) [.sxXFE]*( +\[ *\d+%\])?$",
     r"(?P<coverage>FAIL Required test coverage of .*)",

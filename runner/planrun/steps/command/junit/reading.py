@@ -2,20 +2,27 @@
 
 from __future__ import annotations
 
+import contextlib
+import json
 import math
+import os
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import Enum
+from itertools import islice
 from pathlib import Path
+from typing import Literal
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
-from planrun.errors import StepFailed
+from planrun.engine.globs import describe_dangling
+from planrun.errors import PlanrunError
 from planrun.results import ChildCase, Status
 
 _SUITES = ("testsuites", "testsuite")
 _NOT_XML = (ElementTree.ParseError, LookupError, ValueError)
+_DECLARED_ENCODING = re.compile(rb"""<\?xml[^>]*\sencoding\s*=\s*["']([\w.-]+)""")
 _TAGS = {"error": Status.ERROR, "failure": Status.FAILED, "skipped": Status.SKIPPED}
 # Some runners tell of an outcome in the attribute `status` or `result` alone.
 _MARKS = {
@@ -26,6 +33,10 @@ _MARKS = {
 _RERUNS = ("flakyFailure", "flakyError", "rerunFailure", "rerunError")  # Maven's totals count each as a failed test
 _PYTEST_ATTRIBUTES = ("name", "errors", "failures", "skipped", "tests", "time")
 _EPOCH = ("1970-01-01", "1969-12-31")  # in local time; GoogleTest's start time of a test that it never started
+
+
+class Unreadable(PlanrunError):
+    """A report cannot be read, or not to its end."""
 
 
 class Runner(Enum):
@@ -71,15 +82,19 @@ class ReportReader:
         return self.ends_in_failure and self._left_out
 
     def cases(self) -> Iterator[tuple[str, ChildCase]]:
-        """Give each case, after its name without the class. Raises StepFailed where the file cannot be read."""
+        """Give each case, after its name without the class. Raises Unreadable where the file cannot be read."""
+        if os.path.islink(self.path) and not os.path.exists(self.path):
+            raise Unreadable(describe_dangling(self.path))
         try:
             yield from self._cases()
+        except (UnicodeError, LookupError) as error:
+            raise Unreadable(f"{self._name} cannot be read in the encoding that it declares: {error}") from None
         except _NOT_XML as error:
-            raise StepFailed(f"{self._name} is not well-formed XML: {error}") from None
+            raise Unreadable(f"{self._name} is not well-formed XML: {error}") from None
 
     def _cases(self) -> Iterator[tuple[str, ChildCase]]:
         suites: list[_Listed] = []
-        for event, element in ElementTree.iterparse(self.path, ("start", "end")):
+        for event, element in _events(self.path, "start", "end"):
             element.tag = _plain_tag(element)
             if element.tag in _SUITES and event == "start":
                 self.runner = _runner_of_suite(element) or self.runner
@@ -110,6 +125,8 @@ class ReportReader:
                 status, self.has_unstarted_test = Status.ERROR, True
             if status.is_red:
                 details = details or element.findtext("system-out", "").strip()
+        if self.runner is Runner.PYTEST and "name" not in element.attrib and status is Status.PASSED:
+            status, message = Status.ERROR, "pytest stopped in the middle of a test, as `pytest.exit` makes it"
         if element.get("result") == "skipped" and element.get("timestamp", "").startswith(_EPOCH):
             self._left_out = True
         elif status is not Status.SKIPPED:
@@ -134,22 +151,31 @@ class ReportReader:
 
 
 def is_report(path: Path) -> bool:
-    """Tell whether a file begins as a JUnit report does."""
-    return _root_tag(path) in _SUITES
+    """Return whether a file begins as a JUnit report does."""
+    return not {*_SUITES, "testcase"}.isdisjoint(_first_tags(path))
 
 
 def is_other_xml(path: Path) -> bool:
-    """Tell whether a file is plainly something else, such as coverage.xml. An empty report is not."""
-    root = _root_tag(path)
-    return root not in _SUITES if root else path.suffix.lower() != ".xml"
+    """Return whether a file is plainly something else, such as coverage.xml. An empty report is not."""
+    return not is_report(path) if _first_tags(path) else path.suffix.lower() != ".xml"
 
 
-def _root_tag(path: Path) -> str | None:
-    try:
-        with path.open("rb") as file:
-            return _plain_tag(next(ElementTree.iterparse(file, ("start",)))[1])
-    except (OSError, *_NOT_XML):
-        return None
+def _first_tags(path: Path) -> list[str]:
+    tags: list[str] = []
+    with contextlib.suppress(OSError, *_NOT_XML):
+        if path.is_file():
+            for _, element in islice(_events(path, "start", errors="replace"), 20):
+                tags.append(_plain_tag(element))
+    return tags
+
+
+def _events(path: Path, *events: Literal["start", "end"], errors: str = "strict") -> Iterator[tuple[str, Element]]:
+    """Parse a file as text, since expat itself reads no encoding such as GBK or Shift JIS."""
+    with path.open("rb") as file:
+        head = file.read(200)
+    declared = _DECLARED_ENCODING.match(head)
+    with path.open(encoding=declared[1].decode() if declared else json.detect_encoding(head), errors=errors) as text:
+        yield from ElementTree.iterparse(text, events)
 
 
 def _plain_tag(element: Element) -> str:

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import fnmatch
-import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from functools import lru_cache, reduce
 from typing import Any, NamedTuple
 
 from planrun.plan.fields import field, one_or_more, record
@@ -48,6 +47,40 @@ class _Entry(NamedTuple):
     flaky: bool
 
 
+class _Globs:
+    """Many globs in one tree, so that a name is read once however many they are. Brackets are plain text."""
+
+    def __init__(self, patterns: Iterable[str]) -> None:
+        self._edges: dict[tuple[int, str], int] = {}  # the root is 0
+        self._stars: set[int] = set()
+        self._ends: dict[int, list[tuple[int, str]]] = defaultdict(list)
+        for order, pattern in enumerate(patterns):
+            node = 0
+            for letter in pattern:
+                if letter != "*" or node not in self._stars:
+                    node = self._edges.setdefault((node, letter), len(self._edges) + 1)
+                if letter == "*":
+                    self._stars.add(node)
+            self._ends[node].append((order, pattern))
+        self._start = self._with_stars({0})
+        self._after = lru_cache(1 << 16)(self._step)
+
+    def matching(self, *names: str) -> list[str]:
+        """Return the globs that match any of the names, in the order in which they were given."""
+        found: set[tuple[int, str]] = set()
+        for name in names if self._edges else ():
+            for node in reduce(self._after, name, self._start):
+                found.update(self._ends.get(node, ()))
+        return [pattern for _, pattern in sorted(found)]
+
+    def _step(self, nodes: frozenset[int], letter: str) -> frozenset[int]:
+        reached = {self._edges[node, edge] for node in nodes for edge in (letter, "?") if (node, edge) in self._edges}
+        return self._with_stars(reached | (nodes & self._stars))
+
+    def _with_stars(self, nodes: set[int]) -> frozenset[int]:
+        return frozenset(nodes | {self._edges[node, "*"] for node in nodes if (node, "*") in self._edges})
+
+
 class ExpectedFailures:
     """The entries of `xfail` and of its files that apply on this machine."""
 
@@ -56,14 +89,7 @@ class ExpectedFailures:
         for layer in (options.get("xfail", ()), *options.get("xfail_files", ())):
             for entry in _applying(layer):
                 self._entries[entry.pattern].append(entry)
-        # Brackets are pytest's parameters, not a glob's.
-        self._globs = {
-            pattern: re.compile(fnmatch.translate(pattern.replace("[", "[[]")))
-            for pattern in self._entries
-            if "*" in pattern or "?" in pattern
-        }
-        # A test is tried against a glob only if it holds the glob's longest plain piece, which is much quicker.
-        self._pieces = {pattern: max(re.split(r"[*?]", pattern), key=len) for pattern in self._globs}
+        self._globs = _Globs(pattern for pattern in self._entries if "*" in pattern or "?" in pattern)
         self._matched: set[str] = set()
 
     def judged(self, short_name: str, case: ChildCase) -> ChildCase:
@@ -84,11 +110,7 @@ class ExpectedFailures:
 
     def _patterns_for(self, short_name: str, full_name: str) -> list[str]:
         exact = [name for name in (full_name, short_name) if name in self._entries]
-        candidates = [pattern for pattern, piece in self._pieces.items() if piece in full_name]
-        globs = [
-            each for each in candidates if self._globs[each].match(short_name) or self._globs[each].match(full_name)
-        ]
-        return exact + globs
+        return exact + self._globs.matching(short_name, full_name)
 
 
 def _applying(declarations: Iterable[Any]) -> Iterable[_Entry]:
