@@ -31,9 +31,9 @@ assert bundle("kernel.ll", os.path.abspath("kernel.hsaco"), ["gfx90a", "gfx942",
 """
 
 EXPECTATIONS = {
-    "there": ({"path": "six.hsaco", "archs": ["GFX90A", "gfx1201"]}, "passed", ""),
-    "library": ({"path": "cuda.so", "archs": "sm_80 compute_90"}, "passed", ""),
-    "anywhere": ({"path": "uneven.so", "archs": "gfx1100", "anywhere": True}, "passed", ""),
+    "there": ({"path": "six.hsaco", "archs": ["GFX90A", "gfx1201"], "fresh": False}, "passed", ""),
+    "library": ({"path": "cuda.so", "archs": "sm_80 compute_90", "fresh": False}, "passed", ""),
+    "anywhere": ({"path": "uneven.so", "archs": "gfx1100", "anywhere": True, "fresh": False}, "passed", ""),
     "absent": ({"path": "two.hsaco", "archs": "gfx90a gfx942"}, "failed", "no code for gfx942; it has gfx90a, gfx1100"),
     "one-module": ({"path": "uneven.so", "archs": "gfx1100"}, "failed", "section .hip_fatbin lacks gfx1100"),
     "ptx-is-not-sass": ({"path": "kernel.ptx", "archs": "sm_90"}, "failed", "no code for sm_90; it has compute_90"),
@@ -42,6 +42,7 @@ EXPECTATIONS = {
     "no-file": ({"path": "*.cubin", "archs": "sm_90"}, "failed", "*.cubin does not exist"),
     "not-binary": ({"path": "plan.yaml", "archs": "sm_90"}, "failed", "plan.yaml: not a GPU binary"),
     "stale": ({"path": "two.hsaco", "archs": "gfx90a", "fresh": True}, "failed", "left from before"),
+    "stale-by-default": ({"path": "two.hsaco", "archs": "gfx90a"}, "failed", "add `fresh: false`"),
     "misspelt": ({"path": "two.hsaco", "archs": "gfx-90a"}, "error", "not the name of an architecture"),
 }
 
@@ -54,6 +55,8 @@ def expected(samples, tmp_path_factory):
     checks = [{"id": name, "run": "true", "expect": {"device_code": case[0]}} for name, case in EXPECTATIONS.items()]
     fresh = {"path": "new.co", "archs": "gfx90a", "fresh": True}
     checks.append({"id": "fresh", "run": "cp two.hsaco new.co", "expect": {"device_code": fresh}})
+    built = {"device_code": {"path": "new.co", "archs": "gfx90a"}}
+    checks.append({"id": "built-earlier", "needs": "fresh", "run": "true", "expect": built})
     return project.run(yaml.safe_dump({"checks": checks}))
 
 
@@ -64,8 +67,8 @@ def test_expect_device_code(expected, name):
     assert said in expected.steps[name]["message"]
 
 
-def test_a_file_that_the_step_wrote_is_fresh(expected):
-    assert expected.statuses["fresh"] == "passed"
+def test_a_file_that_the_run_wrote_is_fresh(expected):
+    assert expected.statuses["fresh"] == expected.statuses["built-earlier"] == "passed"
 
 
 @pytest.mark.slow

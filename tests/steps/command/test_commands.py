@@ -44,9 +44,9 @@ CASES = {
     "run: echo a bad one >&2\nexpect: {stderr: {not_contains: bad}}": ("failed", "stderr contains 'bad': a bad one"),
     "run: printf '\\e[31mFAILED\\e[0m x'\nexpect: {stdout: {not_contains: FAILED x}}": ("failed", "contains"),
     "run: printf 'a\\r\\nb'\nexpect: {stdout: {matches: ['^a$', '^c$']}}": ("failed", "does not match '^c$'"),
-    "run: 'true'\nexpect: {files: [tool, 'pl*.yaml']}": ("passed", ""),
+    "run: 'true'\nexpect: {files: [{path: tool, fresh: false}, {path: 'pl*.yaml', fresh: false}]}": ("passed", ""),
     "run: 'true'\nexpect: {files: missing.pt}": ("failed", "there is no file missing.pt"),
-    "run: echo 5 x 150 x\nexpect: {metrics: {m: {pattern: '(\\d+) x', min: 100}}}": ("passed", "m = 150"),
+    "run: echo 5 x 150 x\nexpect: {metrics: {m: {pattern: '(\\d+) x', min: 100, pick: last}}}": ("passed", "m = 150"),
     "run: echo 5 x 150 x\nexpect: {metrics: {m: {pattern: '(\\d+) x', min: 100, pick: min}}}": (
         "failed",
         "m is 5, below",

@@ -13,47 +13,41 @@ from planrun.steps.command.watch import Watch
 
 
 def measure(pattern, stdout, stderr="", **keys):
-    """Give the fault or else the number, and the warnings."""
-    warnings = []
-    runtime = SimpleNamespace(interrupts=SimpleNamespace(is_set=lambda: False))
-    step = SimpleNamespace(metrics={}, better={}, warn=warnings.append, runtime=runtime, seconds_left=600)
+    """Return the fault, or else the number."""
+    runtime = SimpleNamespace(interrupts=SimpleNamespace(is_set=lambda: False), baseline=None)
+    step = SimpleNamespace(metrics={}, better={}, runtime=runtime, seconds_left=600)
     watches = Watch(step, "stdout"), Watch(step, "stderr")
     metric = Metric("m", {"pattern": pattern, **keys}, watches)
     for watch, text in zip(watches, (stdout, stderr), strict=True):
         for start in range(0, len(text), 65_521):
             watch.write(text[start : start + 65_521].encode())
         watch.close()
-    return metric.judge(step) or step.metrics["m"], warnings
+    return metric.judge(step) or step.metrics["m"]
 
 
 def test_pieces_stale_lines_and_single_streams_are_red_in_a_run(project):
+    cards = "printf 'GPU 0 900 GB/s\\nGPU 1 %s GB/s\\nGPU 2 800 GB/s\\n'"
+    streams = "echo target 900 GB/s; echo measured 12 GB/s >&2"
+    rate = {"pattern": "{number} GB/s", "min": 100}
     cases = [
-        ("echo 1,050.5 ms", {"pattern": r"([\d.]+) ms", "max": 100}, "m is 1,050.5, above the maximum of 100"),
-        (
-            "echo 12,750 GB/s",
-            {"pattern": r"([\d.]+) GB/s", "min": 100},
-            "the metric m is '12,750', which is 12750 with `decimal: point`, and 12.75 with `decimal: comma`",
-        ),
-        ("echo err 1.5e+03", {"pattern": r"err ([\d.]+)", "max": 2}, "m is 1.5e+03, above the maximum of 2"),
-        (
-            "echo loss 0.1; echo loss nan",
-            {"pattern": r"loss ([\d.]+)", "max": 1},
-            "the metric m is 'nan', which is not a finite number",
-        ),
+        (cards % 12, rate, "m is 12, below the minimum of 100, though another match is 800; if only one match"),
+        (streams, rate, "m is 12, below the minimum of 100, though another match is 900; that is on stderr"),
+        ("echo 12,750 GB/s", rate, "the metric m is '12,750', which is 12750 with `decimal: point`, and 12.75 with"),
+        ("echo err 1.5e+03", {"pattern": r"err ([\d.]+)", "max": 2}, "takes only '1.5': write {number}"),
         (r'printf "loss 0.1\rloss 9\r"', {"pattern": r"^loss (\S+)", "max": 1}, "m is 9, above the maximum of 1"),
-        (
-            "echo 500 GB/s; echo 5 GB/s >&2",
-            {"pattern": r"([\d.]+) GB/s", "min": 100, "pick": "min"},
-            "m is 5, below the minimum of 100",
-        ),
+        ("echo took 1:02.5 s", {"pattern": "{number} s", "max": 10}, "is '1:02.5', a time of which"),
+        (cards % 700, rate, "m = 800"),
+        (cards % 12, {**rate, "pick": "last"}, "m = 800"),
+        (streams, {**rate, "stream": "stdout"}, "m = 900"),
         ("echo loss was 0.5.", {"pattern": r"was ([\d.]+)", "max": 1}, "m = 0.5"),
-        ("echo 12,750 GB/s", {"pattern": "{number} GB/s", "decimal": "point", "min": 100}, "m = 12750"),
+        ("echo 12,750 GB/s", {**rate, "decimal": "point"}, "m = 12750"),
     ]
     outcome = project.run(
         json.dumps({"checks": [{"run": run, "expect": {"metrics": {"m": m}}} for run, m, _ in cases]})
     )
-    assert [step["message"] for step in outcome.report["steps"]] == [message for _, _, message in cases]
-    assert list(outcome.statuses.values()) == ["failed"] * 6 + ["passed"] * 2
+    for step, (_, _, message) in zip(outcome.report["steps"], cases, strict=True):
+        assert message in step["message"]
+    assert list(outcome.statuses.values()) == ["failed"] * 6 + ["passed"] * 5
     assert not outcome.report.get("warnings")
 
 
@@ -75,11 +69,16 @@ def test_pieces_stale_lines_and_single_streams_are_red_in_a_run(project):
         ("{number} of ({number})", "3 of 4", 4),
         (r"\{number} (\d+)", "{number} 7", 7),
         (".*{number} ms", "took -150.5 ms", -150.5),
-        (r".*(\d+) ms", "took 150 ms", 150),
-        (r"loss\D+([\d.]+)", "loss -5", -5),
-        (r"took (\d+)", "took 12.5", 12.5),
-        (r"took (\d+) ms", "took 5 ms\ntook 950.5 ms", 950.5),
-        (r"(?x) took \s (\d+ ) \s ms  # not (this", "took 5 ms\ntook 1e3 ms", 1000),
+        ("{number} s", "took 0:02.5 s", 2.5),
+        ("{number}s", "real\t0m2.5s", 2.5),
+        ("{number} GB/s", "12:30:45 gpu0:45.5 GB/s", 45.5),
+        (":{number} GB/s", "GPU 1:45.5 GB/s", 45.5),
+        (r"\d+m{number}s", "1m2.5s", 2.5),
+        (r"took (\d+)", "took 12.0", 12),
+        (r"loss ([\d.]+)", "loss nan\nloss 0.5", 0.5),
+        (r"(\d+\.\d+)", "3 cards\n0.5 on 4 GPUs", 0.5),
+        (r"loss.*?(\d+\.\d+)", "loss at step 5: 0.25", 0.25),
+        (r"((\d)\2) ms", "11 ms", 11),
         # The pattern asks for the cut, or the rest is no part of a number.
         (r"diff -?([\d.]+)", "diff -5", 5),
         (r"(\d+)\.\d+ s", "12.5 s", 12),
@@ -94,7 +93,7 @@ def test_pieces_stale_lines_and_single_streams_are_red_in_a_run(project):
     ],
 )
 def test_the_number_is_read(pattern, text, number):
-    assert measure(pattern, text) == (number, [])
+    assert measure(pattern, text) == number
 
 
 @pytest.mark.parametrize(
@@ -110,56 +109,88 @@ def test_the_number_is_read(pattern, text, number):
         ("x {number}", "x 1.2.3", "no value"),
         (r"([\d.]+)$", "64,512.5", "is '64,512.5', of which the pattern takes only '512.5'"),
         (r"loss ([\d.]+),", "loss 1,050.5, acc 3", "of which the pattern takes only '1'"),
+        (r".*(\d+) ms", "took 150 ms", "is '150', of which the pattern takes only '0': write {number}"),
+        (r"loss\D+([\d.]+)", "loss -5", "is '-5', of which"),
+        (r"took (\d+)", "took 12.5", "is '12.5', of which"),
+        (r"([\d.]+) ms", "1,050.5 ms", "is '1,050.5', of which"),
+        (r"took (\d+) ms", "took 5 ms\ntook 950.5 ms", "is '950.5', which the pattern passes over: write {number}"),
+        (r"(?x) took \s (\d+ ) \s ms  # not (this", "took 5 ms\ntook 1e3 ms", "passes over"),
+        (r"loss (?<value>[\d.]+)", "loss 0.1\nloss nan", "passes over"),
+        (r"loss (\d+\.\d+)", "loss 0.1\nloss 0", "passes over"),
+        (r"loss ([\d.]+) at {number}", "loss 0.1 at 1\nloss nan at 2", "passes over"),
+        (r"^([\d.]+)$", "0.5\nnan", "passes over"),
+        (r"\d+\.\d+", "step 1: 0.5\nstep 2: 7", "passes over"),
+        ("took {number}", "took 1:02.5", "a time"),
+        (r"([\d.]+) s", "took 1:00:02 s", "a time"),
+        ("{number}s", "real\t1m2.500s", "a time"),
+        ("{number} s", "took 2 min 3 s", "a time"),
         (r"a(\d)?", "a", "is '', which is not a finite number"),
     ],
 )
 def test_what_is_not_surely_a_number_is_red(pattern, text, fault):
-    assert fault in measure(pattern, text)[0]
+    assert fault in measure(pattern, text)
 
 
-def test_both_streams_count():
-    assert measure("x {number}", "x 1", "x 2", max=5) == (1, [])
-    assert measure("x {number}", "x 1", "x 2", pick="max") == (2, [])
-    assert measure("x {number}", "x 1", "x 9\nx 2", max=5) == (1, [])
-    assert measure("x {number}", "x 9", "x 1", max=5)[0] == "m is 9, above the maximum of 5"
-    assert measure("x {number}", "", "x 9", max=5)[0] == "m is 9, above the maximum of 5"
-    assert "'nan'" in measure("x {number}", "x 1", "x nan\nx 3", pick="min")[0]
-
-
+@pytest.mark.parametrize("pattern", ["x {number}", r"x (\d+)"])
 @pytest.mark.parametrize(
-    ("pattern", "text", "warning"),
+    ("stdout", "stderr", "keys", "result"),
     [
-        (r"loss (\d+\.\d+)", "loss 0.5\nloss 900", "passes over 900, which would fail"),
-        (r"^([\d.]+)$", "0.5\nnan", "passes over nan, which would fail"),
-        ("{number} ms", "1 250.5 ms", "would fail if '1 250.5' is one number"),
-        ("took {number}", "took 1 250.5", "would fail if '1 250.5' is one number"),
+        ("x 1", "x 2", {}, 1),
+        ("x 1", "x 2", {"pick": "max"}, 2),
+        ("x 1\nx 4\nx 2", "", {}, 2),
+        ("x 9\rx 7\rx 2\n", "", {}, 2),  # a progress line
+        ("x 1", "x 9\nx 2", {"pick": "last"}, 1),
+        ("x 1\nx 9", "", {"pick": "first"}, 1),
+        ("x 9", "x 1", {"stream": "stderr"}, 1),
+        ("x 9\nx 1", "", {}, "add `pick: last`"),
+        ("x 1\rx 9\r\nx 1", "", {}, "add `pick: last`"),
+        ("x 2\nx 0\nx 2", "", {"min": 1}, "m is 0, below"),
+        ("x 1\nx nan\nx 1", "", {}, "'nan'"),
+        ("x 1", "x 9\nx 2", {}, "add `stream: stdout`"),
+        ("x 1", "x 9", {"pick": "last"}, "add `stream: stdout`"),
+        ("x 9", "x 1", {}, "m is 9, above the maximum of 5"),
+        ("", "x 9", {}, "m is 9, above the maximum of 5"),
+        ("", "x 1", {"stream": "stdout"}, "stdout does not match"),
+        ("x 1", "x nan\nx 3", {"pick": "min"}, "'nan'"),
     ],
 )
-def test_another_reading_that_would_fail_warns(pattern, text, warning):
-    number, (given_warning,) = measure(pattern, text, max=500)
-    assert number < 500 and warning in given_warning
+def test_every_match_is_held_to_the_bounds_unless_one_is_picked(pattern, stdout, stderr, keys, result):
+    measured = measure(pattern, stdout, stderr, max=5, **keys)
+    assert result in measured if isinstance(result, str) else measured == result
 
 
-@pytest.mark.parametrize("pattern", [r"loss[ =]([\d.]+)", "loss[ =]{number}"])
-def test_a_progress_bar_on_stderr_does_not_overrule_the_result_but_warns(pattern):
-    number, (warning,) = measure(pattern, "final loss 0.1", " 10% loss=2.5\r100% loss=0.4", max=0.3)
-    assert number == 0.1 and "on stderr it is 0.4, above the maximum of 0.3" in warning
+def test_another_reading_that_would_fail_is_red():
+    assert "passes over" in measure(r"(\d+\.\d+) GB/s", "warm 900.5 GB/s\nthen 12 GB/s", min=100)
+    assert "put the space into the pattern" in measure("{number} ms", "1 250.5 ms", max=500)
+    assert "put the space into the pattern" in measure("took {number}", "took 1 250.5", max=500)
+    assert measure("{number} ms", "1 250.5 ms", max=5000) == 250.5
+    assert measure(r"\d {number} ms", "1 250.5 ms", max=500) == 250.5
 
 
-def test_a_space_in_the_pattern_says_that_there_are_columns():
-    assert measure(r"\d {number} ms", "1 250.5 ms", max=500) == (250.5, [])
+def test_a_baseline_is_a_bound_on_every_match(project):
+    plan = """
+        checks:
+          - {id: each, run: cat rates, expect: {metrics: {m: {pattern: '{number} GB/s', better: higher}}}}
+          - {id: last, run: cat rates, expect: {metrics: {m: {pattern: '{number} GB/s', better: higher, pick: last}}}}
+        """
+    project.write("rates", "890 GB/s\n900 GB/s\n")
+    project.run(plan).out.rename(project.folder / "before")
+    assert project.run(plan, "--baseline", "before").code == 0
+    project.write("rates", "12 GB/s\n900 GB/s\n")
+    outcome = project.run(plan, "--baseline", "before")
+    assert outcome.red == ["each"] and "m is 12, and 900 in the baseline" in outcome.steps["each"]["message"]
 
 
 @pytest.mark.parametrize("end", ["\r", " "])
 def test_no_window_of_a_flood_cuts_a_number(end):
-    assert measure("x {number}", f"x {'1' * 299}{end}" * 33_000, pick="min") == (float("1" * 299), [])
+    assert measure("x {number}", f"x {'1' * 299}{end}" * 33_000, pick="min") == float("1" * 299)
 
 
 @pytest.mark.parametrize(
     ("pattern", "number"), [("x {number}", 49_999), ("first {number}", 7), ("(?s)x {number}.*", 0)]
 )
 def test_the_last_match_in_a_long_output_is_found(pattern, number):
-    assert measure(pattern, "first 7\n" + "".join(f"x {count}\n" for count in range(50_000))) == (number, [])
+    assert measure(pattern, "first 7\n" + "".join(f"x {count}\n" for count in range(50_000))) == number
 
 
 @st.composite
@@ -183,8 +214,10 @@ FRAMES = ["took %s ms", "took %s", "%s ms", "took.*?%s ms", "^took %s ms$"]
 def test_a_metric_is_the_last_number_printed_or_red(printed, group, frame, end):
     text, said, mark = printed
     output = f"took 77 ms{end}took {text} ms{end}"
-    told, _ = measure(frame % group, output, decimal=mark)
-    assert told == said if math.isfinite(said) else "not a finite number" in told
+    told = measure(frame % group, output, decimal=mark)
+    if group == "{number}":
+        assert told == said if math.isfinite(said) else "not a finite number" in told
+    assert told == said or isinstance(told, str)
     if mark == "point" or "," in text:  # a German 1.234 is an English one
-        untold, _ = measure(frame % group, output)
-        assert untold == said or (("," in text or not math.isfinite(said)) and isinstance(untold, str))
+        untold = measure(frame % group, output)
+        assert untold == said or isinstance(untold, str)

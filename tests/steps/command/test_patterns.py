@@ -1,44 +1,16 @@
-"""A plan's patterns mean what they do to `re`, and none can hold up a run."""
+"""A plan's patterns are the `regex` package's, and none can hold up a run."""
 
 import json
-import re
 import signal
 import subprocess
 import sys
-import warnings
 
 import pytest
-from hypothesis import assume, example, given, settings
-from hypothesis import strategies as st
 
-from planrun.steps.command.patterns import WrittenPattern
 from tests.support import eventually
 
 SLOW = "^(a|aa)+$"
 TEXT = "a" * 90 + "!"
-TOKENS = (
-    r"a e s d 1 , : { } {e} {2} {,2} {1,} [ ] [^ [:alpha:] ( ) (?: (?i: (?= | * + ? . ^ $ - \{ \[ \d \w \W \s \S \b"
-)
-
-
-@settings(max_examples=500)
-@example(["[", "[:alpha:]", "]"], "a] b")
-@example(["a", "{e}"], "b a{e}")
-@example(["(?x) a{1, 2} # [ {e} \n b"], "a{1,2}b")
-@example([r"\bpassed\B"], "\u2714\ufe0fpassed\u00b2")
-@example([r"[\w-]+[\s.]"], "m\u00b2\x1c")
-@example([r"[\w\W]+|[\s\S]"], "e\u0301\x1c")
-@given(st.lists(st.sampled_from(TOKENS.split()), max_size=7), st.text("aesdA1,:{}[]- \n\u00b2\u0301\x1c", max_size=12))
-def test_a_pattern_means_what_it_does_to_re(tokens, text):
-    written = "".join(tokens)
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # of nested sets
-        try:
-            released = re.compile(written, re.MULTILINE)
-        except re.error:
-            assume(False)
-    ours = WrittenPattern(written).compiled()
-    assert [found.regs for found in ours.finditer(text)] == [found.regs for found in released.finditer(text)]
 
 
 def test_every_slow_pattern_ends_at_the_time_out_and_teardown_runs(project):
@@ -92,11 +64,10 @@ def test_number_works_in_every_pattern_and_a_search_that_takes_a_while_ends(proj
     assert outcome.code == 0
 
 
-def test_validate_does_not_load_the_regex_package(project):
-    project.launcher[1:1] = ["-X", "importtime"]
-    outcome = project.validate("checks: [{run: 'true', expect: {stdout: {matches: 'a {number}'}}}]")
-    assert outcome.code == 0 and "| yaml" in re.sub(" +", " ", outcome.stderr)
-    assert "| regex" not in re.sub(" +", " ", outcome.stderr)
+def test_a_pattern_is_checked_by_the_package_that_runs_it(project):
+    plan = "checks: [{run: echo a 12, expect: {metrics: {m: {pattern: '%s', min: 12}}}}]"
+    assert project.run(plan % r"\p{L} (?<value>[[:digit:]]+)").code == 0
+    assert "plan.yaml:1:59: invalid regular expression" in project.validate(plan % r"\p{Nothing}").text
 
 
 @pytest.mark.portable

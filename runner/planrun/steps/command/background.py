@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import re
 import socket
 import time
 from collections.abc import Iterable, Iterator, Mapping
@@ -124,11 +123,12 @@ def _searches(text: str | None, step: StepContext) -> Iterator[Search]:
     if not text:
         return
     yield Search(text, literal=True)
+    import regex  # slow to import
+
     try:
-        re.compile(text)
-    except (re.error, OverflowError, RecursionError):
+        search = Search(text)
+    except (regex.error, ValueError, OverflowError, RecursionError):
         return
-    search = Search(text)
     search.scan("", step)
     if search.value is None:
         yield search

@@ -7,12 +7,14 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from planrun.engine.context import StepContext
-from planrun.engine.globs import describe_dangling, files_matching
-from planrun.errors import CommandFailed, StepEnded
+from planrun.engine.freshness import Freshness
+from planrun.engine.globs import describe_dangling, paths_matching
+from planrun.errors import CommandFailed, StepEnded, StepError
 from planrun.host.process.base import Child, describe_exit
 from planrun.plan.fields import field, mapping_of, one_or_more, record
 from planrun.plan.schema import VAR_NAMES
 from planrun.steps.command.metrics import METRIC, Metric
+from planrun.steps.command.patterns import holds_for_any_text
 from planrun.steps.command.watch import Search, ValueSearch, Watch
 from planrun.steps.gpu.device_code import DEVICE_CODE, verify_device_code
 
@@ -35,6 +37,19 @@ _PATTERN = field(
     format="regex",
     minLength=1,
 )
+_FILE = {
+    **record(
+        "A file, a folder or a glob.",
+        {"path": "data/train.bin", "fresh": False},
+        {
+            "path": field("string", "Relative to the working folder.", "data/train.bin", minLength=1),
+            "fresh": field("boolean", "`false` takes a file that was there before the run. Default: true.", False),
+        },
+        required=["path"],
+        minLength=1,
+    ),
+    "type": ["object", "string"],
+}
 
 EXPECT = record(
     "What must hold when the command has ended.",
@@ -43,7 +58,10 @@ EXPECT = record(
         "exit_code": one_or_more("The exit codes that pass. Default: 0.", [0, 3], {"type": "integer"}, minItems=1),
         **{name: record(f"What {name} must hold.", {"not_contains": "error"}, _STREAM_KEYS) for name in _STREAMS},
         "files": one_or_more(
-            "Files or globs that must exist, relative to the working folder.", ["model.pt"], _TEXT, minItems=1
+            "Files or globs that this run must have written, relative to the working folder.",
+            ["model.pt"],
+            _FILE,
+            minItems=1,
         ),
         "metrics": mapping_of("Numbers to record and bound, by name.", {"gbps": METRIC["examples"][0]}, METRIC),
         "device_code": DEVICE_CODE,
@@ -70,6 +88,18 @@ class Expectations:
             for rule, texts in self._expect.get(stream, {}).items()
             for text in texts
         ]
+        for stream, rule, text, _ in self._texts:
+            if rule == "matches" and holds_for_any_text(text):
+                raise StepError(
+                    f"`{stream}.matches: '{text}'` would hold for any output",
+                    remedy="Write what must appear, with `+` for `*`. For what must not, use `not_contains`.",
+                )
+        files = [{"path": file} if isinstance(file, str) else file for file in self._expect.get("files", ())]
+        self._files = [
+            (file["path"], Freshness(step, file["path"]) if file.get("fresh", True) else None) for file in files
+        ]
+        code = self._expect.get("device_code")
+        self._device_code = (code, Freshness(step, code["path"])) if code else None
         self._metrics = [Metric(name, wanted, watches) for name, wanted in self._expect.get("metrics", {}).items()]
         self._outputs = {
             name: [watch.add(ValueSearch(wanted["pattern"], keep="last")) for watch in watches]
@@ -100,8 +130,8 @@ class Expectations:
             raise CommandFailed(first_fault, observed=first_fault, bare_exit=bare_exit)
         if faults:
             raise CommandFailed(faults[0], details="\n".join(faults[1:]), observed="")
-        if "device_code" in self._expect:
-            verify_device_code(self._step, self._expect["device_code"])
+        if self._device_code:
+            verify_device_code(self._step, *self._device_code)
 
     def summary(self) -> str:
         return ", ".join(f"{name} = {value:g}" for name, value in self._step.metrics.items())
@@ -115,7 +145,9 @@ class Expectations:
             if rule == "not_contains" and search.value is not None:
                 yield f"{stream} contains '{text}': {search.line}"
             elif rule != "not_contains" and search.value is None:
-                yield f"{stream} does not {'match' if rule == 'matches' else 'contain'} '{text}'"
+                yield f"{stream} does not {'match' if rule == 'matches' else 'contain'} '{text}'" + (
+                    f": it is not empty, but starts with {search.line}" if search.line else ""
+                )
 
     def _metric_faults(self) -> Iterator[str]:
         for metric in self._metrics:
@@ -131,12 +163,15 @@ class Expectations:
                 self._step.outputs[name] = text
 
     def _file_faults(self) -> Iterator[str]:
-        for pattern in self._expect.get("files", ()):
-            paths = files_matching(pattern, self._step.cwd)
+        for pattern, freshness in self._files:
+            paths = paths_matching(pattern, self._step)
             if not paths:
                 yield f"there is no file {pattern} in {self._step.cwd}"
             elif not any(map(os.path.exists, paths)):
                 yield f"there is no file {pattern}: {describe_dangling(paths[0])}"
+            elif freshness and not freshness.any_written(paths):
+                way_out = f"{{path: '{pattern}', fresh: false}}"
+                yield f"{pattern} is left from before this run; if it is meant to be, write `{way_out}`"
 
 
 def _found(searches: list[ValueSearch]) -> str | None:

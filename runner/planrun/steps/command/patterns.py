@@ -1,13 +1,11 @@
-"""A plan's regular expressions: Python's syntax with `{number}`, and searches that end when their step must.
-
-Nothing can stop `re` while it backtracks, so they run on the `regex` package, respelled to mean what they do to `re`.
-"""
+"""A plan's regular expressions: the `regex` package's with `{number}`, and searches that end when their step must."""
 
 from __future__ import annotations
 
 import re
+import string
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cache
 from queue import Empty, SimpleQueue
 from typing import TYPE_CHECKING
@@ -35,20 +33,9 @@ _DECIMAL = (
 )
 _NOT_FINITE = r"(?<![a-zA-Z])(?i:nan(?:\(\w+\))?|inf(?:inity)?)|\u221e|1\.\#[A-Z]+\d*"  # the last is MSVC's
 
-_TOKEN = r"""\\N\{[^}]*\} | \\. | \[\^?\]?(?:\\.|[^\]\\])*\] | \{\d*,\d*\} | \{\d+\} | \{number\}
-    | \(\?\#[^)]*\) | \(\?P< | \(\? | . """
-_WORD = r"[_\p{L}\p{N}]"
-# `regex` has fuzzy matching in braces and POSIX classes in brackets, and counts other letters and spaces.
-_SPELLINGS = {
-    "{": r"\{",
-    r"\w": _WORD,
-    r"\W": r"[^_\p{L}\p{N}]",
-    r"\s": r"[\s\x1c-\x1f]",
-    r"\S": r"[^\s\x1c-\x1f]",
-    r"\b": rf"(?:(?<={_WORD})(?!{_WORD})|(?<!{_WORD})(?={_WORD}))",
-    r"\B": rf"(?:(?<={_WORD})(?={_WORD})|(?<!{_WORD})(?!{_WORD}))",
-}
-_SPELLINGS_IN_BRACKETS = {"[": r"\[", r"\w": _WORD[1:-1], r"\s": r"\x1c-\x1f\s"}
+_TOKEN = r"""\\[NpP]\{[^}]*\} | \\. | \[\^?\]?(?:\[:\^?\w+:\]|\\.|[^\]\\])*\] | \{number\}
+    | \(\?\#[^)]*\) | \(\?[\w-]+\) | \(\?P?<\w+> | \(\?(?:[\w-]*:)? | . """
+_ANY_LINE = f"\0 {string.digits}{string.ascii_letters}{string.punctuation} \t\u00e9\u6d4b." * 20
 
 
 def number_pattern(before_unit: bool = False) -> str:
@@ -64,50 +51,64 @@ class WrittenPattern:
     """A pattern as a plan has it. Its value is its first group, or else its first `{number}`, or else the match."""
 
     def __init__(self, text: str) -> None:
-        self.text = text
         comment = r"\#[^\n]* | " if re.match(r"\(\?[a-zA-Z]*x", text) else ""
         self._tokens: list[str] = re.findall(comment + _TOKEN, text, re.VERBOSE | re.DOTALL)
-        self.has_number = PLACEHOLDER in self._tokens
-        if self.has_number and not self._group():
+        if PLACEHOLDER in self._tokens and not self._group():
             at = self._tokens.index(PLACEHOLDER)
             self._tokens[at : at + 1] = "(", PLACEHOLDER, ")"
+        self.takes_number = any(self._tokens[at] == PLACEHOLDER for at in self._group())
 
     @property
     def has_label(self) -> bool:
-        """Whether a letter stands outside the first group, as in `loss (...)` and `(...) ms`."""
-        group = self._group()
-        return any(token.isalpha() for index, token in enumerate(self._tokens) if index not in group)
+        """Whether a letter or `%` stands outside the first group, as in `loss (...)` and `(...) ms`."""
+        group = self._group() or range(len(self._tokens))
+        return any(token.isalpha() or token == "%" for at, token in enumerate(self._tokens) if at not in group)
 
-    def compiled(self, also_numbers: str | None = None) -> Pattern[str]:
-        """Compile it. With `also_numbers`, a look-ahead, the first group takes each number that passes that too."""
-        parts = [self._spelled(index) for index in range(len(self._tokens))]
-        if also_numbers is not None and (group := self._group()):
-            parts.insert(group[-1], f"|{also_numbers}{self._number_at(group[-1])}")
-        return compile_pattern("".join(parts))
+    def compiled(self) -> Pattern[str]:
+        return _compile_tokens(self._tokens)
 
-    def _spelled(self, index: int) -> str:
-        token = self._tokens[index]
-        if token == PLACEHOLDER:
-            return rf"(?:{self._number_at(index)}\.??)"  # NumPy prints "5."
-        if token.startswith("["):
-            # \W cannot be respelled in brackets, and `[\w\W]` must stay everything.
-            spellings = {"[": r"\["} if r"\W" in token else _SPELLINGS_IN_BRACKETS
-            return "[" + re.sub(r"\\.|\[", lambda found: spellings.get(found[0], found[0]), token[1:])
-        return _SPELLINGS.get(token, token)
-
-    def _number_at(self, index: int) -> str:
-        following = next((token for token in self._tokens[index + 1 :] if token != ")"), "")
-        return number_pattern(before_unit=following.isalpha())
+    def for_any_number(self) -> Pattern[str]:
+        """Return the pattern with `{number}` in its value's place."""
+        if not (group := self._group()):
+            return _compile_tokens([PLACEHOLDER])
+        # What the group held stays, unable to match, since the pattern may refer to a group within it.
+        opening, closing = self._tokens[: group[1]], self._tokens[group[-1] :]
+        return _compile_tokens([*opening, "(?!)(?:", *self._tokens[group[1] : group[-1]], ")|", PLACEHOLDER, *closing])
 
     def _group(self) -> range:
-        """Give the places of the first group's tokens, with its brackets."""
-        start = next((index for index, token in enumerate(self._tokens) if token in ("(", "(?P<")), len(self._tokens))
-        depth = 0
-        for index, token in enumerate(self._tokens[start:], start):
-            depth += {"(": 1, "(?": 1, "(?P<": 1, ")": -1}.get(token, 0)
+        """Return the places of the first group's tokens, with its brackets."""
+        opens = (at for at, token in enumerate(self._tokens) if token == "(" or (token[0], token[-1]) == ("(", ">"))
+        start, depth = next(opens, len(self._tokens)), 0
+        for at, token in enumerate(self._tokens[start:], start):
+            depth += 0 if token[0] not in "()" else (token[0] == "(") - (token[-1] == ")")
             if not depth:
-                return range(start, index + 1)
+                return range(start, at + 1)
         return range(0)
+
+
+def _compile_tokens(tokens: Sequence[str]) -> Pattern[str]:
+    parts = list(tokens)
+    for at, token in enumerate(tokens):
+        if token == PLACEHOLDER:
+            following = next((token for token in tokens[at + 1 :] if token != ")"), "")
+            parts[at] = rf"(?:{number_pattern(before_unit=following.isalpha())}\.??)"  # NumPy prints "5."
+    return compile_pattern("".join(parts))
+
+
+def matches_after_last_line(pattern: Pattern[str]) -> bool:
+    """Return whether a pattern matches the nothing that follows any output's last newline, as `^$` does."""
+    return pattern.match("x\n", 2) is not None and pattern.match("") is not None
+
+
+def holds_for_any_text(written: str) -> bool:
+    r"""Return whether a pattern asks for nothing, as `.*` and `ok|` do. `\A(?!error)` asks for something."""
+    pattern = WrittenPattern(written).compiled()
+    if re.search(r"\(\?<?!", written) and not matches_after_last_line(pattern):
+        return False
+    try:
+        return all(pattern.search(text, timeout=1) for text in ("", _ANY_LINE, f"{_ANY_LINE}\n{_ANY_LINE}"))
+    except TimeoutError:
+        return False
 
 
 @cache

@@ -83,7 +83,9 @@ KIND = StepKind(
         {
             "tool": field("string", "A program on PATH, or a path.", "hipcc", minLength=1),
             "args": one_or_more("Its arguments.", ["-L"], default=["--version"]),
-            "version": field("string", "The range that its version must be in.", ">=6.0", format="version-range"),
+            "version": field(
+                "string", "The range that its version must be in.", ">=6.0", format="version-range", minLength=1
+            ),
             "version_pattern": field(
                 "string",
                 "A regular expression whose first group is the version, if the usual forms do not find it.",

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import re
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import TYPE_CHECKING, TypeVar
 
 from planrun.engine.context import StepContext
 from planrun.errors import StepEnded
 from planrun.host.output import as_text
-from planrun.steps.command.patterns import WrittenPattern, find_all
+from planrun.steps.command.patterns import WrittenPattern, find_all, matches_after_last_line
 
 if TYPE_CHECKING:
     from regex import Match, Pattern
@@ -30,11 +30,14 @@ class Search:
     def __init__(self, wanted: str, *, literal: bool = False, keep: str = "first") -> None:
         self.wanted = wanted
         self.value: str | None = None
-        self.line = ""  # where a literal text was found
+        self.line = ""  # where a literal text was found; for a pattern such as `^$`, the output's first line
         self._pattern = None if literal else WrittenPattern(wanted).compiled()
         self._keep = keep
+        self._matches_blanks = self._pattern is not None and matches_after_last_line(self._pattern)
 
     def scan(self, text: str, step: StepContext) -> None:
+        if self._matches_blanks and not self.line and (printed := text.lstrip()):
+            self.value, self.line = None, printed[:_LINE_CONTEXT].partition("\n")[0]
         if self._keep == "first" and self.value is not None:
             return
         if self._pattern is None:
@@ -46,17 +49,21 @@ class Search:
             self._take(found, step)
 
     def _matches(self, pattern: Pattern[str], text: str, step: StepContext) -> Iterable[Match[str]]:
-        matches = find_all(pattern, text, step)
+        matches = self._find_all(pattern, text, step)
         if self._keep == "first":
             return islice(matches, 1)
         if self._keep != "last":
             return matches
         if tail := text.rfind("\n", 0, -_OVERLAP_BYTES) + 1:
             # Where matches are many, the last is near the end. A lone one may lie within an earlier, long match.
-            latest = deque(find_all(pattern, text, step, tail), maxlen=2)
+            latest = deque(self._find_all(pattern, text, step, tail), maxlen=2)
             if len(latest) == 2:
                 return [latest[-1]]
         return deque(matches, maxlen=1)
+
+    def _find_all(self, pattern: Pattern[str], text: str, step: StepContext, start: int = 0) -> Iterator[Match[str]]:
+        """Yield each match. A blank one, which any output would give, counts only if the output is blank."""
+        return (found for found in find_all(pattern, text, step, start) if not self.line or found[0].strip())
 
     def _take(self, found: Match[str], step: StepContext) -> None:
         self.value = (found[1] or "") if found.re.groups else found[0]
@@ -79,7 +86,7 @@ class Watch:
     def __init__(self, step: StepContext, stream: str) -> None:
         self.ending: StepEnded | None = None
         self._step = step
-        self._stream = stream
+        self.stream = stream
         self._searches: list[Search] = []
         self._window = bytearray()
         self._limit = _WINDOW_BYTES
@@ -125,7 +132,7 @@ class Watch:
                 search.scan(text, self._step)
             except StepEnded as ending:
                 self.ending = type(ending)(
-                    f"{ending.message} while searching {self._stream} for '{search.wanted}'",
+                    f"{ending.message} while searching {self.stream} for '{search.wanted}'",
                     remedy="A pattern is slow if it can match one text in many ways, as `(a+)+` and `.*.*` can.",
                 )
                 self._searches = []

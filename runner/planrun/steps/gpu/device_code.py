@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -10,12 +9,12 @@ from typing import Any
 from planrun.devicecode.archs import arch_problems, in_order, parse_archs
 from planrun.devicecode.binaries import BadBinary, Form, Module, find_gaps, read_modules
 from planrun.engine.context import StepContext
-from planrun.engine.globs import files_matching
+from planrun.engine.freshness import Freshness
+from planrun.engine.globs import paths_matching
 from planrun.errors import StepError, StepFailed
 from planrun.plan.fields import field, one_or_more, record
 
 _SHOWN_GAPS = 20
-_FILE_CLOCK_SECONDS = 0.05  # file times come from a coarser clock than time.time()
 
 DEVICE_CODE = record(
     "A binary must hold device code for these architectures.",
@@ -38,28 +37,34 @@ DEVICE_CODE = record(
             True,
             default=False,
         ),
-        "fresh": field("boolean", "The file must have been written while the step ran.", True, default=False),
+        "fresh": field(
+            "boolean",
+            "By default this run must have written the file, or one of the matches. `false` takes one that was there "
+            "already; `true` asks that this very step wrote each.",
+            False,
+        ),
     },
     required=["path", "archs"],
 )
 
 
-def verify_device_code(step: StepContext, wanted: Mapping[str, Any]) -> None:
+def verify_device_code(step: StepContext, wanted: Mapping[str, Any], freshness: Freshness) -> None:
     """Fail the step unless each file that `expect.device_code` names holds its architectures."""
     if problems := arch_problems(wanted["archs"]):
         raise StepError(f"expect.device_code: {problems[0]}")
     written = wanted["path"]
-    paths = files_matching(written, step.cwd)
+    paths = paths_matching(written, step)
     if not paths:
         raise StepFailed(f"{written} does not exist, so it holds no device code")
-    step_began = time.time() - (time.monotonic() - step.began)
     for path in paths:
         name = str(path if Path(written).is_absolute() else path.relative_to(step.cwd))
         modules = read_device_code(path, name)
-        if wanted.get("fresh") and path.stat().st_mtime < step_began - _FILE_CLOCK_SECONDS:
+        if wanted.get("fresh") and not freshness.any_written([path], by_this_step=True):
             raise StepFailed(f"{name} is left from before: the step did not write it")
         require_archs(modules, parse_archs(wanted["archs"]), name, anywhere=wanted.get("anywhere", False))
         step.log(f"{name} holds device code for {', '.join(archs_in(modules))}")
+    if "fresh" not in wanted and not freshness.any_written(paths):
+        raise StepFailed(f"{written} is left from before this run; if it is meant to be, add `fresh: false`")
 
 
 def read_device_code(path: Path, name: str) -> list[Module]:
