@@ -13,10 +13,12 @@ from pathlib import Path
 
 import pytest
 
+from planrun.pipeline.machine import SIGNS_OF_A_GPU
+
 ROOT = Path(__file__).resolve().parents[1]
 WINDOWS = sys.platform == "win32"
 HAS_EVERY_TOOL = bool(os.environ.get("PLANRUN_TEST_NO_SKIPS"))  # set by .ci/run, which installs them all
-_CI_VARIABLES = ("CI", "JENKINS_URL", "TF_BUILD", "GITHUB_ACTIONS", "GITHUB_STEP_SUMMARY")
+_CI_VARIABLES = (*SIGNS_OF_A_GPU, "GITHUB_STEP_SUMMARY")
 
 
 def need(thing, reason):

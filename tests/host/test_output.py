@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from planrun.host.output import as_text
-from planrun.host.redaction import RedactedStream, Redactor
+from planrun.host.redaction import PieceStream, Redactor
 from tests.support import eventually
 
 
@@ -83,7 +83,7 @@ def test_a_stream_is_masked_the_same_however_it_is_cut(pieces, sizes):
     redactor.add("s3cret")
     redactor.add("s3cret-longer")
     data = rest = b" ".join(pieces) + b"\n"
-    stream = RedactedStream(redactor, received.append)
+    stream = PieceStream(redactor, lambda piece: received.append(redactor.data(piece)))
     while rest:
         sizes = [*sizes[1:], max(sizes[0], len(rest) // 200)]
         stream.write(rest[: sizes[-1]])
@@ -100,3 +100,10 @@ def test_a_byte_that_is_not_utf_8_is_replaced():
 @given(st.binary())
 def test_any_bytes_become_text_with_the_same_lines(data):
     assert as_text(data).encode("utf-8").count(b"\n") == data.count(b"\n")
+
+
+def test_what_is_kept_of_a_flood_is_redacted(project):
+    plan = "checks: [{id: a, run: 'yes -- $HF_TOKEN --password leak2 | head -n 1000000 || echo end $HF_TOKEN; false'}]"
+    outcome = project.run(plan, env={"HF_TOKEN": "leak1"})
+    assert "left out" in outcome.log("a") and "leak1" not in outcome.log("a") and "leak2" not in outcome.log("a")
+    assert outcome.steps["a"]["output"].endswith("*** --password ***\nend ***")

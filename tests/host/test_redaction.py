@@ -12,7 +12,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from planrun.host.redaction import RedactedStream, Redactor
+from planrun.host.redaction import PieceStream, Redactor
 
 
 def each(form):
@@ -51,7 +51,7 @@ ODD = st.text(string.punctuation + " \té€😀" + "nu0A4", max_size=8)
 
 def streamed(redactor, data, size):
     received = []
-    stream = RedactedStream(redactor, received.append)
+    stream = PieceStream(redactor, lambda piece: received.append(redactor.data(piece)))
     for start in range(0, len(data), size):
         stream.write(data[start : start + size])
     stream.flush()

@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from planrun.diagnosis.catalogue import Catalogue
-from planrun.host.redaction import RedactedStream, Redactor
+from planrun.host.redaction import PieceStream, Redactor
 
 NAMES = """
     HF_TOKEN hf_token hfToken HF_TOKEN_READ GITHUB_TOKEN_2 SYSTEM_ACCESSTOKEN DB_PASSWORD PGPASSWORD DB_PASSWORD_PROD
@@ -66,7 +66,7 @@ def test_a_long_token_is_hidden_when_it_is_wrapped_or_cut_short(value, at):
 @given(value=RANDOM, offset=st.integers(0, 5000), size=st.integers(500, 5000))
 def test_a_labelled_secret_is_hidden_in_a_line_without_end(value, offset, size):
     data, received = b"y" * offset + f" {'x' * 301} --password {value}".encode() * 60, []
-    stream = RedactedStream(Redactor(), received.append)
+    stream = PieceStream(Redactor(), lambda piece: received.append(Redactor().data(piece)))
     for start in range(0, len(data), size):
         stream.write(data[start : start + size])
     stream.flush(line_end=b"")

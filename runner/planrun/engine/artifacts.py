@@ -12,7 +12,7 @@ from typing import BinaryIO, NamedTuple
 from planrun.engine.context import StepContext
 from planrun.engine.globs import describe_dangling, files_matching, paths_within
 from planrun.host.archives import BLOCK_BYTES, BrokenArchive, container_of, unpacked
-from planrun.host.redaction import RedactedStream, Redactor
+from planrun.host.redaction import PieceStream, Redactor
 from planrun.text import plural
 
 _SNIFFED_BYTES = 8000
@@ -60,7 +60,7 @@ def _copy(source: BinaryIO, name: str, step: StepContext) -> str:
     target, copy = step.runtime.new_file(f"artifacts/{step.lasting_dir.name}/{safe_name}")
     with target:
         if is_text:
-            stream = RedactedStream(redactor, target.write)
+            stream = PieceStream(redactor, lambda piece: target.write(redactor.data(piece)))
             while block := source.read(BLOCK_BYTES):
                 stream.write(block)
             stream.flush(line_end=b"")

@@ -9,10 +9,11 @@ from collections.abc import Callable, Iterator
 from typing import BinaryIO
 
 from planrun.host.process.base import Sink
-from planrun.host.redaction import RedactedStream, Redactor
+from planrun.host.redaction import PieceStream, Redactor
 from planrun.text import decode_output, strip_ansi
 
 HEAD_BYTES = TAIL_BYTES = 2 << 20
+_BACKLOG_BYTES = 2 * TAIL_BYTES  # redaction shortens it, and it must still fill the tail
 _TAIL_REFRESH_SECONDS = 1.0
 
 
@@ -30,13 +31,18 @@ class Tail:
     def __init__(self, limit: int) -> None:
         self._limit = limit
         self._chunks: deque[bytes] = deque()
-        self._size = 0
+        self._size = self.written = 0
 
     def write(self, data: bytes) -> None:
         self._chunks.append(data)
         self._size += len(data)
+        self.written += len(data)
         while self._size - len(self._chunks[0]) >= self._limit:
             self._size -= len(self._chunks.popleft())
+
+    def whole_writes(self) -> bytes:
+        """Return at least the last `limit` bytes, from the start of a write on."""
+        return b"".join(self._chunks)
 
     def last(self, count: int) -> bytes:
         return b"".join(self._chunks)[-min(count, self._limit) :] if count else b""
@@ -58,17 +64,18 @@ class StepLog:
         self._redactor = redactor
         self._file: BinaryIO | None = None
         self._unwritten = b""
-        self._streams: list[RedactedStream] = []
+        self._streams: list[PieceStream] = []
         self._head_size = self._overflow = self._saved_overflow = 0
         self._refreshed = 0.0
         self._first = bytearray()  # these two hold output only, since a script's own text is no evidence
         self._recent = Tail(TAIL_BYTES)
         self._attempt_size = 0
-        self._withheld: Tail | None = None
+        self._backlog = Tail(_BACKLOG_BYTES)  # not redacted yet
+        self._is_withholding = False
 
     def stream(self, also: Sink | None) -> Sink:
         """Give a sink for one stream of one command. `also` gets the bytes unredacted."""
-        stream = RedactedStream(self._redactor, self._output)
+        stream = PieceStream(self._redactor, self._take)
         self._streams.append(stream)
         if also is None:
             return stream.write
@@ -82,13 +89,12 @@ class StepLog:
     @contextlib.contextmanager
     def withholding(self) -> Iterator[None]:
         """Keep output back until the block ends, for a command whose secrets are known only once it has run."""
-        withheld = self._withheld = Tail(TAIL_BYTES)
+        self._is_withholding = True
         try:
             yield
         finally:
-            self._withheld = None
-            if data := withheld.last(TAIL_BYTES):
-                self._output(self._redactor.data(data))
+            self._is_withholding = False
+            self._clear_backlog()
 
     def write_command(self, command: str) -> None:
         self.write_note("$ " + command.rstrip("\n").replace("\n", "\n  "))
@@ -104,6 +110,8 @@ class StepLog:
 
     def catch_up(self) -> None:
         """Save the end of a flood that has stopped: before a hang, those are the lines that matter."""
+        if self._is_refresh_due():
+            self._clear_backlog()
         if self._overflow > self._saved_overflow:
             self._save(b"")
 
@@ -114,6 +122,7 @@ class StepLog:
 
     def end(self, count: int) -> str:
         """Give the last attempt's last whole lines, within `count` bytes."""
+        self._clear_backlog()
         data = self._recent.last(min(count, self._attempt_size))
         if self._attempt_size > count:
             data = data.partition(b"\n")[2] or data
@@ -121,6 +130,7 @@ class StepLog:
 
     def evidence(self) -> str:
         """Give all that was kept of the last attempt's output."""
+        self._clear_backlog()
         return as_text(bytes(self._first) + self._recent.last(self._attempt_size - len(self._first)))
 
     def close(self, keep: bool) -> None:
@@ -139,11 +149,26 @@ class StepLog:
     def _flush_streams(self) -> None:
         for stream in self._streams:
             stream.flush()
+        self._clear_backlog()
+
+    def _take(self, piece: bytes) -> None:
+        """Redact a piece of output. In a flood that waits, since most of it will be left out."""
+        self._backlog.write(piece)
+        if len(self._first) < HEAD_BYTES or self._is_refresh_due():
+            self._clear_backlog()
+
+    def _clear_backlog(self) -> None:
+        if self._backlog.written and not self._is_withholding:
+            backlog, self._backlog = self._backlog, Tail(_BACKLOG_BYTES)
+            kept = backlog.whole_writes()
+            self._overflow += backlog.written - len(kept)
+            self._attempt_size += backlog.written - len(kept)
+            self._output(self._redactor.data(kept))
+
+    def _is_refresh_due(self) -> bool:
+        return time.monotonic() - self._refreshed > _TAIL_REFRESH_SECONDS
 
     def _output(self, data: bytes) -> None:
-        if self._withheld:
-            self._withheld.write(data)
-            return
         self._first += data[: HEAD_BYTES - len(self._first)]
         self._recent.write(data)
         self._attempt_size += len(data)
@@ -160,7 +185,7 @@ class StepLog:
                 self._head_size += self._file.write(self._unwritten + data[:room])
             self._unwritten = b""
             self._overflow += max(0, len(data) - room)
-            if self._overflow and (final or time.monotonic() - self._refreshed > _TAIL_REFRESH_SECONDS):
+            if self._overflow and (final or self._is_refresh_due()):
                 self._rewrite_tail(self._file)
             self._file.flush()  # so that a SIGKILL loses nothing
         except OSError as error:

@@ -18,6 +18,7 @@ from functools import lru_cache
 from typing import NamedTuple
 from urllib.parse import unquote
 
+from planrun.host.environment import Environment
 from planrun.host.secret_names import is_secret, labelled_spans
 from planrun.text import ANSI_ESCAPE
 
@@ -106,6 +107,7 @@ class Redactor:
     def __init__(self, secrets: Iterable[str] = (), names: Iterable[str] = ()) -> None:
         self.names = frozenset(names)
         self._seen: set[tuple[str, str]] = set()
+        self._last_environment: Environment | None = None
         self._forms: frozenset[bytes] = frozenset()
         self._lock = threading.Lock()
         for secret in secrets:
@@ -124,10 +126,14 @@ class Redactor:
 
     def add_variables(self, variables: Mapping[str, str]) -> None:
         """Add the secrets among an environment's variables, a plan's vars or a step's outputs."""
+        if variables is self._last_environment:  # which most steps share
+            return
         for name, value in variables.items() - self._seen:
             for secret in [value] if name in self.names or is_secret(name, value) else _labelled_in(value):
                 self.add(secret)
             self._seen.add((name, value))
+        if isinstance(variables, Environment):
+            self._last_environment = variables
 
     def text(self, text: str) -> str:
         return text and self.data(_bytes(text)).decode("utf-8", "surrogatepass")
@@ -175,8 +181,8 @@ def without_secrets(text: str) -> str:
     return redactor.text(text)
 
 
-class RedactedStream:
-    """Passes data on a line at a time, so that a secret split across two reads is still found."""
+class PieceStream:
+    """Passes data on in pieces that can be redacted one by one, so that a secret split across two reads is found."""
 
     def __init__(self, redactor: Redactor, sink: Callable[[bytes], object]) -> None:
         self._redactor = redactor
@@ -188,11 +194,11 @@ class RedactedStream:
         cut = self._redactor.safe_cut(data)
         self._held = data[cut:]
         if cut:
-            self._sink(self._redactor.data(data[:cut]))
+            self._sink(data[:cut])
 
     def flush(self, line_end: bytes = b"\n") -> None:
         if self._held:
-            self._sink(self._redactor.data(self._held) + line_end)
+            self._sink(self._held + line_end)
             self._held = b""
 
 

@@ -30,11 +30,11 @@ _ASSIGNMENT = (
     rb"(?![$%<{*=:(\[]|[\w.]+[(\[])"  # a variable, a placeholder or code
     rb"(?P<value>(?(quote)[^\"'\r\n\x1b]{0,2047}[^\"'\r\n\x1b\\]|[^\s\"'\x1b]{0,2047}[^\s\"'\x1b\\,;)\]}]))"
 )
+_WORDS = (b"token", b"secret", b"pass", b"pwd", b"psw", b"pat(?!h)", b"key", b"auth", b"cred", b"cookie", b"sig")
 # One pattern for each word, since `re` finds a literal start many times faster than a choice of starts.
-_ASSIGNMENTS = [
-    re.compile(word + _ASSIGNMENT)
-    for word in (b"token", b"secret", b"pass", b"pwd", b"psw", b"pat(?!h)", b"key", b"auth", b"cred", b"cookie", b"sig")
-]
+_ASSIGNMENTS = [re.compile(word + _ASSIGNMENT) for word in _WORDS]
+_ANY_LABEL = re.compile(b"|".join([*_WORDS, b"@", b"hf_", b"gh._"]))  # one search rules out most ids and messages
+_SHORT_TEXT = 200
 _USER_INFO = re.compile(rb"""://(?!git@)([^\s/"<>]{1,2048})@[\w\[$%{<\x1b]""")  # the host may be a variable
 _PREFIXED_TOKENS = [
     re.compile(pattern)
@@ -64,11 +64,13 @@ def may_name_secret(name: str) -> bool:
 
 def labelled_spans(data: bytes) -> Iterator[tuple[int, int]]:
     """Find the secrets that a text itself labels: `password=...`, `--token ...`, a URL's login, a prefixed token."""
+    lower = data.lower()
+    if len(data) < _SHORT_TEXT and not _ANY_LABEL.search(lower):
+        return
     if b"@" in data:
         yield from (found.span(1) for found in _USER_INFO.finditer(data))
     for pattern in _PREFIXED_TOKENS:
         yield from (found.span() for found in pattern.finditer(data))
-    lower = data.lower()
     for pattern in _ASSIGNMENTS:
         at = 0
         while found := pattern.search(lower, at):
