@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import reduce
 from operator import or_
 from pathlib import Path
@@ -34,6 +34,18 @@ class Contribution(NamedTuple):
             name for change in self.changes for name in (*change.unset, *change.set, *change.prepend, *change.append)
         ]
 
+    def assignments(self) -> dict[str, str | None]:
+        """Return the variables that it sets, with None for those that it removes."""
+        pairs = (pair for change in self.changes for pair in (dict.fromkeys(change.unset) | dict(change.set)).items())
+        return dict(pairs)
+
+
+class Ambiguity(NamedTuple):
+    """Why a step has no one environment."""
+
+    message: str
+    remedy: str
+
 
 class Inherited(NamedTuple):
     """All that a step's ancestors pass on."""
@@ -47,6 +59,16 @@ class Inherited(NamedTuple):
     installed_at: float = 0.0
     services: frozenset[str] = frozenset()  # ancestors that run in the background
     placement: Placement | None = None  # if an ancestor has asked the installed runtime where the GPUs are
+    # The rest is PairedInheritance's.
+    step: Step | None = None  # that got this, and passes it on
+    cells: Mapping[str, str] = {}  # its row, with the keys on which all that it needs agree
+    hidden: int = 0  # contributors of other rows, which it passes on and does not see
+    used: int = 0  # contributors that a check with a row has run with
+    ambiguity: Ambiguity | None = None
+
+    def require_one_environment(self) -> None:
+        if self.ambiguity:
+            raise StepError(self.ambiguity.message, remedy=self.ambiguity.remedy)
 
 
 class Inheritance:
@@ -56,10 +78,13 @@ class Inheritance:
         self._nothing = Inherited(env)
         self._contributions: dict[int, Contribution] = {}
 
-    def joined(self, parents: Sequence[Inherited]) -> Inherited:
-        if len(parents) < 2:
+    def joined(self, parents: Sequence[Inherited], contributors: int | None = None) -> Inherited:
+        """Add up what the parents pass on: by default, all their contributions."""
+        if contributors is None:
+            contributors = reduce(or_, (parent.contributors for parent in parents), 0)
+        if not parents or (len(parents) == 1 and parents[0].contributors == contributors):
             return parents[0] if parents else self._nothing
-        return self._sum(reduce(or_, (parent.contributors for parent in parents)), parents)._replace(
+        return self._sum(contributors, parents)._replace(
             blocked_by=next((parent.blocked_by for parent in parents if parent.blocked_by), ""),
             xfailed=next((parent.xfailed for parent in parents if parent.xfailed), ""),
             installed_at=max(parent.installed_at for parent in parents),
@@ -91,16 +116,19 @@ class Inheritance:
         start = max(starts, key=lambda start: start.contributors, default=self._nothing)
         env, python, assigned_by = start.env, start.python, dict(start.assigned_by)
         placement = start.placement
-        missing = contributors ^ start.contributors
-        while missing:
-            contribution = self._contributions[(missing & -missing).bit_length() - 1]
-            missing ^= 1 << contribution.order
+        for contribution in self._each(contributors ^ start.contributors):
             python = contribution.python or python
             placement = contribution.placement or placement
             for change in contribution.changes:
                 env = env.apply(change)
                 assigned_by.update(dict.fromkeys((*change.unset, *change.set), contribution.order))
         return Inherited(env, python, contributors, assigned_by, placement=placement)
+
+    def _each(self, contributors: int) -> Iterator[Contribution]:
+        while contributors:
+            contribution = self._contributions[(contributors & -contributors).bit_length() - 1]
+            contributors ^= 1 << contribution.order
+            yield contribution
 
 
 class StepViewBuilder:
@@ -113,6 +141,8 @@ class StepViewBuilder:
     def fact(self, reference: str, scope: Scope, inherited: Inherited, card: int | None = None) -> str:
         """Resolve any run-time reference but a step's output. `card` is that of one case of `gpus: each`."""
         machine = self._run.machine
+        if reference.startswith(("env.", "python")):
+            inherited.require_one_environment()
         if reference.startswith("env."):
             return inherited.env.get(reference.removeprefix("env."), "")
         if reference == "python":
@@ -138,6 +168,7 @@ class StepViewBuilder:
         attempt: int,
     ) -> dict[str, Any]:
         """Give the fields of a StepView, for one attempt at a step."""
+        inherited.require_one_environment()
         run, folder = self._run, step.scope.folder
         gpus = tuple(held or run.machine.gpus[:1])
         name = file_name_for(run.redactor.text(step.id))

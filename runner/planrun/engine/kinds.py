@@ -24,12 +24,12 @@ class StepKind:
     # Schemas of the keys that may stand beside the kind's own, such as `expect`.
     options: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
     # Finds what the schema cannot, given the value, the options and the plan's `os` (or None). It is called when the
-    # plan loads if all of the value is known by then, and otherwise when the step starts. A message
-    # that is a Caution is only a warning.
+    # plan loads if all of the value is known by then, and otherwise when the step starts.
     check: Callable[[Any, Mapping[str, Any], str | None], Iterable[str]] | None = None
     # The commands that --dry-run shows. It must work on any machine, and touch nothing.
     preview: Callable[[StepView], Iterable[str]] | None = None
     # The outputs that it sets, besides those that an `outputs` option names. None means that they are not known ahead.
+    # One named `python` says that it makes the interpreter under test, and so may follow several.
     outputs: tuple[str, ...] | None = None
     prepares: bool = False  # a pass does not count as a passed check
     read_only: bool = False  # it installs nothing, so a torch imported before it is still the right one after it

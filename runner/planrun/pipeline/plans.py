@@ -28,6 +28,7 @@ from planrun.plan.scope import Scope
 from planrun.resources import shipped_plans_dir
 from planrun.steps import Registry
 from planrun.steps.command.script_warnings import script_warnings
+from planrun.steps.environment.rivals import rival_problems
 from planrun.text import decode_file, suggest
 
 GPU_ARCH_VAR = "gpu_arch"  # overrides the detected architecture, in any plan
@@ -172,6 +173,8 @@ def _load(
         path = locate(written)
         with collection_paused():
             loaded = load_plan(path, kinds(), BACKENDS, vars, allow_part)
+        if problems := rival_problems(loaded.steps):
+            raise PlanError(problems)
         named_arch(loaded, vars, env={})  # so that `validate` refuses what a run would
         Catalogue.load(loaded.hint_files)
         of_scripts = script_warnings(loaded, early_resolver(loaded, env={}), shellcheck=shellcheck)

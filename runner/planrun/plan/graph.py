@@ -11,9 +11,9 @@ from planrun.errors import PlanError, Problem
 from planrun.plan import limits
 from planrun.plan.audit import OutputUse
 from planrun.plan.expand import Draft
-from planrun.plan.model import ON_EACH_GPU, Step, composed, label
+from planrun.plan.model import ON_EACH_GPU, Step, cells_of, composed
 from planrun.plan.references import Unresolvable
-from planrun.plan.scope import Row, Scope
+from planrun.plan.scope import Scope
 from planrun.text import suggest
 
 _NAME_AND_ROW = re.compile(r"([^\[]*)\[(.*)\]", re.DOTALL)
@@ -121,7 +121,7 @@ class StepIndex:
         name, cells = _split(composed(written))
         for level in scope.levels:
             if level.prefix + name in self._named and (
-                found := self._rows(level.prefix + name, _cells(level.row) | cells)
+                found := self._rows(level.prefix + name, cells_of(level.row) | cells)
             ):
                 return found
         known = next((self._named[key] for level in scope.levels if (key := level.prefix + name) in self._named), None)
@@ -137,7 +137,7 @@ class StepIndex:
         written, _, output = reference.removeprefix("steps.").rpartition(".")
         steps = self.find(written, scope)
         if len(steps) > 1 and not written.endswith("]"):
-            own = _cells({name: value for name, value in scope.row.items() if name in steps[0].row})
+            own = cells_of({name: value for name, value in scope.row.items() if name in steps[0].row})
             steps = self._rows(steps[0].base, own) if steps[0].base == steps[-1].base else steps
         if len(steps) != 1 or (steps[0].gpus in ON_EACH_GPU and not scope.shares_card_with(steps[0].scope)):
             raise Unresolvable(f"'{written}' is several steps; name one, as in steps.ID[key=value].{output}")
@@ -154,14 +154,10 @@ class StepIndex:
         if name not in self._by_cell:
             self._by_cell[name] = defaultdict(list)
             for step in self._named[name]:
-                for cell in _cells(step.row).items():
+                for cell in cells_of(step.row).items():
                     self._by_cell[name][cell].append(step)
         fewest = min((self._by_cell[name].get(cell, []) for cell in cells.items()), key=len)
-        return [step for step in fewest if cells.items() <= _cells(step.row).items()]
-
-
-def _cells(row: Row) -> dict[str, str]:
-    return {name: label(value) for name, value in row.items()}
+        return [step for step in fewest if cells.items() <= cells_of(step.row).items()]
 
 
 def _split(written: str) -> tuple[str, dict[str, str]]:

@@ -105,6 +105,10 @@ def label(value: Value) -> str:
     return composed(value) if value.isprintable() else value.encode("unicode_escape").decode()
 
 
+def cells_of(row: Row) -> dict[str, str]:
+    return {name: label(value) for name, value in row.items()}
+
+
 def composed(name: str) -> str:
     """Give a name with each accent as one character. It can also be typed as two, and both must find the step."""
     return unicodedata.normalize("NFC", name)

@@ -1,0 +1,137 @@
+"""Refusing, before anything runs, the steps that would be checked in another row's environment.
+
+The engine finds the rest as each step starts: what `activate` sets, and what depends on the machine.
+"""
+
+from __future__ import annotations
+
+import graphlib
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from planrun.engine.inheritance import Contribution, Inherited
+from planrun.engine.kinds import kind_of
+from planrun.engine.pairing import PairedInheritance, agree
+from planrun.engine.scheduler import ReadyQueue
+from planrun.errors import PlanrunError, Position, Problem, UsageError
+from planrun.host.environment import EnvChange, Environment
+from planrun.plan.model import Step, cells_of
+from planrun.plan.resolver import Resolver, is_left_out, reason_to_skip
+
+_KINDS = ("venv", "pip", "set_env")
+_UNNAMED = "its packages"
+
+
+def rival_problems(steps: Sequence[Step]) -> list[Problem]:
+    """Return a problem for each step that would inherit two environments, or one that is not its row's."""
+    givers = [step for step in steps if step.kind in _KINDS]
+    if sum(step.kind == "venv" for step in givers) < 2 and not any(step.row for step in givers):
+        return []
+    resolver = Resolver()
+    certain = {step.id for step in givers if _is_certain(step, resolver)}
+    if any(step.kind == "venv" and step.id not in certain and not is_left_out(step, resolver) for step in givers):
+        return []
+    inherited = _foreseen(steps, certain)
+    installs: dict[str | None, list[int]] = defaultdict(list)  # by their venv
+    for order, step in enumerate(steps):
+        if step.kind == "pip" and step.row and step.id in certain:
+            installs[inherited[step.id].python].append(order)
+    problems: dict[Position, str] = {}
+    for order, step in enumerate(steps):
+        own = inherited[step.id]
+        if step.position not in problems and not is_left_out(step, resolver):
+            if own.ambiguity:
+                problems[step.position] = f"{step.id}: {own.ambiguity.message}. {own.ambiguity.remedy}"
+            elif message := next(_overwritten(steps, order, own, installs[own.python]), None):
+                problems[step.position] = message
+    return [Problem(position, message) for position, message in problems.items()]
+
+
+def refuse_one_python_for_many(steps: Sequence[Step]) -> None:
+    """Raise UsageError if --use-python would stand in for several rows' venvs that differ."""
+    checked = [cells_of(step.row) for step in steps if step.row and not kind_of(step).prepares]
+    resolver = Resolver()
+    paired = [
+        step
+        for step in steps
+        if step.kind in ("venv", "pip") and step.row and not is_left_out(step, resolver)
+        if any(row.keys() & step.row.keys() and agree(row, cells_of(step.row)) for row in checked)
+    ]
+    first: dict[str, Step] = {}
+    for step in paired if any(step.kind == "venv" for step in paired) else ():
+        other = first.setdefault(step.base, step)
+        if other is not step and (step.settings is None or step.settings != other.settings):
+            raise UsageError(
+                f"--use-python names one interpreter, but checks are to run after both {other.id} and {step.id}; "
+                "choose one row's checks with -k, or drop --use-python"
+            )
+
+
+def _is_certain(step: Step, resolver: Resolver) -> bool:
+    try:
+        return reason_to_skip(step, resolver) is None
+    except PlanrunError:
+        return False
+
+
+def _foreseen(steps: Sequence[Step], certain: set[str]) -> dict[str, Inherited]:
+    """Work out what each step would inherit if those that are `certain` passed."""
+    queue, inheritance = ReadyQueue(steps, builds_first=False), PairedInheritance(Environment({}), steps)
+    inherited: dict[str, Inherited] = {}
+    passed_on: dict[str, Inherited] = {}
+    for name in graphlib.TopologicalSorter(queue.parents).static_order():
+        step = queue.step(name)
+        passed_on[name] = inherited[name] = inheritance.for_step(
+            step, [passed_on[each] for each in queue.parents[name]]
+        )
+        if name in certain and (step.row or step.kind == "venv"):
+            own = Contribution(queue.order[name], [_change(step)], name if step.kind == "venv" else None)
+            passed_on[name] = inheritance.extended(inherited[name], own)
+    return inherited
+
+
+def _change(step: Step) -> EnvChange:
+    """Return what a step assigns. A package counts as a variable, whose value is what is asked for."""
+    if step.kind == "pip":
+        return EnvChange(set=_packages(step))
+    value = step.settings["set_env"] if step.kind == "set_env" and step.settings else {}
+    return EnvChange(set=value.get("set", {}), unset=value.get("unset", ()))
+
+
+def _packages(step: Step) -> dict[str, str]:
+    from packaging.utils import canonicalize_name  # these are slow to import, and few plans come here
+
+    from planrun.packages.distributions import as_requirement
+
+    if step.settings is None:
+        uses_row = any("matrix." in str(node.content) for node in step.body.scalars_with_references())
+        return {_UNNAMED: step.id} if uses_row or step.scope.levels[0].row else {}
+    value = step.settings["pip"]
+    source = repr([value.get(key) for key in ("index_url", "default_index_url", "find_links", "constraints", "pre")])
+    packages: dict[str, str] = {}
+    unnamed = list(value.get("requirements", ()))
+    for written in filter(None, value.get("packages", ())):
+        if (requirement := as_requirement(written)) and not written.endswith((".whl", ".tar.gz", ".zip")):
+            packages[canonicalize_name(requirement.name)] = f"{requirement.specifier} {requirement.url} {source}"
+        else:
+            unnamed.append(written)
+    return {**packages, _UNNAMED: f"{unnamed} {source}"} if unnamed else packages
+
+
+def _overwritten(steps: Sequence[Step], order: int, inherited: Inherited, installs: Sequence[int]) -> Iterator[str]:
+    """Yield why a step may find another row's package in its venv, in place of its own row's."""
+    step = steps[order]
+    for own in installs if not kind_of(step).prepares and step.phase != "teardown" else ():
+        if not inherited.contributors >> own & 1 or not steps[own].row.keys() & inherited.cells.keys():
+            continue
+        wanted = _packages(steps[own])
+        for other in installs:
+            # Set-up runs in order, and checks in any.
+            is_between = own < other < order if steps[other].phase == "setup" else step.phase == steps[other].phase
+            if is_between and not agree(inherited.cells, cells_of(steps[other].row)):
+                for name, value in _packages(steps[other]).items():
+                    if wanted.get(name, value) != value:
+                        yield (
+                            f"{step.id} would not find what {steps[own].id} installs, since {steps[other].id} puts "
+                            f"{name} into the same venv. Give the `venv` step this `matrix` too."
+                        )
