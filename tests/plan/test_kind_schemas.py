@@ -1,5 +1,7 @@
 """All of JSON Schema works in a third party's kind: for typing, for defaults, in errors and in editors."""
 
+import os
+
 import jsonschema
 import pytest
 import yaml
@@ -155,3 +157,16 @@ def test_an_installed_kind_with_an_invalid_schema_is_refused_by_name(project):
     for outcome in (project.validate("checks: [{disk: 1}]"), project.planrun("schema")):
         assert outcome.code == 2
         assert "the step kind 'disk' has an invalid schema for 'disk': at #/type, 'int'" in outcome.stderr
+
+
+@pytest.mark.parametrize(
+    ("name", "schema", "error"),
+    [("health", {}, "'health', which is in use; rename it"), ("disk", {"examples": 20}, "at #/examples")],
+)
+def test_a_name_that_is_taken_or_a_bad_example_is_an_error(project, name, schema, error):
+    project.write("site/own.py", f"import planrun\nKIND = planrun.StepKind('{name}', {schema}, print)")
+    project.write("site/own-1.0.dist-info/METADATA", "Name: own\nVersion: 1.0\n")
+    project.write("site/own-1.0.dist-info/entry_points.txt", f"[planrun.steps]\n{name} = own:KIND\n")
+    project.env["PYTHONPATH"] += os.pathsep + str(project.folder / "site")
+    outcome = project.validate(f"checks: [{name}: {{}}]")
+    assert outcome.code == 2 and error in outcome.stderr

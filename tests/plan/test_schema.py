@@ -98,7 +98,7 @@ WRONG = [None, -1, 1.5, "a b", [], [[1]], {}, {"nonsense": 1}]
 def damaged(schema):
     """Give a key's example, with each key within it in turn set to values of every shape."""
     yield from WRONG
-    example = schema["examples"][0]
+    example = schema["examples"][-1]
     for name, part in schema.get("properties", {}).items():
         yield from ({**example, name: value} for value in damaged(part))
     for name in schema.get("required", ()):

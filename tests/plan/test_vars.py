@@ -71,12 +71,35 @@ def test_choices_hold_for_with_and_for_each_item_unless_the_part_is_left_out(pro
 
 @pytest.mark.parametrize(
     ("given", "value"),
-    [("yes", "true"), ("On", "true"), ("'${{ vars.n }}'", "true"), ("no", "false"), ("auto", "auto")],
+    [("yes", "true"), ("On", "true"), ("'${{ vars.n }}'", "true"), ("no", "false")],
 )
 def test_with_takes_the_truth_values_that_var_does(project, given, value):
     project.write("part.yaml", "{vars: {flag: false, text: a}, steps: [run: ['${{ vars.flag }}', '${{ vars.text }}']]}")
     text = f"vars: {{n: 1}}\nchecks: [{{include: part.yaml, with: {{flag: {given}, text: yes}}}}]"
     assert planrun.load(project.write("plan.yaml", text)).steps[0].settings["run"] == [value, "yes"]
+
+
+FLAGGED = "{vars: {flag: false}, steps: [{id: a, run: 'true', when: {vars.flag: true}}]}"
+
+
+@pytest.mark.parametrize("given", ["ture", "''", "[true]", "'${{ vars.typo }}'", "{cases: [value: 2]}"])
+def test_a_flag_that_is_no_truth_value_is_refused_in_with(project, given):
+    project.write("part.yaml", FLAGGED)
+    text = f"vars: {{typo: flase}}\nchecks: [{{include: part.yaml, with: {{flag: {given}}}}}]"
+    with pytest.raises(planrun.PlanError, match=r"^\S*plan.yaml:2:\d+: the var flag takes true or false, not [^\n]*$"):
+        planrun.load(project.write("plan.yaml", text))
+
+
+def test_one_from_the_environment_is_refused_when_it_is_read(project):
+    project.write("part.yaml", FLAGGED)
+    plan = """
+        checks:
+          - {id: typo, include: part.yaml, with: {flag: "${{ env.TYPO }}"}}
+          - {id: unset, include: part.yaml, with: {flag: "${{ env.UNSET }}"}}
+          - {id: right, include: part.yaml, with: {flag: "${{ env.UNSET || 'on' }}"}}
+        """
+    outcome = project.run(plan, env={"TYPO": "ture"})
+    assert outcome.statuses == {"typo/a": "error", "unset/a": "error", "right/a": "passed"}
 
 
 def test_a_part_may_ask_for_yes_or_for_true(project):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from planrun.errors import PlanWarning, Position, Problem
+from planrun.errors import Position, Problem
 from planrun.plan import conditions, limits
 from planrun.plan.nodes import Node
 from planrun.plan.references import Unresolvable, operands, parse_template
@@ -25,8 +25,7 @@ class OutputUse(NamedTuple):
 class Auditor:
     """Reports the references that name nothing. Each method gives the outputs that its argument uses."""
 
-    def __init__(self, problems: list[Problem], warnings: set[PlanWarning]) -> None:
-        self._warnings = warnings
+    def __init__(self, problems: list[Problem]) -> None:
         self._problems = problems
         self._audited: dict[Binding, set[OutputUse]] = {}
         self._open: list[Binding] = []
@@ -46,7 +45,6 @@ class Auditor:
 
     def condition(self, node: Node, scope: Scope) -> set[OutputUse]:
         uses = self.value(node, scope)
-        self._warnings.update(conditions.condition_warnings(node))
         for tests in conditions.alternatives(node):
             for test in tests:
                 uses |= self._expression(test.reference, test.position, scope)

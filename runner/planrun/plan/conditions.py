@@ -8,7 +8,7 @@ from fnmatch import fnmatchcase
 from operator import eq, ge, gt, le, lt, ne
 from typing import Any, NamedTuple
 
-from planrun.errors import PlanError, PlanWarning, Position, Problem
+from planrun.errors import PlanError, Position, Problem
 from planrun.plan import scalars
 from planrun.plan.fields import STRING
 from planrun.plan.nodes import Node
@@ -19,9 +19,13 @@ from planrun.plan.values import ANYTHING, Lookup, convert
 from planrun.text import suggest
 
 _TEXTS = {"type": "array", "x-wrap": True, "items": STRING}
+_TRUTHS = ("true", "false")
 _NEVER_EMPTY = ("os", "backend", "gpu.count")
+_NEVER_A_VERSION = ("os", "backend", "gpu.arch", "gpu.family", "gpu.build", "gpu.extras")
 _COMPARISONS = {"<": lt, "<=": le, ">": gt, ">=": ge, "==": eq, "!=": ne}
-_NAMES_A_VERSION = re.compile(r"version|\.toolset$", re.IGNORECASE)
+_NAMES_A_VERSION = re.compile(r"((?<!con)(?<!in)version[^.]*|\.toolset)$", re.IGNORECASE)
+_ONLY_A_VERSION = re.compile(r"[vV]\d|\d+\.\d+(\.|a\d|b\d|rc|\+)")
+_NUMBER_AND_UNIT = re.compile(r"([0-9.]+)\D+")
 
 
 class Test(NamedTuple):
@@ -30,6 +34,9 @@ class Test(NamedTuple):
     reference: str
     position: Position
     wanted: Node
+
+    def error(self, message: str) -> PlanError:
+        return PlanError.at(self.position, message)
 
 
 class Verdict(NamedTuple):
@@ -45,30 +52,22 @@ def alternatives(condition: Node) -> list[list[Test]]:
 
 
 def condition_problems(condition: Node, scope: Scope) -> Iterator[Problem]:
-    """Give what is wrong with a condition, apart from unknown references."""
+    """Yield what is wrong with a condition, apart from unknown references."""
     yield from convert(condition, CONDITION, _not_yet_known).problems
     for tests in alternatives(condition):
         for test in tests:
             for item in test.wanted.as_list:
                 if not isinstance(item.content, str) or item.has_references:
                     continue
-                if fault := _impossible(test.reference, item.content, scope):
+                reference, wanted = test.reference, item.content
+                if fault := _impossible(reference, wanted, scope) or _idle(reference, wanted, scope):
                     yield Problem(item.position, fault)
 
 
-def condition_warnings(condition: Node) -> Iterator[PlanWarning]:
-    """Give what is doubtful about a condition, whatever its references turn out to be."""
-    for tests in alternatives(condition):
-        for test in tests:
-            if test.reference not in _NEVER_EMPTY and any(_is_all_stars(item) for item in test.wanted.as_list):
-                message = f"'*' also matches an empty or unset {test.reference}; for \"is set\", write {{set: true}}"
-                yield PlanWarning(test.position, message)
+def evaluate(condition: Node, lookup: Lookup, scope: Scope) -> Verdict:
+    """Decide a condition.
 
-
-def evaluate(condition: Node, lookup: Lookup, scope: Scope, warnings: set[PlanWarning]) -> Verdict:
-    """Decide a condition, and add what is doubtful about the answer to `warnings`.
-
-    Raises NotYetKnown, or PlanError for a reference with no value, only if the answer depends on it.
+    Raises NotYetKnown, or PlanError for a test that has no answer, only if the verdict depends on it.
     """
     faults: list[PlanError] = []
     misses, undecided = [], False
@@ -76,7 +75,7 @@ def evaluate(condition: Node, lookup: Lookup, scope: Scope, warnings: set[PlanWa
         verdicts, errors = [], []
         for test in tests:
             try:
-                verdicts.append(_try(test, lookup, scope, warnings))
+                verdicts.append(_try(test, lookup, scope))
             except PlanError as error:
                 errors.append(error)
         if miss := next((verdict for verdict in verdicts if verdict and not verdict.holds), None):
@@ -94,82 +93,123 @@ def evaluate(condition: Node, lookup: Lookup, scope: Scope, warnings: set[PlanWa
     return Verdict(False, "; ".join(dict.fromkeys(misses)))
 
 
-def _try(test: Test, lookup: Lookup, scope: Scope, warnings: set[PlanWarning]) -> Verdict | None:
-    """Decide one test, or give None if that is not yet possible."""
-    wanted = _wanted_bounds(test, lookup) if test.wanted.entries else _wanted_texts(test, lookup)
+def _try(test: Test, lookup: Lookup, scope: Scope) -> Verdict | None:
+    """Decide one test, or return None if that is not yet possible."""
+    wanted = _wanted_bounds(test, lookup, scope) if test.wanted.entries else _wanted_texts(test, lookup)
     try:
         actual = lookup(test.reference)
     except NotYetKnown:
         return None
     except Unresolvable as error:
-        raise PlanError.at(test.position, str(error)) from None
+        raise test.error(str(error)) from None
     if wanted is None:
         return None
     values = [actual] if isinstance(actual, str) else [str(item) for item in actual] or [""]
     seen = f"{test.reference} is {', '.join(values) or 'empty'}"
     if isinstance(wanted, dict):
-        return _within(wanted, values, seen, is_set=bool(actual))
+        if wanted.get("set", bool(actual)) != bool(actual):
+            return Verdict(False, seen)
+        miss = next(filter(None, (_outside(test, value, wanted) for value in values)), "")
+        return Verdict(not miss, f"{seen}, {miss}" if miss else seen)
+    is_flag = test.reference.endswith(".found") and actual in _TRUTHS
     for text in wanted:
-        if message := _impossible(test.reference, text, scope):
+        if message := _impossible(test.reference, text, scope, is_flag=is_flag):
             raise PlanError.at(test.wanted.position, message)
-        warnings.update(_read_as_version(test, value, text) for value in values if _readings_differ(test, value, text))
-    if any(_matches(test.reference, value, text) for value in values for text in wanted):
+    # Ranges come last, so that `[latest, ">=2.9"]` holds for `latest` in either order.
+    if any(_matches(test, value, text) for text in sorted(wanted, key=scalars.looks_like_range) for value in values):
         return Verdict(True, seen)
     return Verdict(False, f"{seen}, not {' or '.join(text or 'empty' for text in wanted) or 'in an empty list'}")
 
 
-def _within(bounds: dict[str, Any], values: Sequence[str], seen: str, *, is_set: bool) -> Verdict:
-    """Decide `set`, `min` and `max`. Every item of a list must be within the bounds."""
-    if bounds.get("set", is_set) != is_set:
-        return Verdict(False, seen)
+def _outside(test: Test, value: str, bounds: dict[str, Any]) -> str:
+    """Say how a value misses `version`, `min` or `max`, if it does."""
+    if "version" in bounds and not _in_range(test, value, bounds["version"]):
+        return f"not {bounds['version']}"
     if "min" not in bounds and "max" not in bounds:
-        return Verdict(True, seen)
-    for value in values:
-        if (number := scalars.as_number(value.strip())) is None:
-            return Verdict(False, f"{seen}, not a number")
-        if number < bounds.get("min", number):
-            return Verdict(False, f"{seen}, below the minimum of {bounds['min']}")
-        if number > bounds.get("max", number):
-            return Verdict(False, f"{seen}, above the maximum of {bounds['max']}")
-    return Verdict(True, seen)
+        return ""
+    if not value.strip():
+        return "not a number"
+    if (number := scalars.as_number(value.strip())) is None:
+        advice = 'for a version write {version: ">=…"}' if _is_version(test, value) else "`min` and `max` need one"
+        raise test.error(f"{test.reference} is {value}, which is not a number; {advice}")
+    if number < bounds.get("min", number):
+        return f"below the minimum of {bounds['min']}"
+    return f"above the maximum of {bounds['max']}" if number > bounds.get("max", number) else ""
 
 
-def _readings_differ(test: Test, value: str, wanted: str) -> bool:
-    """Tell whether a range would give another answer if it compared numbers, as its author may have meant."""
-    number = scalars.as_number(value.strip())
-    if number is None or not scalars.looks_like_range(wanted) or _NAMES_A_VERSION.search(test.reference):
+def _matches(test: Test, value: str, wanted: str) -> bool:
+    if scalars.looks_like_range(wanted):
+        if _may_be_misread(test, value.strip(), wanted):
+            raise test.error(
+                f"{test.reference} is {value}, and '{wanted}' may compare numbers or versions, as which 0.15 is above "
+                f'0.9; write {{min: …}} or {{max: …}} for a number, or {{version: "{wanted}"}}'
+            )
+        return _in_range(test, value, wanted)
+    if value.lower() in _TRUTHS or wanted.lower() in _TRUTHS:
+        value, wanted = scalars.as_flag(value) or value, scalars.as_flag(wanted) or wanted
+    elif test.reference == "gpu.arch":
+        value, wanted = value.lower(), wanted.lower()
+    return value == wanted or fnmatchcase(value, wanted)
+
+
+def _in_range(test: Test, value: str, wanted: str) -> bool:
+    """Tell whether a version is in a range. What is empty is in none, and other text has no answer."""
+    if value.strip() and not scalars.in_range(value, ">=0"):
+        raise test.error(
+            f"{test.reference} is {value}, which '{wanted}' cannot be compared with; "
+            f"rule that value out first, or list it beside the range"
+        )
+    return scalars.in_range(value, wanted)
+
+
+def _is_version(test: Test, value: str) -> bool:
+    return bool(_NAMES_A_VERSION.search(test.reference) or _ONLY_A_VERSION.match(value))
+
+
+def _may_be_misread(test: Test, value: str, wanted: str) -> bool:
+    """Tell whether a bare range, which compares versions, may be meant for numbers and then answer otherwise."""
+    limits = _as_limits(wanted)
+    if not limits or _is_version(test, value):
         return False
-    answers = []
+    with_unit = _NUMBER_AND_UNIT.fullmatch(value)
+    number = scalars.as_number(with_unit[1] if with_unit else value)
+    if number is None:
+        return value[:1].isdigit()  # as in 1,050, of which a version is the 1
+    if all(_COMPARISONS[sign](number, limit) for sign, limit in limits) != scalars.in_range(value, wanted):
+        return True
+    # What the plan does not hold can be 0.95 tonight and 0.15 tomorrow.
+    is_fixed = test.reference.startswith(("vars.", "matrix."))
+    return not is_fixed and bool(number % 1) and any(limit % 1 for _, limit in limits)
+
+
+def _as_limits(wanted: str) -> Sequence[tuple[str, float]]:
+    """Read a range as comparisons with numbers. One that only a version can be in, such as >=2.9.0, has none."""
+    limits = []
     for clause in wanted.replace(" ", "").split(","):
         sign = clause.rstrip("0123456789.*")
         if sign not in _COMPARISONS or (limit := scalars.as_number(clause.removeprefix(sign))) is None:
-            return False
-        answers.append(_COMPARISONS[sign](number, limit))
-    return all(answers) != scalars.in_range(value, wanted)
-
-
-def _read_as_version(test: Test, value: str, wanted: str) -> PlanWarning:
-    place = "within" if scalars.in_range(value, wanted) else "outside"
-    return PlanWarning(
-        test.position,
-        f"{test.reference} is {value}, which is {place} '{wanted}' as a version but not as a number; "
-        "for numbers write {min: ...} or {max: ...}, and for versions give the range three parts, as in >=2.9.0",
-    )
+            return ()
+        limits.append((sign, limit))
+    return limits
 
 
 def _not_yet_known(reference: str) -> str:
     raise NotYetKnown
 
 
-def _is_all_stars(item: Node) -> bool:
-    return isinstance(item.content, str) and set(item.content) == {"*"}
-
-
-def _wanted_bounds(test: Test, lookup: Lookup) -> dict[str, Any] | None:
+def _wanted_bounds(test: Test, lookup: Lookup, scope: Scope) -> dict[str, Any] | None:
     bounds, problems, unknowns, _ = convert(test.wanted, BOUNDS, lookup)
     if problems:
         raise PlanError(problems)
-    return None if unknowns else dict(bounds)
+    if scope.is_flag(test.reference):
+        raise test.error(f"{test.reference} is true or false, so write {{{test.reference}: true}} or false")
+    if unknowns:
+        return None
+    if _NAMES_A_VERSION.search(test.reference) and any(bounds.get(key, 0) % 1 for key in ("min", "max")):
+        raise test.error(f'{test.reference} is a version, and as a number 3.10 is below 3.9; write {{version: ">=…"}}')
+    if "min" in bounds and bounds["min"] > bounds.get("max", bounds["min"]):
+        raise test.error("`min` is above `max`, so no number fits")
+    return dict(bounds)
 
 
 def _wanted_texts(test: Test, lookup: Lookup) -> list[str] | None:
@@ -182,30 +222,35 @@ def _wanted_texts(test: Test, lookup: Lookup) -> list[str] | None:
     return [""] if not texts and convert(test.wanted, ANYTHING, lookup).value == "" else list(texts)
 
 
-def _matches(reference: str, value: str, wanted: str) -> bool:
-    if scalars.looks_like_range(wanted):
-        return scalars.in_range(value, wanted)
-    if reference.startswith("vars.") and value in ("true", "false"):
-        wanted = scalars.as_flag(wanted) or wanted  # a var that was given `yes` holds `true`
-    if reference == "gpu.arch" or wanted.lower() in ("true", "false"):
-        value, wanted = value.lower(), wanted.lower()
-    return value == wanted or fnmatchcase(value, wanted)
-
-
-def _impossible(reference: str, wanted: str, scope: Scope) -> str | None:
+def _impossible(reference: str, wanted: str, scope: Scope, *, is_flag: bool = False) -> str | None:
     """Say why the reference can never have this value, if it cannot."""
     possible = {"os": SYSTEMS, "backend": scope.backends}.get(reference)
-    if scalars.looks_like_range(wanted):
-        if not scalars.is_version_range(wanted) or reference in (
-            "os",
-            "backend",
-            "gpu.arch",
-            "gpu.family",
-            "gpu.build",
-        ):
-            return f"'{wanted}' is not a version range that {reference} can be in; to negate, use `unless`"
-    elif possible and not any(fnmatchcase(value, wanted) for value in possible):
+    if is_flag or scope.is_flag(reference):
+        if not scalars.as_flag(wanted) and not _any_matches(_TRUTHS, wanted):
+            return f"{reference} is true or false, and never '{wanted}'"
+    elif scalars.looks_like_range(wanted):
+        if not scalars.is_version_range(wanted) or reference in _NEVER_A_VERSION:
+            return (
+                f"'{wanted}' is not a version range that {reference} can be in; "
+                "for a number write {min: …} or {max: …}, and to negate, use `unless`"
+            )
+    elif possible and not _any_matches(possible, wanted):
         return f"{reference} is never '{wanted}'{suggest(wanted, possible)}"
     elif reference == "gpu.count" and not wanted.isdigit():
         return f"gpu.count is never '{wanted}'; give a number, or a range such as '>=2'"
     return None
+
+
+def _idle(reference: str, wanted: str, scope: Scope) -> str | None:
+    """Say why a text that the plan itself holds decides nothing. Passed in by a var, it may be a filter's default."""
+    if set(wanted) == {"*"} and reference not in _NEVER_EMPTY:
+        return f"'*' also matches an empty or unset {reference}; for \"is set\", write {{set: true}}"
+    choices = binding.choices if (binding := scope.binding(reference)) else ()
+    is_text = wanted and not scalars.looks_like_range(wanted) and not scalars.as_flag(wanted)
+    if choices and is_text and not _any_matches(choices, wanted):
+        return f"{reference} is never '{wanted}'{suggest(wanted, filter(None, choices))}"
+    return None
+
+
+def _any_matches(values: Sequence[str], wanted: str) -> bool:
+    return any(value == wanted or fnmatchcase(value, wanted) for value in values)

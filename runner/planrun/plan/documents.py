@@ -6,14 +6,15 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from planrun.errors import PlanError, PlanWarning, Position, Problem, UsageError
+from planrun.errors import PlanError, Position, Problem, UsageError
 from planrun.plan import scalars
 from planrun.plan.fields import Schema
 from planrun.plan.nodes import Node, Value
 from planrun.plan.parse import parse_file
-from planrun.plan.resolver import Resolver
+from planrun.plan.resolver import Resolver, cases_of
 from planrun.plan.schema import PART_FILE, PART_KEYS
 from planrun.plan.scope import Binding, Scope
+from planrun.plan.source import foreign
 from planrun.plan.validate import key_problems
 from planrun.plan.values import convert
 from planrun.text import shown_path, suggest
@@ -84,26 +85,24 @@ class Documents:
         defaults = self.definitions(document, "vars")
         choices = self._choices(document, defaults)
         for name, default in defaults.items():
+            is_flag = _is_flag(default) and all(map(scalars.as_flag, choices.get(name, ())))
             if name in given:
                 binding = given[name]
                 self.given_vars.setdefault(name, binding.node.position)
-                if _is_flag(default):
-                    self._doubt_flag(name, binding.node)
             elif name in self._overrides:
+                if is_flag and scalars.as_flag(text := self._overrides[name]) is None:
+                    raise UsageError(f"--var {name} takes true or false, not {text!r}")
                 binding = Binding(
-                    Node.literal(_override(name, self._overrides[name], default), default.position), scope
+                    Node.literal(foreign(_override(self._overrides[name], default)), default.position), scope
                 )
             else:
                 binding = Binding(default, scope)
-            is_flag = _is_flag(default) and binding.node is not default
-            scope.vars[name] = binding._replace(is_flag=is_flag, choices=tuple(choices.get(name, ())))
+            scope.vars[name] = binding._replace(
+                is_flag=is_flag,
+                is_default=binding.node is default,
+                choices=tuple(choices.get(name, ())),
+            )
         self.open_vars |= defaults.keys() - given.keys()
-
-    def _doubt_flag(self, name: str, given: Node) -> None:
-        is_literal = isinstance(given.content, str) and not given.has_references
-        if is_literal and given.content and scalars.as_flag(str(given.content)) is None:
-            message = f"the var {name} is true or false by default, and {given.shape} is neither"
-            self.resolver.warnings.add(PlanWarning(given.position, message))
 
     def _choices(self, document: Node, defaults: Mapping[str, Node]) -> Mapping[str, list[str]]:
         if not (node := document.entries.get("choices")):
@@ -116,14 +115,14 @@ class Documents:
 
 
 def _is_flag(default: Node) -> bool:
+    if "cases" in default.entries:
+        return all(_is_flag(value) for _, value in cases_of(default))
     return default.plain and str(default.content).lower() in ("true", "false")
 
 
-def _override(name: str, text: str, default: Node) -> Value:
+def _override(text: str, default: Node) -> Value:
     """Give --var's text the shape of the value that it replaces."""
     if isinstance(default.content, list):
         items = text[1:-1] if text.startswith("[") and text.endswith("]") else text
         return [item.strip() for item in items.split(",") if item.strip()]
-    if _is_flag(default) and scalars.as_flag(text) is None:
-        raise UsageError(f"--var {name} takes true or false, not {text!r}")
     return text

@@ -193,9 +193,10 @@ class Expander:
         conditions = [(key, entry.entries[key]) for key in GUARDS if key in entry.entries]
         for _, condition in conditions:
             self._problems += condition_problems(condition, around.scope)
+        flags = frozenset(f"matrix.{name}" for name in axes if axes[name] in (["true", "false"], ["false", "true"]))
         for values in itertools.product(*axes.values()):
             row: Row = dict(zip(axes, values, strict=True))
-            scope = around.scope.with_row(row)
+            scope = around.scope.with_row(row, flags)
             needs = [
                 Need(name, entry.entries["needs"].position, scope) for name in self._fixed(entry, "needs", scope) or ()
             ]

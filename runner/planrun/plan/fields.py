@@ -5,6 +5,7 @@ Beyond JSON Schema's own keywords:
 - `"x-wrap": true` on an array lets one item stand for a list of it; the kind always gets a list.
 - `"x-arithmetic": true` on a number also takes arithmetic over whole numbers; the kind gets its result.
 - `"x-script": true` on a string gives the kind a Script, whose references are kept apart from its text.
+- `"x-source": true` on a string marks Python source, into which text from outside the plan never enters as code.
 - `"x-condition": true` takes a condition, as in `when`, and gives the kind whether it holds.
 - `"x-file"` on a string is a schema. The string names a YAML file, and the kind gets what that holds.
 - `"x-expected"` words what a `pattern` asks for, in errors.
@@ -18,6 +19,7 @@ from typing import Any
 
 Schema = Mapping[str, Any]
 STRING: Schema = {"type": "string"}
+SOURCE: Schema = {"x-source": True}
 
 
 def field(types: str | list[str], description: str, example: Any, **keywords: Any) -> dict[str, Any]:

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import contextlib
 import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from planrun.errors import PlanError, PlanrunError, Problem
+from planrun.errors import PlanError, Problem
 from planrun.plan.audit import Auditor
 from planrun.plan.documents import Documents
 from planrun.plan.expand import Expander
@@ -15,7 +14,7 @@ from planrun.plan.graph import Graph
 from planrun.plan.model import Inclusion, KindShape, Plan, Step
 from planrun.plan.nodes import Node
 from planrun.plan.references import NotYetKnown
-from planrun.plan.resolver import is_left_out, resolve_settings
+from planrun.plan.resolver import is_left_out, reason_to_skip, resolve_settings, unmet_requirement
 from planrun.plan.schema import PART_FILE, PHASES, PLAN_FILE
 from planrun.plan.scope import Scope
 from planrun.plan.validate import key_problems
@@ -84,7 +83,7 @@ def _assemble(path: Path, scope: Scope, documents: Documents, expander: Expander
         open_vars=frozenset(documents.open_vars),
         given_vars=documents.given_vars,
         find_output=graph.index.producer,
-        warnings=tuple(sorted(documents.resolver.warnings)),
+        warnings=(),
     )
 
 
@@ -100,15 +99,15 @@ class _StepChecker:
         self._documents = documents
         self._graph = graph
         self._os = os
-        self.auditor = Auditor(documents.problems, documents.resolver.warnings)
+        self.auditor = Auditor(documents.problems)
         self._same_in_every_row: dict[Node, Mapping[str, object] | None] = {}
 
     def check_vars(self, inclusion: Inclusion) -> None:
-        """Check the references of a file's vars, and the values of those that have `choices`."""
+        """Check the references of a file's vars, and the values of those that are flags or have `choices`."""
         resolver = self._documents.resolver
         for name, binding in inclusion.scope.vars.items():
             self.auditor.var(name, binding)
-            if binding.choices and not is_left_out(inclusion, resolver):
+            if (binding.choices or binding.is_flag) and not is_left_out(inclusion, resolver):
                 try:
                     resolver.lookup_in(inclusion.scope)(f"vars.{name}")
                 except NotYetKnown:
@@ -128,14 +127,27 @@ class _StepChecker:
             uses |= self.auditor.value(document, step.scope)
         for condition in resolver.conditions:
             uses |= self.auditor.condition(condition, step.scope)
+        known_problems = len(self._documents.problems)
         for guard in step.guards:
             uses |= self.auditor.condition(guard.condition, guard.scope)
-            with contextlib.suppress(PlanrunError):  # for its warnings; all else is decided when the step starts
-                resolver.evaluate(guard.condition, guard.scope)
+        if step.guards and len(self._documents.problems) == known_problems:
+            self._try_guards(step)
         if self._graph:
             for use in uses:
                 self._graph.check_output(step, use)
         return step._replace(needs=needs, settings=settings)
+
+    def _try_guards(self, step: Step) -> None:
+        """Report the conditions that have no answer on any machine. All else is decided when the step starts."""
+        resolver = self._documents.resolver
+        for decide in (reason_to_skip, unmet_requirement):
+            try:
+                if decide(step, resolver):
+                    return
+            except NotYetKnown:
+                pass
+            except PlanError as error:
+                self._documents.problems += error.problems
 
     def _settings(self, step: Step) -> Mapping[str, object] | None:
         try:

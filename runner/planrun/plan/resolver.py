@@ -8,7 +8,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from functools import partial
 from typing import Any
 
-from planrun.errors import Caution, PlanError, PlanrunError, PlanWarning, Position, Problem, kind_broke
+from planrun.errors import PlanError, PlanrunError, Position, Problem, kind_broke
 from planrun.plan import conditions, limits, scalars
 from planrun.plan.compiled import compile_schema
 from planrun.plan.fields import Schema
@@ -18,6 +18,7 @@ from planrun.plan.parse import parse_file
 from planrun.plan.references import NotYetKnown, Quoted, operands
 from planrun.plan.schema import SETTING_KEYS
 from planrun.plan.scope import Binding, Scope
+from planrun.plan.source import Foreign
 from planrun.plan.values import ANYTHING, Converted, Lookup, convert
 from planrun.text import suggest
 
@@ -36,7 +37,7 @@ class Resolver:
         self._facts = facts
         self._values: dict[Binding, Value | None] = {}  # None: not yet known
         self._depth = 0
-        self.warnings: set[PlanWarning] = set()  # about all that it has resolved
+        self.warnings: set[Any] = set()
         # What the values that it has converted hold besides their own text. The loader checks the references in these.
         self.conditions: list[Node] = []
         self.files: list[Node] = []
@@ -49,7 +50,7 @@ class Resolver:
         return convert(node, schema, self.lookup_in(scope), partial(self._holds, scope), partial(self._read, scope))
 
     def evaluate(self, condition: Node, scope: Scope) -> conditions.Verdict:
-        return conditions.evaluate(condition, self.lookup_in(scope), scope, self.warnings)
+        return conditions.evaluate(condition, self.lookup_in(scope), scope)
 
     def _holds(self, scope: Scope, condition: Node) -> bool:
         self.conditions.append(condition)
@@ -85,6 +86,8 @@ class Resolver:
             return scope.matrix_value(name)
         if group == "vars":
             return self._var(name, scope.vars[name])
+        if group in ("env", "steps"):
+            return Foreign(self._facts(reference, scope))
         return str(scope.folder) if reference == "plan_dir" else self._facts(reference, scope)
 
     def _var(self, name: str, binding: Binding) -> Value:
@@ -113,8 +116,8 @@ class Resolver:
         if _size(value) > limits.VALUE_SIZE:
             message = f"vars.{name} is over the limit of {limits.VALUE_SIZE:,} characters"
             raise PlanError.at(binding.node.position, message)
-        if binding.is_flag and isinstance(value, str):
-            value = scalars.as_flag(value) or value
+        if binding.is_flag and not binding.is_default:
+            value = _flag(name, value, node.position)
         if fault := _outside_choices(value, binding.choices):
             raise PlanError.at(node.position, f"vars.{name} cannot be {fault}")
         return value
@@ -127,6 +130,13 @@ class Resolver:
                 return value
             misses.append(verdict.reason)
         raise PlanError.at(binding.node.position, f"no case of vars.{name} applies: {'; '.join(misses)}")
+
+
+def _flag(name: str, value: Value, position: Position) -> str:
+    if isinstance(value, str) and (flag := scalars.as_flag(value)):
+        return flag
+    advice = "" if value else "; give a fallback, as in ${{ env.NAME || 'false' }}"
+    raise PlanError.at(position, f"the var {name} takes true or false, not {value!r}{advice}")
 
 
 def too_deep(name: str) -> str:
@@ -185,22 +195,19 @@ def resolve_settings(step: Step, kind: KindShape, resolver: Resolver, os_name: s
     settings = _option_defaults(kind) | {name: part.value for name, part in parts.items()}
     own_is_known = not any(part.unknowns for name, part in parts.items() if name not in SETTING_KEYS)
     if kind.check and own_is_known:
-        _check(kind, settings, os_name, step.body.keys[kind.name], resolver.warnings)
+        _check(kind, settings, os_name, step.body.keys[kind.name])
     return None if any(part.unknowns or part.unknown_in_script for part in parts.values()) else settings
 
 
-def _check(
-    kind: KindShape, settings: Mapping[str, Any], os_name: str | None, position: Position, warnings: set[PlanWarning]
-) -> None:
+def _check(kind: KindShape, settings: Mapping[str, Any], os_name: str | None, position: Position) -> None:
     """Ask the kind what its schema cannot say."""
     assert kind.check
     try:
         messages = list(kind.check(settings[kind.name], options_of(settings, kind), os_name) or ())
     except (Exception, SystemExit) as error:
         raise PlanError.at(position, kind_broke(kind.name, error)) from None
-    warnings.update(PlanWarning(position, message) for message in messages if isinstance(message, Caution))
-    if problems := [Problem(position, str(message)) for message in messages if not isinstance(message, Caution)]:
-        raise PlanError(problems)
+    if messages:
+        raise PlanError(Problem(position, str(message)) for message in messages)
 
 
 def options_of(settings: Mapping[str, Any], kind: KindShape) -> dict[str, Any]:

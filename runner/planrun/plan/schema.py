@@ -16,6 +16,7 @@ BOUNDS: Schema = {
     "type": "object",
     "properties": {
         "set": field("boolean", "Whether the value is anything but empty.", True),
+        "version": field("string", "A range of versions.", ">=3.9", format="version-range", minLength=1),
         "min": field("number", "The least number that fits.", 0.9),
         "max": field("number", "The greatest number that fits.", 100),
     },
@@ -104,7 +105,11 @@ PLAN_KEYS: dict[str, Schema] = {
     **_FILE_KEYS,
     "os": field("string", "The system that the plan is for. Default: any.", "linux", enum=list(SYSTEMS)),
     "tags": one_or_more("The session's tags, for `nox -t`.", ["gpu"]),
-    "secrets": one_or_more("Environment variables or vars whose values are redacted in all output.", ["HF_TOKEN"]),
+    "secrets": one_or_more(
+        "Further environment variables or vars whose values are redacted in all output. Those named like a secret "
+        "need no listing.",
+        ["DATASET_URL"],
+    ),
     "hints": one_or_more("Files with your own entries for the catalogue of known failures.", ["hints.yaml"]),
     "setup": field("array", "Steps that run in order, before every check.", [{"venv": {}}]),
     "checks": field("array", "Steps that run side by side, unless `needs` orders them.", [{"run": "echo hello"}]),
@@ -133,6 +138,11 @@ STRUCTURE_KEYS: dict[str, Schema] = {
     ),
 }
 
+_REASON: Schema = {
+    "pattern": "^(?!([Ff]alse|FALSE|[Nn]o|NO|[Oo]ff|OFF|[Nn]one|null|~|0)$)",
+    "x-expected": "a reason, or nothing if the step is to pass",
+}
+
 # These resolve when the step starts.
 SETTING_KEYS: dict[str, Schema] = {
     "name": field("string", "A title for people, shown beside the id.", "Matrix product, JIT"),
@@ -146,13 +156,27 @@ SETTING_KEYS: dict[str, Schema] = {
     ),
     "retries": field("integer", "Further attempts after a failure. A late pass is marked flaky.", 2, minimum=0),
     "xfail": field(
-        "string",
-        "Why the step is expected to fail. If it passes, the run is red.",
+        ["string", "object"],
+        "Why the step is expected to fail. If it passes, the run is red. A crash, a time-out and what a typo raises "
+        "stay red, unless `message` names them.",
         "driver bug",
-        pattern="^(?!([Ff]alse|FALSE|[Nn]o|NO|[Oo]ff|OFF|[Nn]one|null|~|0)$)",
-        **{"x-expected": "a reason, or nothing if the step is to pass"},
+        **_REASON,
+        examples=["driver bug", {"reason": "driver bug", "message": "SIGSEGV"}],
+        properties={
+            "reason": field("string", "Why. If it is empty, the step is to pass.", "driver bug", **_REASON),
+            "message": one_or_more(
+                "Texts of which the failure's message must hold one.",
+                ["SIGSEGV"],
+                {"type": "string", "minLength": 1},
+                minItems=1,
+            ),
+        },
+        required=["reason", "message"],
+        additionalProperties=False,
     ),
-    "artifacts": one_or_more("Globs of files to copy into the output folder, also after a failure.", ["*.csv"]),
+    "artifacts": one_or_more(
+        "Globs of files to copy into the output folder, also after a failure. Secrets in them are redacted.", ["*.csv"]
+    ),
     "hint": field("string", "What to tell the reader if the step goes red.", "Ask the lab to reseat the card."),
 }
 

@@ -38,7 +38,8 @@ class Binding(NamedTuple):
 
     node: Node
     scope: Scope
-    is_flag: bool = False  # it replaces a default of true or false
+    is_flag: bool = False  # its default is true or false
+    is_default: bool = False
     choices: tuple[str, ...] = ()
 
 
@@ -50,14 +51,26 @@ class Scope:
     row: Row = field(default_factory=dict)
     vars: dict[str, Binding] = field(default_factory=dict)
     per_card: object = None  # equal in all scopes within one include that has `gpus: each`
+    flags: frozenset[str] = frozenset()  # as `matrix.KEY`, the keys whose rows are all true or false
 
-    def with_row(self, row: Row) -> Scope:
-        return replace(self, row={**self.row, **row}) if row else self
+    def with_row(self, row: Row, flags: frozenset[str] = frozenset()) -> Scope:
+        return (
+            replace(self, row={**self.row, **row}, flags=self.flags | flags if flags else self.flags) if row else self
+        )
 
     def for_part(self, folder: Path, prefix: str, *, on_each_gpu: bool) -> Scope:
         """Give the scope of a part that is included here. It sees this row, and none of these vars."""
         per_card = self.per_card or (object() if on_each_gpu else None)
-        return Scope(folder, self.backends, (Level(prefix, self.row), *self.levels), self.row, per_card=per_card)
+        levels = (Level(prefix, self.row), *self.levels)
+        return Scope(folder, self.backends, levels, self.row, per_card=per_card, flags=self.flags)
+
+    def binding(self, reference: str) -> Binding | None:
+        """Return the var that a reference names, if it names one."""
+        return self.vars.get(reference.removeprefix("vars.")) if reference.startswith("vars.") else None
+
+    def is_flag(self, reference: str) -> bool:
+        """Tell whether a reference can only be true or false."""
+        return binding.is_flag if (binding := self.binding(reference)) else reference in self.flags
 
     def shares_card_with(self, other: Scope) -> bool:
         """Tell whether the steps of both run card by card, each case beside those of the same card."""

@@ -14,6 +14,7 @@ from planrun.plan.compiled import CompiledSchema, Subschema, compile_schema
 from planrun.plan.fields import Schema
 from planrun.plan.nodes import Node, Value
 from planrun.plan.references import NotYetKnown, Script, Template, Unresolvable, parse_template
+from planrun.plan.source import as_source, joined
 from planrun.plan.validate import UNKNOWN, Place, judge, misfit
 
 Lookup = Callable[[str], Value]
@@ -89,6 +90,9 @@ class _Typer:
                 self.places[path] = Place(node, schema)
                 return resolved
             node = Node.literal(resolved, node.position)
+        if schema.keywords.get("x-source") and isinstance(node.content, str):
+            parts = Script(template.texts, tuple(map(self._text, template.references))) if template else None
+            node = Node.literal(as_source(parts or Script(("", ""), (node.content,))), node.position)
         if "x-file" in schema.keywords and isinstance(node.content, str) and node.content:
             return self._file(node.content, node.position, schema.keywords["x-file"])
         self.places[path] = Place(node, schema)
@@ -163,7 +167,7 @@ class _Typer:
         assert self._lookup
         if template.is_one_reference:
             return self._lookup(template.references[0])
-        text = Script(template.texts, tuple(map(self._text, template.references))).shown()
+        text = joined(Script(template.texts, tuple(map(self._text, template.references))))
         if len(text) > limits.VALUE_SIZE:
             raise Unresolvable(f"the value is over the limit of {limits.VALUE_SIZE:,} characters")
         return text
@@ -204,6 +208,7 @@ def _scalar(text: str, plain: bool, schema: CompiledSchema) -> Any:
     if types is None:
         choices = [keywords["const"]] if "const" in keywords else keywords.get("enum", ())
         return next((choice for choice in choices if text in (str(choice), str(choice).lower())), text)
+    text = str(text)  # where it came from matters only to vars and matrices, which have no type
     if plain or "string" not in types:
         for name, read in _SCALAR_READERS.items():
             if name in types and (value := read(text)) is not None:
