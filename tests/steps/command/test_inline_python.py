@@ -5,8 +5,8 @@ import textwrap
 
 import pytest
 
-from planrun.errors import Caution
 from planrun.plan.references import Script
+from planrun.plan.source import Foreign
 from planrun.steps.command.python import KIND
 from tests.support import WINDOWS, Project
 
@@ -21,6 +21,17 @@ with multiprocessing.Pool(1) as pool: assert pool.map(abs, [-1]) == [1]"""
 MANY = """import multiprocessing, resource
 resource.setrlimit(resource.RLIMIT_NOFILE, (40, 40))
 for _ in range(50): p = multiprocessing.Process(); p.start(); p.join()"""
+FUTURE = """from concurrent.futures import *
+def f(card=0): assert card == 9, f"card {{card}}"
+with ThreadPoolExecutor(1) as pool:
+    {}"""
+TASK = """import asyncio
+async def f(): assert 0, "card 0"
+async def main():
+    global held
+    {}
+asyncio.run(main())"""
+WRONG_CARD = "failed", "AssertionError: card 0"
 # Each step's code, with its status and a part of its message or output.
 PORTABLE = {
     THREAD.format("assert 1 == 2", "t.join()"): ("failed", "(f) ended with AssertionError()"),
@@ -37,6 +48,24 @@ PORTABLE = {
     "import os; os._exit(-512)": ("failed", ""),
     "import sys; sys.exit('why')": ("failed", "why"),
     "import os, pickle; pickle.loads(pickle.dumps(os._exit))(0)": ("passed", ""),
+    FUTURE.format("pool.map(f, range(2))"): WRONG_CARD,
+    FUTURE.format("wait([pool.submit(f)], return_when=FIRST_EXCEPTION)"): WRONG_CARD,
+    FUTURE.format("held = pool.submit(f); wait([held]); wait([held], return_when=FIRST_EXCEPTION)"): WRONG_CARD,
+    FUTURE.format("assert pool.submit(f).exception(); pool.submit(f, 9)"): ("passed", ""),
+    FUTURE.format("try: list(pool.map(f, range(3)))\n    except AssertionError: pass"): ("passed", ""),
+    TASK.format("await asyncio.wait([asyncio.create_task(f())])"): WRONG_CARD,
+    TASK.format("held = asyncio.create_task(f()); await asyncio.wait([held])"): WRONG_CARD,
+    TASK.format("await asyncio.wait([asyncio.get_running_loop().run_in_executor(None, [].pop)])"): (
+        "failed",
+        "IndexError",
+    ),
+    TASK.format("await asyncio.gather(f(), asyncio.to_thread([].pop), return_exceptions=True)"): ("passed", ""),
+    TASK.format("asyncio.create_task(f()).cancel(); held = asyncio.create_task(asyncio.sleep(60))"): ("passed", ""),
+    TASK.format("f()"): ("failed", "RuntimeError: coroutine 'f' was never awaited"),
+    "async def f(): pass\nheld = f()": ("failed", "RuntimeError: coroutine 'f' was never awaited"),
+    "async def f(): pass\nf().close()": ("passed", ""),
+    "n = ${{ gpu.count }}\nif [].count(0) == n: print()": ("failed", "TypeError: a reference is a str"),
+    "n = ${{ gpu.count }}\nassert str(0) == n and type(n) is str and n in {str(0)}": ("passed", ""),
     "# assert False": ("error", "only comments"),
     CHILD.format("assert 1 == 2", "spawn", "p.join()"): ("failed", "exit code 1, which nothing read"),
     CHILD.format("time.sleep(60)", "spawn", "p.terminate(); p.join()"): ("passed", ""),
@@ -49,6 +78,11 @@ POSIX = {
     CHILD.format("sys.exit(3)", "fork", "p.join(); assert p.exitcode == 3"): ("passed", ""),
     CHILD.format("time.sleep(60)", "fork", "p.kill(); p.join()"): ("passed", ""),
     CHILD.format("time.sleep(60)", "fork", "pass").replace("=f", "=f, daemon=True"): ("passed", ""),
+    CHILD.format("1 / 0", "fork", "p.join()")
+    .replace("import multiprocessing,", "mp = __import__('multi' 'processing'); import")
+    .replace("multiprocessing.", "mp."): ("failed", "exit code 1"),
+    POOL + "; pool.apply_async([].pop).wait()": ("failed", "IndexError"),
+    POOL + "; result = pool.apply_async([].pop); result.wait(); assert not result.successful()": ("passed", ""),
     POOL: ("passed", ""),
     MANY: ("passed", ""),
 }
@@ -67,14 +101,13 @@ def test_a_failure_outside_the_main_thread_or_an_exit_code_that_wraps_is_red(out
     code, (status, text) = list(CASES.items())[index]
     step = outcome.report["steps"][index]
     assert step["status"] == status, (code, step)
-    assert text in f"{step['message']} {step.get('output')}", (code, step)
+    is_headline = "Error" in text and "ended with" not in text and status == "failed"
+    assert text in (step["message"] if is_headline else f"{step['message']} {step.get('output')}"), (code, step)
 
 
-def cautions(code, value):
+def refusals(code, value):
     texts = tuple(code.split("@"))
-    messages = list(KIND.check(Script(texts, (value,) * (len(texts) - 1)), {}, None))
-    assert all(isinstance(message, Caution) for message in messages)
-    return messages
+    return list(KIND.check(Script(texts, (value,) * (len(texts) - 1)), {}, None))
 
 
 @pytest.mark.parametrize(
@@ -86,20 +119,27 @@ def cautions(code, value):
         ("if a or @: f()", "0", "true even when"),
         ("x = 1 if @ else 2", "no", "true even when"),
         ("x = bool(@)", "false", "true even when"),
-        ("load(shuffle=@)", "false", "true even when"),
+        ("load(shuffle=@)", "false", "an option takes"),
+        ("if @: f()", Foreign("0"), "true even when"),
+        ("assert all([a, @])", "false", "true even when"),
+        ("a, b = 1, @\nc = b\nwhile c: f()", "false", "true even when"),
+        ("x = @ or 'false'\nif x: f()", "false", "true even when"),
+        ("config = {'strict': @}\nif config['strict']: f()", "false", "true even when"),
+        ("def f(strict):\n  assert strict\nf(@)", "false", "line 2 of the code"),
+        ("for flag in [@]:\n  assert flag", "false", "true even when"),
         ("pass\nstrict = @\nif strict: f()", "false", "line 3 of the code"),
         ("if @ == 3: f()", "3", "never equals"),
         ("if @ is True: f()", "true", "never equals"),
         ("if @ in (1, 2): f()", "3", "never equals"),
-        ("assert torch.cuda.device_count() != @", "", "never equals"),
+        ("assert len(a) != @", "", "never equals"),
         ("n = len(a)\nassert @ != n", "3", "never equals"),
         ("assert @ < @", "10", "used as a number"),
         ("assert 0 < a < @ < 1e3", "10", "used as a number"),
         ("size = @ * 1024", "3", "used as a number"),
     ],
 )
-def test_a_reference_that_is_used_as_a_number_or_a_truth_value_gets_a_warning(code, value, text):
-    [message] = cautions(code, value)
+def test_a_reference_that_is_used_as_a_number_or_a_truth_value_is_refused(code, value, text):
+    [message] = refusals(code, value)
     assert text in message
 
 
@@ -110,6 +150,12 @@ def test_a_reference_that_is_used_as_a_number_or_a_truth_value_gets_a_warning(co
         ("assert @ == 'true' or @ in ('a', 'b')", "false"),
         ("if @: f()", "/opt/rocm"),
         ("if @: f()", ""),
+        ("if @: f()", Foreign("true")),
+        ("x = @\nx = x == 'true'\nif x: f()", "false"),
+        ("def f(mode):\n  assert mode == 'true'\nf(mode=@); '{a}'.format(a=@)", "false"),
+        ("n = @\ndef f(n): return n * 2\nlist(map(f, [int(n)]))", "3"),
+        ("n = None\nif a: n = @\nif n is None: f()", "3"),
+        ("c = {'n': @}\nc = {k: int(v) for k, v in c.items()}\nassert c['n'] == 3", "3"),
         ("n = int(@ or 1)", "3"),
         ("n = @\nn = int(n)\nassert n == 3", "3"),
         ("assert torch.__version__ >= @", "2.10"),
@@ -119,14 +165,5 @@ def test_a_reference_that_is_used_as_a_number_or_a_truth_value_gets_a_warning(co
         ("os.environ.update(VERBOSE=@); os.getenv('A', default=@)", "true"),
     ],
 )
-def test_one_that_is_used_as_text_gets_none(code, value):
-    assert cautions(code, value) == []
-
-
-def test_xfail_does_not_excuse_code_that_cannot_be_parsed(project):
-    outcome = project.run("""
-        checks:
-          - {id: typo, python: "print(1", xfail: known}
-          - {id: ran, python: "eval('print(1')", xfail: known}
-        """)
-    assert outcome.statuses == {"typo": "failed", "ran": "xfailed"}
+def test_one_that_is_used_as_text_is_not(code, value):
+    assert refusals(code, value) == []

@@ -9,7 +9,7 @@ from typing import Any
 
 from planrun.engine.context import StepContext, StepView
 from planrun.engine.kinds import StepKind
-from planrun.errors import Caution, CommandFailed, StepError
+from planrun.errors import StepError
 from planrun.host.interpreter import host_python
 from planrun.host.shells import Launch, are_plain, value_variable
 from planrun.plan.fields import field
@@ -35,14 +35,10 @@ def _run(step: StepContext) -> str:
         str(script),
         str(deadline),
     ]
-    values = {value_variable(index): value for index, value in enumerate(step.value.values)}
+    values = {value_variable(index): str(value) for index, value in enumerate(step.value.values)}
     if mark := last_command_mark(step):
         values["PLANRUN_MARK"] = str(mark)
-    try:
-        return run_and_judge(step, Launch(argv, values), shown_as=_shown(step.value))
-    except CommandFailed as failure:
-        failure.ran &= _parsed(source) is not None
-        raise
+    return run_and_judge(step, Launch(argv, values), shown_as=_shown(step.value))
 
 
 def _parsed(source: str) -> ast.Module | None:
@@ -76,7 +72,7 @@ def _check(code: Script, options: Mapping[str, Any], os_name: str | None) -> Ite
     if (tree := _parsed(_with_placeholders(code))) is None:
         return  # the interpreter under test may be newer than this one; if not, it will say so
     placeholders = {_placeholder(index): value for index, value in enumerate(code.values)}
-    yield from map(Caution, mistaken_uses(tree, placeholders))
+    yield from mistaken_uses(tree, placeholders)
     for node in ast.walk(tree):
         if isinstance(node, ast.Expr) and isinstance(node.value, ast.Name) and node.value.id in placeholders:
             yield "in Python a reference is a str, never code, so alone on a line it would do nothing"

@@ -6,6 +6,7 @@ import ast
 import atexit
 import contextlib
 import faulthandler
+import gc
 import importlib.machinery
 import os
 import re
@@ -15,14 +16,63 @@ import threading
 import time
 import traceback
 import types
+import warnings
+from collections.abc import Callable, Mapping
 from typing import Any, NoReturn
 
 _PLACEHOLDER = re.compile(r"__(PLANRUN_VALUE_\d+)__")
 _DUMP_BEFORE_DEADLINE_SECONDS = 0.5
 _SPAWNED_MAIN = "planrun_step"
+_NUMBER_OR_FLAG = re.compile(r"true|false|[-+]?[0-9.]+(e[-+]?[0-9]+)?", re.IGNORECASE)
+_MOST_FAULTS = 10
+
+
+class _Compared(str):
+    """A reference while it is compared. As a str it would never equal a number, and say nothing."""
+
+    __hash__ = str.__hash__
+
+    def __eq__(self, other: object) -> bool:
+        if hasattr(other, "__float__") and not isinstance(other, str):
+            raise TypeError(f"a reference is a str, so {str(self)!r} never equals {other!r}; write `int(${{{{ … }}}})`")
+        return str(self) == other
+
+    def __ne__(self, other: object) -> bool:
+        return not self == other
+
+
+def _compared(value: object) -> object:
+    return _Compared(value) if type(value) is str and _NUMBER_OR_FLAG.fullmatch(value) else value
 
 
 class _Values(ast.NodeTransformer):
+    """Puts the references' values in the place of their placeholders."""
+
+    def __init__(self, tree: ast.Module) -> None:
+        stored = [node.id for node in ast.walk(tree) if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)]
+        self._names: set[str] = set()  # those that hold a reference and nothing else
+        for node in ast.walk(tree):
+            if isinstance(node, ast.Assign) and self._is_reference(node.value):
+                names = (target.id for target in node.targets if isinstance(target, ast.Name))
+                self._names.update(name for name in names if stored.count(name) == 1)
+
+    def _is_reference(self, node: ast.expr) -> bool:
+        text = node.id if isinstance(node, ast.Name) else node.value if isinstance(node, ast.Constant) else None
+        return isinstance(text, str) and bool(
+            _PLACEHOLDER.fullmatch(text) or (isinstance(node, ast.Name) and text in self._names)
+        )
+
+    def visit_Compare(self, node: ast.Compare) -> ast.AST:
+        sides = [node.left, *node.comparators]
+        is_open = any(not isinstance(side, ast.Constant) and not self._is_reference(side) for side in sides)
+        if is_open and not any(isinstance(op, (ast.Is, ast.IsNot)) for op in node.ops):
+            for index, side in enumerate(sides):
+                if self._is_reference(side):
+                    call = ast.Call(ast.Name("__planrun_compared__", ast.Load()), [side], [])
+                    sides[index] = ast.fix_missing_locations(ast.copy_location(call, side))
+            node.left, *node.comparators = sides
+        return self.generic_visit(node)
+
     def visit_Name(self, node: ast.Name) -> ast.AST:
         found = _PLACEHOLDER.fullmatch(node.id)
         return ast.copy_location(ast.Constant(os.environ.get(found[1], "")), node) if found else node
@@ -33,12 +83,36 @@ class _Values(ast.NodeTransformer):
         return node
 
 
+class _AfterImport:
+    """Calls a function with a module once it is imported. Importing them all would take longer than a short step."""
+
+    def __init__(self, patches: Mapping[str, Callable[[Any], None]]) -> None:
+        self._patches = patches
+        for name in patches.keys() & sys.modules.keys():
+            patches[name](sys.modules[name])
+
+    def find_spec(self, name: str, path: Any = None, target: Any = None) -> Any:
+        spec: Any = importlib.machinery.PathFinder.find_spec(name, path) if name in self._patches else None
+        if spec:
+            execute = spec.loader.exec_module
+
+            def execute_and_patch(module: Any) -> None:
+                execute(module)
+                if module.__name__ == name:  # a zip file has one loader for all its modules
+                    self._patches[name](module)
+
+            spec.loader.exec_module = execute_and_patch
+        return spec
+
+
 class _Verdict:
     """Makes an exit code of 0 into 1 after a failure that Python only prints, or does not tell of at all."""
 
     def __init__(self, script: str) -> None:
         self._script = script
-        self._faults: list[str] = []
+        self._faults: list[tuple[str, str]] = []  # what happened, and its traceback
+        self._unread: dict[Any, BaseException] = {}  # the exception of each future that the script has not asked
+        self._is_forked = False
         self._children: dict[Any, Any] = {}  # each Process whose exit code the script has not read, with its Popen
         self._exit = os._exit
         self._print_thread_failure = threading.excepthook
@@ -55,14 +129,17 @@ class _Verdict:
         atexit.register(self._at_exit)  # the first to be registered runs last, once threads and children are joined
         if sys.platform != "win32":
             os.register_at_fork(after_in_child=self._forget)
-        with open(self._script, "rb") as file:
-            if b"multiprocessing" in file.read():  # importing it takes as long as a short step
-                self._watch_children()
+        warnings._warn_unawaited_coroutine = self._never_awaited  # type: ignore[attr-defined]
+        patches = {
+            "multiprocessing.process": self._watch_children,
+            "multiprocessing.pool": self._watch_pools,
+            "concurrent.futures._base": self._watch_futures,
+            "asyncio.base_events": self._watch_loops,
+        }
+        sys.meta_path.insert(0, _AfterImport(patches))
 
-    def _watch_children(self) -> None:
-        from multiprocessing.process import BaseProcess
-
-        base: Any = BaseProcess
+    def _watch_children(self, module: Any) -> None:
+        base = module.BaseProcess
         start, kill, exitcode = base.start, base.kill, base.exitcode.fget
 
         def watched_start(process: Any) -> None:
@@ -83,22 +160,98 @@ class _Verdict:
 
         base.start, base.kill, base.exitcode = watched_start, watched_kill, property(watched_exitcode)
 
+    def _watch_futures(self, module: Any) -> None:
+        self._watch_results(
+            module.Future, "set_exception", lambda future, error: error, "result", "exception", "cancel"
+        )
+
+    def _watch_pools(self, module: Any) -> None:
+        def failure(result: Any, index: int, outcome: tuple[bool, Any]) -> Any:
+            return None if outcome[0] or getattr(result, "_error_callback", None) else outcome[1]
+
+        self._watch_results(module.ApplyResult, "_set", failure, "get", "successful")
+        self._watch_results(module.MapResult, "_set", failure)
+        for iterator in module.IMapIterator, module.IMapUnorderedIterator:
+            self._watch_results(iterator, "_set", failure, "next", "__next__")
+
+    def _watch_results(self, owner: Any, setter: str, failure: Callable[..., Any], *readers: str) -> None:
+        """Keep each exception that the method `setter` is given, until one of the methods `readers` is called."""
+        set_outcome = getattr(owner, setter)
+
+        def watched_set(future: Any, *outcome: Any, **named: Any) -> None:
+            if (error := failure(future, *outcome, *named.values())) is not None:
+                self._unread.setdefault(future, error)
+                if getattr(future, "_planrun_read", False):
+                    self._unread.pop(future, None)
+            set_outcome(future, *outcome, **named)
+
+        def watched(read: Any) -> Any:
+            def watched_read(future: Any, *arguments: Any, **named: Any) -> Any:
+                # wait(FIRST_EXCEPTION) looks at the exception, and tells nobody.
+                if read.__name__ != "exception" or sys._getframe(1).f_globals is not read.__globals__:
+                    future._planrun_read = True
+                    self._unread.pop(future, None)
+                return read(future, *arguments, **named)
+
+            return watched_read
+
+        setattr(owner, setter, watched_set)
+        for name in readers:
+            setattr(owner, name, watched(getattr(owner, name)))
+
+    def _watch_loops(self, module: Any) -> None:
+        log = module.BaseEventLoop.default_exception_handler
+
+        def watched_log(loop: Any, context: dict[str, Any]) -> None:
+            error = context.get("exception")
+            if error and ("future" in context or _frames_from(self._script, error.__traceback__)):
+                self._failed("a task", error)
+            log(loop, context)
+
+        module.BaseEventLoop.default_exception_handler = watched_log
+
+    def _never_awaited(self, coroutine: Any) -> None:
+        error = RuntimeError(f"coroutine '{coroutine.__qualname__}' was never awaited")
+        frames = types.TracebackType(None, coroutine.cr_frame, -1, coroutine.cr_code.co_firstlineno)
+        self._failed("a coroutine", error.with_traceback(frames))
+
     def _thread_ended(self, failure: Any) -> None:
         name = failure.thread.name if failure.thread else "a thread"
         if not isinstance(failure.exc_value, SystemExit):
-            self._faults.append(f"{name} ended with {failure.exc_value!r}")
+            self._failed(name, failure.exc_value)
         elif failure.exc_value.code:
-            self._faults.append(f"{name} called sys.exit({failure.exc_value.code!r})")
+            self._faults.append((f"{name} called sys.exit({failure.exc_value.code!r})", ""))
         self._print_thread_failure(failure)
 
     def _exception_ignored(self, failure: Any) -> None:
         # Libraries' own __del__ methods often raise at exit, and do no harm.
         if _frames_from(self._script, failure.exc_traceback) and not isinstance(failure.exc_value, SystemExit):
-            self._faults.append(f"a callback ended with {failure.exc_value!r}")
+            self._failed("a callback", failure.exc_value)
         sys.__unraisablehook__(failure)
 
+    def _failed(self, who: str, error: BaseException) -> None:
+        frames = _frames_from(self._script, error.__traceback__) or error.__traceback__
+        told = "".join(traceback.format_exception(type(error), error, frames))
+        if not frames and error.__cause__:  # a pool quotes its worker's traceback as the cause
+            told = str(error.__cause__).strip('"\n') + "\n"
+        self._faults.append((f"{who} ended with {error!r}, which nothing read", told))
+
+    def _find_dropped_work(self) -> None:
+        """Find the tasks and coroutines that are still held, of which Python would tell only after the verdict."""
+        future = getattr(sys.modules.get("asyncio.futures"), "Future", ())
+        for found in gc.get_objects():
+            if type(found) is types.CoroutineType:
+                import inspect
+
+                if inspect.getcoroutinestate(found) == inspect.CORO_CREATED:
+                    self._never_awaited(found)
+            elif issubclass(type(found), future) and found._log_traceback:
+                self._failed("a task", found.exception())
+
     def _forget(self) -> None:
+        self._is_forked = True
         self._faults.clear()
+        self._unread.clear()
         self._children.clear()
 
     def _at_exit(self) -> None:
@@ -110,15 +263,21 @@ class _Verdict:
         seen_as = code if sys.platform == "win32" else code % 256
         if seen_as:
             return False
+        if not self._is_forked:  # looking at each object would copy the parent's memory
+            self._find_dropped_work()
+        for error in list(self._unread.values())[:_MOST_FAULTS]:
+            self._failed("a future", error)
         faults = [*self._faults]
         if code:
-            faults.append(f"the exit code {code} would be read as 0, since only its low 8 bits count")
+            faults.append((f"the exit code {code} would be read as 0, since only its low 8 bits count", ""))
         for process, popen in list(self._children.items()):
             if popen.poll() not in (None, 0, -signal.SIGTERM):
-                faults.append(f"{process.name} ended with the exit code {popen.returncode}, which nothing read")
-        for fault in faults:
-            with contextlib.suppress(OSError, ValueError):  # the script may have closed it
-                print(f"error: {fault}", file=sys.__stderr__, flush=True)
+                faults.append((f"{process.name} ended with the exit code {popen.returncode}, which nothing read", ""))
+        # A traceback comes last, so that its exception is the step's message.
+        report = "".join(f"error: {fault}\n" for fault, _ in faults[:_MOST_FAULTS])
+        report += next((told for _, told in faults if told), "")
+        with contextlib.suppress(OSError, ValueError):  # the script may have closed it
+            print(report, end="", file=sys.__stderr__, flush=True)
         return bool(faults)
 
 
@@ -154,7 +313,9 @@ def _unmark_unless_a_program_failed(mark: str, ending: BaseException) -> None:
 def _run(script: str, namespace: dict[str, object]) -> None:
     mark = os.environ.pop("PLANRUN_MARK", "")
     with open(script, encoding="utf-8") as file:
-        tree = _Values().visit(ast.parse(file.read(), script))
+        tree = ast.parse(file.read(), script)
+    tree = _Values(tree).visit(tree)
+    namespace["__planrun_compared__"] = _compared
     if mark:
         _mark_last_statement(tree, mark)
     try:
