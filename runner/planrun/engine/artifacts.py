@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
 from planrun.engine.context import StepContext
-from planrun.engine.globs import describe_dangling, files_matching, paths_within
+from planrun.engine.globs import describe_dangling, paths_matching, paths_within
 from planrun.host.archives import BLOCK_BYTES, BrokenArchive, container_of, unpacked
 from planrun.host.redaction import PieceStream, Redactor
 from planrun.text import plural
@@ -29,7 +29,7 @@ def keep_artifacts(step: StepContext, patterns: Sequence[str]) -> Artifacts:
     kept, left_out, withheld = [], [], []
     paths: dict[Path, None] = {}
     for pattern in filter(None, patterns):
-        found = dict.fromkeys(paths_within(files_matching(pattern, step.cwd), step, written=pattern))
+        found = dict.fromkeys(paths_within(paths_matching(pattern, step), step))
         left_out += [] if found else [f"no artifact matches {pattern}"]
         paths |= found
     if dangling := [path for path in paths if path.is_symlink() and not os.path.exists(path)]:

@@ -324,8 +324,8 @@ class StepRun:
             if not_numbers:
                 name = not_numbers[0]
                 raise StepError(f"its metric {name} is {context.metrics[name]!r}, which is not a finite number")
-            self._hold_to_the_baseline(context)
-            return message
+            new = self._hold_to_the_baseline(context)
+            return f"{message} (not in the baseline: {', '.join(new)})".strip() if new else message
         except StepEnded:
             raise
         except PlanrunError as error:
@@ -335,12 +335,12 @@ class StepRun:
         except BaseException as error:  # no signal reaches this thread, so even a KeyboardInterrupt is the kind's
             raise StepError(kind_broke(self._kind.name, error), details=traceback.format_exc()) from None
 
-    def _hold_to_the_baseline(self, context: StepContext) -> None:
+    def _hold_to_the_baseline(self, context: StepContext) -> list[str]:
+        """Return the metrics that are too new for the baseline."""
         baseline = self._runtime.baseline
-        if baseline and context.better and not context.service:
-            step_id = self._runtime.redactor.text(self.result.id)
-            if unjudged := baseline.judge(step_id, self.result.metrics, context.better):
-                context.warn(f"{', '.join(unjudged)} cannot be judged: no {step_id} that passed has it in the baseline")
+        if not baseline or context.service:
+            return []
+        return baseline.judge(self._runtime.redactor.text(self.result.id), self.result.metrics, context.better)
 
     def _collect(self, context: StepContext) -> list[str]:
         """Take what the kind reported, as values that every report can hold. Give the metrics that are no numbers."""
@@ -365,7 +365,7 @@ class StepRun:
                 self.result.artifacts, left_out = keep_artifacts(context, self._settings["artifacts"])
                 for remark in left_out:
                     self._remark(remark)
-        except OSError as error:
+        except (OSError, StepEnded) as error:
             self._add_trouble(f"cannot keep its artifacts: {error}")
 
     def _close_log(self) -> None:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import fnmatch
-import glob
 import os
 import re
 from collections import deque
@@ -31,27 +30,14 @@ def paths_matching(pattern: str, step: StepContext, *, hidden: bool = False) -> 
     return sorted(set(_walk(step.cwd / head, parts, step, hidden=hidden, through_links=True)))
 
 
-def files_matching(pattern: str, folder: Path) -> list[Path]:
-    if os.path.lexists(folder / pattern):
-        return [folder / pattern]
-    head = Path(pattern)
-    while not (folder / head).is_dir() and head != head.parent:
-        head = head.parent
-    names = glob.glob(str(Path(pattern).relative_to(head)), root_dir=folder / head, recursive=True)
-    return [folder / head / name for name in sorted(names)]
-
-
 def paths_within(
-    found: Iterable[Path], step: StepContext, *, names: str = "*", through_links: bool = False, written: str = ""
+    found: Iterable[Path], step: StepContext, *, names: str = "*", through_links: bool = False
 ) -> Iterator[Path]:
     """Yield the files that a glob found, and what has such `names` at any depth in the folders that it found."""
     for path in (Path(os.path.abspath(path)) for path in found):
         if os.path.isdir(path):
             yield from sorted(_walk(path, (_ANY_DEPTH, names), step, hidden=True, through_links=through_links))
-        elif not written or not any(
-            path.is_relative_to(own) and not Path(os.path.abspath(step.cwd / written)).is_relative_to(own)
-            for own in (step.runtime.out_dir, step.work_dir.parent)
-        ):
+        else:
             yield path
 
 

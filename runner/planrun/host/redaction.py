@@ -156,10 +156,10 @@ class Redactor:
         held = _HELD_BYTES + _LONGEST_ENCODING * max(map(len, self._forms), default=0)
         if len(data) - cut <= 2 * held:
             return cut
-        cut = len(data) - held
-        for start, end in reversed(self._spans(data)):
-            if start - _LABEL_BYTES < cut <= end:
-                cut = max(start - _LABEL_BYTES, 0)
+        cut, window = len(data) - held, max(0, len(data) - 3 * held)
+        for start, end in reversed(self._spans(data[window:])):
+            if start - _LABEL_BYTES < cut - window <= end:
+                cut = max(window + start - _LABEL_BYTES, 0)
         return cut or len(data) - held
 
     def _spans(self, data: bytes) -> list[Span]:
