@@ -30,14 +30,10 @@ class Problem(NamedTuple):
 
 
 class PlanWarning(Problem):
-    """A plan is legal, but may not do what its author meant. --strict makes it an error."""
+    """Doubt about a machine that can be sound, at the step that met it. --strict makes it an error."""
 
     def __str__(self) -> str:
         return f"{self.position.file}:{self.position.line}: warning: {self.message}"
-
-
-class Caution(str):
-    """A message from a kind's `check` that is only a warning."""
 
 
 class PlanError(PlanrunError):

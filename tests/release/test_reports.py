@@ -85,7 +85,7 @@ def test_rerun_failed_takes_what_was_red_blocked_or_not_started(project, name, a
     ("names", "code", "notices"),
     [
         ("gpu", 0, []),
-        ("green gpu", 0, [f"{NO_GPU} on node1"]),
+        ("green gpu", 1, [f"{NO_GPU} on node1"]),
         ("every-status gpu", 1, [f"{NO_GPU} on node2"]),
         ("shard-1 shard-2", 0, [NO_GPU]),
         ("shard-1", 1, [NO_GPU]),
@@ -125,7 +125,7 @@ def test_a_merge_of_stored_runs_or_of_their_stored_merge_holds_all_that_it_did(p
     names = merge if again else " ".join(copies.values())
     for run, name in copies.items():
         project.write(f"reports/runs/{run}/report.json", (STORED / "reports" / f"{name}.json").read_text())
-    outcome = cli("merge", *files(names), "--out", "out")
+    outcome = cli("merge", *files(names), "--mixed", "--out", "out")
     released = stored(f"reports/{merge}.json")
     del released["versions"]
     # Logs and artifacts are not stored, so there is nothing for these to name.
@@ -147,7 +147,7 @@ def test_merge_groups_failures_by_their_cause(cli):
     }
 
 
-@pytest.mark.parametrize("baseline", ["lab-green"])
+@pytest.mark.parametrize("baseline", ["lab-green", "lab-merge"])
 def test_a_stored_run_is_a_baseline(project, baseline):
     plan = (STORED / "plans" / "lab.yaml").read_text()
     for rate, red in (900, []), (500, ["bandwidth"]):

@@ -123,7 +123,6 @@ class Executor:
             run.end(StepError(f"planrun broke: {type(error).__name__}: {error}", details=traceback.format_exc()))
         if settings is None:
             run.label(step.settings or {key: resolve_text(step, key, resolver) for key in _LABELS})
-        run.warnings += sorted(resolver.warnings)
         self._runs[step.id] = run.result.status, dict(run.result.outputs)
         if run.result.metrics:
             self._measured[step.id] = run.result
