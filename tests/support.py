@@ -13,12 +13,9 @@ from pathlib import Path
 
 import pytest
 
-from planrun.pipeline.machine import SIGNS_OF_A_GPU
-
 ROOT = Path(__file__).resolve().parents[1]
 WINDOWS = sys.platform == "win32"
 HAS_EVERY_TOOL = bool(os.environ.get("PLANRUN_TEST_NO_SKIPS"))  # set by .ci/run, which installs them all
-_CI_VARIABLES = (*SIGNS_OF_A_GPU, "GITHUB_STEP_SUMMARY")
 
 
 def need(thing, reason):
@@ -95,9 +92,12 @@ class Project:
     """A user's folder."""
 
     def __init__(self, folder):
+        from planrun.pipeline.machine import SIGNS_OF_A_GPU  # a script may import ROOT to find planrun
+
         self.folder = folder
         self.launcher = [sys.executable, "-m", "planrun"]
-        self.env = {name: value for name, value in os.environ.items() if name not in _CI_VARIABLES}
+        left_out = (*SIGNS_OF_A_GPU, "GITHUB_STEP_SUMMARY")
+        self.env = {name: value for name, value in os.environ.items() if name not in left_out}
         import_path = [str(ROOT / "runner"), *filter(None, [os.environ.get("PYTHONPATH")])]
         self.env.update(PYTHONPATH=os.pathsep.join(import_path), PYTHONIOENCODING="utf-8")
 

@@ -17,7 +17,7 @@ checks:
   - {id: facts, run: "echo ${{ os }} ${{ backend }} ${{ gpu.count }} ${{ vars.cc }}", <<: *said}
   - {id: splice, run: [echo, "${{ vars.sizes }}", "$${{ kept }}"], <<: *said}
   - {id: one-word, matrix: {text: [{name: odd, value: "a;  $b"}]}, run: "printf '<%s>' ${{ matrix.text.value }}", <<: *said}
-  - {id: size, matrix: {n: "${{ vars.sizes }}"}, python: "print("${{ matrix.n }}${{ matrix.n }}")", <<: *said}
+  - {id: size, matrix: {n: "${{ vars.sizes }}"}, python: "print('${{ matrix.n }}${{ matrix.n }}')", <<: *said}
   - {id: same-row, needs: size, matrix: {n: "${{ vars.sizes }}"}, run: "echo ${{ steps.size.said }}", <<: *said}
   - {id: named-row, needs: "size[n=2]", run: "echo ${{ steps.size[n=2].said }}", <<: *said}
   - {id: greet, include: parts/greet.yaml, with: {word: hello}, matrix: {who: [you]}}
