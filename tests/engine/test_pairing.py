@@ -33,6 +33,7 @@ def load(project, plan):
         (f"setup: [{MODES}]\nchecks: [run: x]", "inherits MODE from both"),
         (f"setup: [venv: {{}}, {PINS}]\nchecks: [run: x]", "inherits six from both"),
         (f"setup: [venv: {{}}, {PINS}]\nchecks: [{{{ROWS}, run: x}}]", "puts six into the same venv"),
+        (f"setup: [venv: {{}}, {PINS[:-1]}, when: {{os: linux}}}}]\nchecks: [{{{ROWS}, run: x}}]", "puts six into"),
         (f"setup: [venv: {{}}]\nchecks: [{PINS}, {{needs: pin, {ROWS}, run: x}}]", "puts six into the same venv"),
     ],
 )

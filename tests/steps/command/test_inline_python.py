@@ -31,6 +31,8 @@ async def main():
     global held
     {}
 asyncio.run(main())"""
+FIRST = """tasks = list(map(asyncio.create_task, [asyncio.sleep(0), asyncio.sleep(60), asyncio.wait_for(f(), 60)]))
+    done, pending = await asyncio.wait(tasks, return_when=asyncio.FIRST_EXCEPTION)"""
 WRONG_CARD = "failed", "AssertionError: card 0"
 # Each step's code, with its status and a part of its message or output.
 PORTABLE = {
@@ -61,6 +63,12 @@ PORTABLE = {
     ),
     TASK.format("await asyncio.gather(f(), asyncio.to_thread([].pop), return_exceptions=True)"): ("passed", ""),
     TASK.format("asyncio.create_task(f()).cancel(); held = asyncio.create_task(asyncio.sleep(60))"): ("passed", ""),
+    TASK.format(FIRST + ""): WRONG_CARD,
+    TASK.format(FIRST + "; assert any([task.exception() for task in done]) and tasks[1] in pending"): ("passed", ""),
+    CHILD.format("import threading; threading.Thread(target=[].pop).start()", "spawn", "p.join()"): (
+        "failed",
+        "exit code 1",
+    ),
     TASK.format("f()"): ("failed", "RuntimeError: coroutine 'f' was never awaited"),
     "async def f(): pass\nheld = f()": ("failed", "RuntimeError: coroutine 'f' was never awaited"),
     "async def f(): pass\nf().close()": ("passed", ""),

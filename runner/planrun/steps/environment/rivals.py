@@ -16,6 +16,7 @@ from planrun.engine.scheduler import ReadyQueue
 from planrun.errors import PlanrunError, Position, Problem, UsageError
 from planrun.host.environment import EnvChange, Environment
 from planrun.plan.model import Step, cells_of
+from planrun.plan.nodes import Node
 from planrun.plan.resolver import Resolver, is_left_out, reason_to_skip
 
 _KINDS = ("venv", "pip", "set_env")
@@ -28,19 +29,19 @@ def rival_problems(steps: Sequence[Step]) -> list[Problem]:
     if sum(step.kind == "venv" for step in givers) < 2 and not any(step.row for step in givers):
         return []
     resolver = Resolver()
-    certain = {step.id for step in givers if _is_certain(step, resolver)}
-    if any(step.kind == "venv" and step.id not in certain and not is_left_out(step, resolver) for step in givers):
-        return []
-    inherited = _foreseen(steps, certain)
+    foreseen = {step.id for step in givers if _is_foreseen(step, resolver)}
+    # Where the machine decides which venvs are made, only the engine can tell whether a step has two.
+    is_sure = all(_is_certain(step, resolver) for step in givers if step.kind == "venv" and step.id in foreseen)
+    inherited = _inherited(steps, foreseen)
     installs: dict[str | None, list[int]] = defaultdict(list)  # by their venv
     for order, step in enumerate(steps):
-        if step.kind == "pip" and step.row and step.id in certain:
+        if step.kind == "pip" and step.row and step.id in foreseen:
             installs[inherited[step.id].python].append(order)
     problems: dict[Position, str] = {}
     for order, step in enumerate(steps):
         own = inherited[step.id]
         if step.position not in problems and not is_left_out(step, resolver):
-            if own.ambiguity:
+            if own.ambiguity and is_sure:
                 problems[step.position] = f"{step.id}: {own.ambiguity.message}. {own.ambiguity.remedy}"
             elif message := next(_overwritten(steps, order, own, installs[own.python]), None):
                 problems[step.position] = message
@@ -74,8 +75,23 @@ def _is_certain(step: Step, resolver: Resolver) -> bool:
         return False
 
 
-def _foreseen(steps: Sequence[Step], certain: set[str]) -> dict[str, Inherited]:
-    """Work out what each step would inherit if those that are `certain` passed."""
+def _is_foreseen(step: Step, resolver: Resolver) -> bool:
+    """Tell whether to count on a step. An install counts unless the machine may choose among its rows."""
+    if step.kind == "set_env" or (step.kind == "pip" and any(_reads_row(guard.condition) for guard in step.guards)):
+        return _is_certain(step, resolver)
+    return not is_left_out(step, resolver)
+
+
+def _reads_row(node: Node) -> bool:
+    if isinstance(node.content, str):
+        return "matrix." in node.content
+    if isinstance(node.content, list):
+        return any(map(_reads_row, node.content))
+    return any("matrix." in key or _reads_row(value) for key, value in node.content.items())
+
+
+def _inherited(steps: Sequence[Step], foreseen: set[str]) -> dict[str, Inherited]:
+    """Work out what each step would inherit if the `foreseen` ones passed."""
     queue, inheritance = ReadyQueue(steps, builds_first=False), PairedInheritance(Environment({}), steps)
     inherited: dict[str, Inherited] = {}
     passed_on: dict[str, Inherited] = {}
@@ -84,7 +100,7 @@ def _foreseen(steps: Sequence[Step], certain: set[str]) -> dict[str, Inherited]:
         passed_on[name] = inherited[name] = inheritance.for_step(
             step, [passed_on[each] for each in queue.parents[name]]
         )
-        if name in certain and (step.row or step.kind == "venv"):
+        if name in foreseen and (step.row or step.kind == "venv"):
             own = Contribution(queue.order[name], [_change(step)], name if step.kind == "venv" else None)
             passed_on[name] = inheritance.extended(inherited[name], own)
     return inherited
@@ -104,8 +120,7 @@ def _packages(step: Step) -> dict[str, str]:
     from planrun.packages.distributions import as_requirement
 
     if step.settings is None:
-        uses_row = any("matrix." in str(node.content) for node in step.body.scalars_with_references())
-        return {_UNNAMED: step.id} if uses_row or step.scope.levels[0].row else {}
+        return {_UNNAMED: step.id} if _reads_row(step.body) or step.scope.levels[0].row else {}
     value = step.settings["pip"]
     source = repr([value.get(key) for key in ("index_url", "default_index_url", "find_links", "constraints", "pre")])
     packages: dict[str, str] = {}

@@ -134,7 +134,7 @@ class _Verdict:
             "multiprocessing.process": self._watch_children,
             "multiprocessing.pool": self._watch_pools,
             "concurrent.futures._base": self._watch_futures,
-            "asyncio.base_events": self._watch_loops,
+            "asyncio": self._watch_tasks,
         }
         sys.meta_path.insert(0, _AfterImport(patches))
 
@@ -199,7 +199,8 @@ class _Verdict:
         for name in readers:
             setattr(owner, name, watched(getattr(owner, name)))
 
-    def _watch_loops(self, module: Any) -> None:
+    def _watch_tasks(self, module: Any) -> None:
+        module.wait = _without_reading(module.wait)
         log = module.BaseEventLoop.default_exception_handler
 
         def watched_log(loop: Any, context: dict[str, Any]) -> None:
@@ -281,6 +282,23 @@ class _Verdict:
         return bool(faults)
 
 
+def _without_reading(wait: Any) -> Any:
+    """Return an `asyncio.wait` whose FIRST_EXCEPTION does not count as reading that exception."""
+
+    async def quiet_wait(fs: Any, *, timeout: float | None = None, return_when: str = "ALL_COMPLETED") -> Any:
+        if return_when != "FIRST_EXCEPTION":
+            return await wait(fs, timeout=timeout, return_when=return_when)
+        began, done = time.monotonic(), set()
+        while True:
+            left = None if timeout is None else max(0.0, began + timeout - time.monotonic())
+            ended, fs = await wait(fs, timeout=left, return_when="FIRST_COMPLETED")
+            done |= ended
+            if not ended or not fs or any(future._exception is not None for future in ended):
+                return done, fs
+
+    return quiet_wait
+
+
 def _frames_from(script: str, frames: types.TracebackType | None) -> types.TracebackType | None:
     """Give a traceback from its first frame in the script on."""
     while frames and frames.tb_frame.f_code.co_filename != script:
@@ -326,12 +344,19 @@ def _run(script: str, namespace: dict[str, object]) -> None:
         raise
 
 
+def _run_spawned(script: str, namespace: dict[str, object]) -> None:
+    _Verdict(script).watch()
+    _run(script, namespace)
+
+
 def _redirect_spawned_children(script: str, module: types.ModuleType) -> None:
     """Give multiprocessing a main module to run in each child. Read from the file, it would lack its values."""
     folder = os.path.join(os.path.dirname(script), "spawn")
     os.makedirs(folder, exist_ok=True)
     with open(os.path.join(folder, f"{_SPAWNED_MAIN}.py"), "w", encoding="ascii") as file:
-        file.write(f"__file__ = {script!a}\n__import__('runpy').run_path({__file__!a})['_run'](__file__, globals())\n")
+        file.write(
+            f"__file__ = {script!a}\n__import__('runpy').run_path({__file__!a})['_run_spawned'](__file__, globals())\n"
+        )
     sys.path.append(folder)
     module.__spec__ = importlib.machinery.ModuleSpec(_SPAWNED_MAIN, None)
 
