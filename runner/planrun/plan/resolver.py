@@ -1,10 +1,10 @@
-"""Resolving a plan against what is known: its vars, whether a step applies, its settings and its secrets."""
+"""Resolving a plan against what is known: its vars, whether a step applies, and its settings."""
 
 from __future__ import annotations
 
 import contextlib
 import os
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from typing import Any
 
@@ -37,7 +37,6 @@ class Resolver:
         self._facts = facts
         self._values: dict[Binding, Value | None] = {}  # None: not yet known
         self._depth = 0
-        self.warnings: set[Any] = set()
         # What the values that it has converted hold besides their own text. The loader checks the references in these.
         self.conditions: list[Node] = []
         self.files: list[Node] = []
@@ -226,17 +225,6 @@ def resolve_text(step: Step, key: str, resolver: Resolver) -> str:
 def scopes_of(step: Step, plan: Plan) -> list[Scope]:
     """Give the scopes whose vars a step can show."""
     return [plan.scope, *(guard.scope for guard in step.guards), step.scope]
-
-
-def secret_values(names: Collection[str], scopes: Iterable[Scope], resolver: Resolver) -> Iterator[str]:
-    """Give the values of the vars that `secrets` names.
-
-    What the resolver cannot resolve is left out, since nothing that relies on it can show that either.
-    """
-    for scope in scopes:
-        for name in scope.vars.keys() & names:
-            with contextlib.suppress(PlanrunError):
-                yield from _texts(resolver.lookup_in(scope)(f"vars.{name}"))
 
 
 def _option_defaults(kind: KindShape) -> dict[str, Any]:

@@ -214,7 +214,7 @@ class _Verdict:
     def _never_awaited(self, coroutine: Any) -> None:
         error = RuntimeError(f"coroutine '{coroutine.__qualname__}' was never awaited")
         frames = types.TracebackType(None, coroutine.cr_frame, -1, coroutine.cr_code.co_firstlineno)
-        self._failed("a coroutine", error.with_traceback(frames))
+        self._faults.append((str(error), self._traceback(error.with_traceback(frames))))
 
     def _thread_ended(self, failure: Any) -> None:
         name = failure.thread.name if failure.thread else "a thread"
@@ -231,11 +231,13 @@ class _Verdict:
         sys.__unraisablehook__(failure)
 
     def _failed(self, who: str, error: BaseException) -> None:
+        self._faults.append((f"{who} ended with {error!r}, which nothing read", self._traceback(error)))
+
+    def _traceback(self, error: BaseException) -> str:
         frames = _frames_from(self._script, error.__traceback__) or error.__traceback__
-        told = "".join(traceback.format_exception(type(error), error, frames))
         if not frames and error.__cause__:  # a pool quotes its worker's traceback as the cause
-            told = str(error.__cause__).strip('"\n') + "\n"
-        self._faults.append((f"{who} ended with {error!r}, which nothing read", told))
+            return str(error.__cause__).strip('"\n') + "\n"
+        return "".join(traceback.format_exception(type(error), error, frames))
 
     def _find_dropped_work(self) -> None:
         """Find the tasks and coroutines that are still held, of which Python would tell only after the verdict."""
