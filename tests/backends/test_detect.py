@@ -88,6 +88,14 @@ def test_an_apu_has_libdrms_name_and_its_shared_memory(machine):
     assert stack.versions == {"driver.amdgpu": "kernel 6.18.4"}
 
 
+def test_a_card_that_no_torch_is_published_for_is_tested_only_if_it_is_named(machine):
+    machine.add_amd("gfx803", "gfx1100")
+    assert [[gpu.arch for gpu in machine.detect(arch=arch).gpus] for arch in ("", "gfx803")] == [
+        ["gfx1100"],
+        ["gfx803"],
+    ]
+
+
 def test_topology_nodes_are_in_numerical_order(machine):
     stack = machine.add_amd(*["gfx942"] * 11).detect()
     assert [gpu.uuid for gpu in stack.gpus] == [amd_uuid(index) for index in range(11)]

@@ -15,6 +15,7 @@ from tests.support import WINDOWS
 
 AMD, NVIDIA, INTEL = 0x1002, 0x10DE, 0x8086
 AMD_NAMES = {
+    "gfx803": "AMD Radeon RX 580",
     "gfx90a": "AMD Instinct MI210",
     "gfx942": "AMD Instinct MI300X",
     "gfx1036": "AMD Radeon Graphics",
@@ -25,6 +26,7 @@ AMD_NAMES = {
     "gfx1201": "AMD Radeon RX 9070 XT",
 }
 AMD_DEVICE_IDS = {
+    "gfx803": 0x67DF,
     "gfx90a": 0x740F,
     "gfx942": 0x74A1,
     "gfx1036": 0x164E,

@@ -35,6 +35,7 @@ class Card:
     arch: str = ""
     memory_mib: int = 0
     integrated: bool = False
+    obsolete: bool = False  # the vendor publishes no torch for it
     uuid: str = ""
     address: str = ""  # the word that selects it in the vendor's outermost mask
     pci: str = ""  # its domain, bus and device, as 0000:03:00; a card's partitions share them

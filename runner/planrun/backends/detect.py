@@ -97,13 +97,14 @@ def detect(name: str, env: Environment, arch: str = "") -> Detection:
 
 
 def gpus_to_test(found: Survey, arch: str = "") -> list[Gpu]:
-    """Give the GPUs of the architecture that was named, if there are any; of those, the discrete ones, if any."""
+    """Return the GPUs of the named architecture, then the discrete ones, then the recent ones: each, if any."""
     gpus = [
         Gpu(index, card.name, card.arch or arch, card.memory_mib, card.integrated, card.uuid)
         for index, card in enumerate(found.cards)
     ]
     named = [gpu for gpu in gpus if arch and gpu.arch == arch] or gpus
-    return [gpu for gpu in named if not gpu.integrated] or named
+    discrete = [gpu for gpu in named if not gpu.integrated] or named
+    return [gpu for gpu in discrete if not found.cards[gpu.index].obsolete] or discrete
 
 
 def _most_likely(env: Environment, preferred: Backend | None) -> tuple[Backend, Survey]:

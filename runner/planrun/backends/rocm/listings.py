@@ -13,6 +13,7 @@ from planrun.backends.tools import number
 
 _TARGET = re.compile(r"gfx[0-9]{1,2}[0-9a-f]{2}\b")
 _TOPOLOGY = re.compile(r"PCI\[ B#(-?[0-9]{1,3}), D#([0-9]{1,2})")  # the bus may be printed as a signed byte
+_OBSOLETE = ("gfx6", "gfx7", "gfx8")  # up to Polaris, which many machines keep for their display
 _MIB = 1 << 20
 
 
@@ -45,7 +46,8 @@ def kernel_nodes() -> dict[str, Card]:
             arch,
             _free_mib(device, integrated),
             integrated,
-            uuid,
+            obsolete=arch.startswith(_OBSOLETE),
+            uuid=uuid,
             pci=pci,
             simds=properties["simd_count"],
             partition=location & 7,
@@ -141,4 +143,5 @@ def _blocks(text: str, heading: str) -> list[Mapping[str, str]]:
 
 def _card(target: str, name: str | None, *, integrated: bool = False, uuid: str = "", pci: str = "") -> Card:
     arch = match[0] if (match := _TARGET.match(target)) else ""
-    return Card(name or "AMD GPU", arch, integrated=integrated or apus.is_apu_target(arch), uuid=uuid, pci=pci)
+    integrated, obsolete = integrated or apus.is_apu_target(arch), arch.startswith(_OBSOLETE)
+    return Card(name or "AMD GPU", arch, integrated=integrated, obsolete=obsolete, uuid=uuid, pci=pci)
