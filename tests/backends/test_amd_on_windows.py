@@ -122,9 +122,9 @@ def test_rocrs_mask_reaches_hipinfo_in_case_hip_obeys_it(windows):
     assert [card.arch for card in rocm.installed_cards(str(windows.root / "sdk"), env, env)] == ["gfx1102"]
 
 
-def test_a_working_radeon_does_not_stand_in_for_one_with_no_driver_unless_a_mask_picks_it(windows):
+def test_a_disabled_radeon_beside_a_working_one_is_named_unless_a_mask_picks_the_cards(windows):
     write_tool(
         unlisted(unlisted(windows, "gfx1100"), "gfx1201", driver="").tools, "clinfo", clinfo_listing(["gfx1100"])
     )
-    assert "no AMD driver is installed for AMD Radeon RX 9070 XT" in windows.obstacle("rocm").message
-    assert [gpu.arch for gpu in windows.detect(HIP_VISIBLE_DEVICES="0").gpus] == ["gfx1100"]
+    assert "RX 9070 XT" in windows.detect().survey.doubt
+    assert windows.detect(HIP_VISIBLE_DEVICES="0").survey.doubt == ""

@@ -61,6 +61,7 @@ class Survey:
     present: bool = True  # the vendor has hardware here, usable or not
     only_integrated: bool = False  # and it is known to be part of the processor
     unconfirmed: bool = False  # no runtime listed the cards, so even their kind may be unknown
+    doubt: str = ""  # about a card that is not among them, and may have been left out on purpose
     versions: dict[str, str] = field(default_factory=dict)
     settings: Mapping[str, str] = field(default_factory=dict)  # variables without which the runtime misses the cards
 

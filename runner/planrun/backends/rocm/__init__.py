@@ -194,14 +194,15 @@ def _on_windows(env: Environment) -> Survey:
     versions = {"driver.amd": driver_versions} if driver_versions else {}
     if cards and (len(cards) >= len(on_bus) or _is_masked(env)):
         return Survey(cards, versions=versions)
-    remedy = "Install AMD Software (Adrenalin or PRO Edition) from amd.com, then reboot."
-    # Unless a mask says which cards are meant, one that works must not stand in for one that does not.
-    if driverless := _driverless(on_bus):
-        remedy += " To test the others, list them in HIP_VISIBLE_DEVICES." if cards else ""
+    driverless = _driverless(on_bus)
+    # An integrated GPU must not stand in for a dead discrete card.
+    if any(not card.integrated for card in cards):
+        doubt = f"{driverless[0]} is not tested: it is disabled, or has no driver" if driverless else ""
+        return Survey(cards, versions=versions, doubt=doubt)
+    if driverless:
+        remedy = "Install AMD Software (Adrenalin or PRO Edition) from amd.com, then reboot."
         obstacle = Obstacle(f"no AMD driver is installed for {driverless[0]}", remedy)
         return Survey(obstacle=obstacle, only_integrated=all(map(apus.is_apu, on_bus)), versions=versions)
-    if any(not card.integrated for card in cards):
-        return Survey(cards, versions=versions)
     if cards:
         obstacle = Obstacle(
             f"there are {len(on_bus)} AMD GPUs, but the driver runs only the integrated {cards[0].name}",

@@ -21,6 +21,8 @@ def run(step: StepContext) -> str:
     step.versions.update(found.versions)
     if found.obstacle:
         raise StepFailed(found.obstacle.message, details=found.obstacle.details, remedy=found.obstacle.remedy)
+    if found.doubt:
+        step.warn(found.doubt)
     step.export(EnvChange(set=found.settings))
     gpus = gpus_to_test(found, step.gpu_arch)
     step.outputs.update(name=gpus[0].name, arch=gpus[0].arch)
