@@ -15,3 +15,20 @@ def test_xfail_excuses_the_stack_and_not_the_worker(project, source, status):
     step = project.run_with_torch(plan).steps["torch"]
     assert step["status"] == status
     assert ("planrun's worker broke" in step["message"]) == (status == "error")
+
+
+def test_the_message_has_the_exceptions_own_line(project):
+    project.write("site/dataclasses.py", "raise RuntimeError('before the task')")
+    outcome = project.run_with_torch("""
+        checks:
+          - {id: early, torch: {}, env: {PYTHONPATH: site}}
+          - id: no-exception-class
+            function: {code: "def f(): raise KeyboardInterrupt('stop')", call: f(), equals: {result: "1"}}
+          - id: chained
+            function: {code: "def f(): raise ValueError('own') from KeyError()", call: f(), equals: {result: "1"}}
+    """)
+    assert {name: step["message"] for name, step in outcome.steps.items()} == {
+        "early": "RuntimeError: before the task",
+        "no-exception-class": "`f()` raised KeyboardInterrupt: stop (`code`, line 1)",
+        "chained": "`f()` raised ValueError: own (`code`, line 1)",
+    }

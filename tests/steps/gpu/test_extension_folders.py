@@ -59,7 +59,7 @@ def outcome(tmp_path_factory):
     )
     for product in (f"top{sysconfig.get_config_var('EXT_SUFFIX')}", "top.so", "build/m.o", "venv/pyvenv.cfg"):
         project.write(f"stale/{product}", "from an earlier build")
-    project.write("raises/setup.py", "{}['SDK']")
+    project.write("raises/setup.py", "print('error: only a remark'); {}['SDK']")
     project.write(
         "gpu-only/setup.py", "from torch.utils.cpp_extension import CUDAExtension\nCUDAExtension('top', ['lost.cu'])"
     )

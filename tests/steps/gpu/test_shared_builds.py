@@ -25,14 +25,23 @@ FOLDERS = {
     "plain": "time.sleep(1)",  # long enough for another check to come and wait
     "broken": "",
     "changed": "",
+    "edited-by-a-call": "",
     "by-environment": "",
     "flaky": "assert not is_first",
     "dies": "is_first and os._exit(3)",
 }
+EDITOR = """
+    import pathlib, top
+    def twice(n):
+        factor = pathlib.Path("factor.txt")
+        result = n * int(factor.read_text())
+        factor.write_text("3")
+        return result
+"""
 
 
-def check(name, folder, **keys):
-    call = {"path": folder, "call": "top.twice", "args": [{"name": "n", "value": 21}], "equals": {"result": "2 * n"}}
+def check(name, folder, call="top.twice", **keys):
+    call = {"path": folder, "call": call, "args": [{"name": "n", "value": 21}], "equals": {"result": "2 * n"}}
     return {"id": name, "extension": call, **keys}
 
 
@@ -53,6 +62,8 @@ def project(tmp_path_factory):
     project = Project(tmp_path_factory.mktemp("shared"))
     for name, before in FOLDERS.items():
         write_folder(project, name, before)
+    project.write("edited-by-a-call/factor.txt", "2")
+    project.write("edited-by-a-call/editor.py", EDITOR)
     return project
 
 
@@ -66,6 +77,8 @@ def outcome(project):
         {"id": "edit", "needs": ["before"], "python": edit},
         check("after", "changed", needs=["edit"]),
         *(check(f"environment-{n}", "by-environment", env={"CHOICE": str(n)}) for n in (1, 2)),
+        check("edits", "edited-by-a-call", "editor.twice"),
+        check("edits-later", "edited-by-a-call", "editor.twice", needs=["edits"]),
         check("flaky", "flaky", retries=1),
     ]
     return project.run_with_torch(yaml.safe_dump({"checks": checks}), "-j", "2")
@@ -94,6 +107,11 @@ def test_a_failed_build_is_red_for_each_in_the_same_words(project, outcome):
 def test_a_folder_that_a_step_changed_is_built_again(outcome):
     assert_ended(outcome, "before", "passed")
     assert_ended(outcome, "after", "failed", "441")
+
+
+def test_a_check_that_edits_a_file_spoils_neither_a_later_one_nor_the_original(project, outcome):
+    assert_ended(outcome, "edits-later", "passed")
+    assert (project.folder / "edited-by-a-call/factor.txt").read_text() == "2"
 
 
 def test_another_environment_has_a_build_of_its_own(project, outcome):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import hashlib
+import itertools
 import json
 import shutil
 import tempfile
@@ -25,7 +26,9 @@ def join_build(step: StepContext, original: Path, sources: Sequence[Path]) -> di
 
     folder = step.work_dir / ".builds"
     folder.mkdir(exist_ok=True)
-    record = folder / f"{_identity(step, sources)}.json"
+    identity = _identity(step, sources)
+    records = (folder / f"{identity}-{number}.json" for number in itertools.count())
+    record = next(each for each in records if not each.exists() or not _was_spoiled(each, original, sources))
     lock = FileLock(record.with_suffix(".lock"), thread_local=False)
     while not record.exists():
         try:
@@ -38,6 +41,13 @@ def join_build(step: StepContext, original: Path, sources: Sequence[Path]) -> di
             _copy(original, sources, copy)
             return {"record": str(record), "path": str(copy)}
     return {"record": str(record)}
+
+
+def _was_spoiled(record: Path, original: Path, sources: Sequence[Path]) -> bool:
+    """Tell whether a check has changed or removed one of the folder's files since the build ended."""
+    copy, built = Path(json.loads(record.read_bytes())["folder"]), record.stat().st_mtime_ns
+    files = (copy / source.relative_to(original) for source in sources if source.is_file())
+    return any(not file.exists() or file.stat().st_mtime_ns > built for file in files)
 
 
 def _copy(original: Path, sources: Sequence[Path], copy: Path) -> None:

@@ -1,4 +1,4 @@
-"""`torch`: it is the backend's build, sees the GPU, names it and computes on it."""
+"""`torch`: it is the backend's build, sees the GPU and computes on it."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ def run(step: StepContext) -> str:
 KIND = StepKind(
     "torch",
     record(
-        "Checks, in a fresh process, that torch is the backend's build, sees the GPU, names it and computes on it.",
+        "Checks, in a fresh process, that torch is the backend's build, sees the GPU and computes on it.",
         {},
         {},
     ),

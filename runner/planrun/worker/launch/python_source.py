@@ -67,9 +67,9 @@ class PythonSource:
         return call
 
     def explain(self, error: BaseException) -> str:
-        """Give an exception's first cause, with the innermost line of the user's that it came through."""
+        """Return an exception, or the cause that a library wrapped in it, with the user's innermost line."""
         chain = [error]
-        while (cause := chain[-1].__cause__) and cause not in chain:
+        while (cause := chain[-1].__cause__) and cause not in chain and not self._raised(chain[-1]):
             chain.append(cause)
         text = _words_of(chain[-1])
         places = [place for each in chain for place in self._places(each)]
@@ -81,13 +81,20 @@ class PythonSource:
             text += "".join(f"; did you mean {name!r}?" for name in difflib.get_close_matches(error.name, names, n=1))
         return text
 
+    def _raised(self, error: BaseException) -> bool:
+        files = [frame.f_code.co_filename for frame, _ in traceback.walk_tb(error.__traceback__)]
+        return bool(files) and self._is_own(files[-1])
+
+    def _is_own(self, file: str) -> bool:
+        return file == str(self._path) or os.path.dirname(file) == self._settings["folder"]
+
     def _places(self, error: BaseException) -> Iterator[tuple[Path, int]]:
         """Give the user's lines that an exception came through, from the outermost on."""
         places = [(frame.f_code.co_filename, line) for frame, line in traceback.walk_tb(error.__traceback__)]
         if isinstance(error, SyntaxError) and error.filename and error.lineno:
             places.append((error.filename, error.lineno))
         for name, line in places:
-            if name == str(self._path) or os.path.dirname(name) == self._settings["folder"]:
+            if self._is_own(name):
                 yield Path(name), line
         # Triton's compiler runs no line of a kernel. It gives the kernel's text, and a node of its syntax tree.
         kernel, offset = getattr(error, "src", None), getattr(getattr(error, "node", None), "lineno", None)

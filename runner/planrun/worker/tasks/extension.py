@@ -90,7 +90,9 @@ def _build(folder: Path, output: bytearray) -> list[Path]:
     if error:
         line = first_error(decode(output)).replace(f"{folder}{os.sep}", "").replace(f"{folder.as_posix()}/", "")
         refuse_what_is_not_emulated(folder, line)
-        raise TaskFailed(line or f"setup.py failed: {describe(error)}")
+        if line and _only_says_that_a_tool_failed(error):
+            raise TaskFailed(line)
+        raise TaskFailed(f"setup.py failed: {describe(error)}", details=line)
     libraries = {folder / library.relative_to(built) for library in _libraries(built)}
     libraries = libraries or _libraries(folder) - brought_along  # a setup.py that drives CMake may build in place
     if not libraries:
@@ -98,6 +100,11 @@ def _build(folder: Path, output: bytearray) -> list[Path]:
     if built.exists():
         shutil.copytree(built, folder, dirs_exist_ok=True)
     return sorted(libraries)
+
+
+def _only_says_that_a_tool_failed(error: BaseException) -> bool:
+    """Tell the endings of setuptools, torch and subprocess, before which the tool has given the cause."""
+    return isinstance(error, (SystemExit, subprocess.CalledProcessError)) or "Error compiling objects" in str(error)
 
 
 def _libraries(folder: Path) -> set[Path]:
