@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any
 
-from planrun.plan.fields import Schema, field, mapping_of, one_or_more, record
+from planrun.plan.fields import SOURCE, STRING, Schema, field, mapping_of, one_or_more, record
 from planrun.text import suggest
 
 RESULT = "result"
@@ -48,6 +48,7 @@ def comparison_keys(scalar_types: list[str]) -> dict[str, Schema]:
                 f"What the tensor holds: {', '.join(_FILLS)}, a number, or a Python expression over `torch` and the "
                 "earlier arguments. With no fill it is an output, poisoned before the launch.",
                 "randn",
+                **SOURCE,
             ),
             "contiguous": field(
                 "boolean",
@@ -65,6 +66,7 @@ def comparison_keys(scalar_types: list[str]) -> dict[str, Schema]:
             "For each tensor to check, a Python expression over `torch`, `math` and the arguments as they were before "
             "the launch.",
             {"x": "x + 1"},
+            {**STRING, **SOURCE},
             minProperties=1,
         ),
         "rtol": field("number", "The relative tolerance. The default suits the element type.", 0.001, minimum=0),

@@ -10,7 +10,7 @@ from planrun.backends import BACKENDS
 from planrun.engine.context import StepContext, StepView
 from planrun.engine.kinds import StepKind
 from planrun.errors import CommandFailed, StepFailed
-from planrun.plan.fields import field, record
+from planrun.plan.fields import SOURCE, field, record
 from planrun.steps.gpu import require_file
 from planrun.steps.gpu.comparison import RESULT, TIMED_BY, comparison_keys, comparison_problems, expression_problems
 from planrun.steps.gpu.reproducer import reproducer
@@ -24,9 +24,13 @@ SCHEMA = record(
     {"call": "x @ x", "args": [{"name": "x", "shape": [67, 67], "fill": "randn"}]},
     {
         "file": field("string", "A Python file, whose names `call` and `equals` may use.", "my_triton.py", minLength=1),
-        "code": field("string", "The same as text, in place of `file`.", "from my_package import softmax"),
+        "code": field("string", "The same as text, in place of `file`.", "from my_package import softmax", **SOURCE),
         "call": field(
-            "string", "An expression over `torch`, `math`, the arguments and those names.", "softmax(x)", minLength=1
+            "string",
+            "An expression over `torch`, `math`, the arguments and those names.",
+            "softmax(x)",
+            minLength=1,
+            **SOURCE,
         ),
         "backward": field(
             "boolean", "Also compare the gradient of each floating input with the reference's.", True, default=False
