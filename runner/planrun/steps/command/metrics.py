@@ -10,7 +10,7 @@ from itertools import chain, islice
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from planrun.engine.context import StepContext
-from planrun.errors import StepFailed
+from planrun.errors import StepError, StepFailed
 from planrun.plan.fields import field, record
 from planrun.results import HIGHER, LOWER
 from planrun.steps.command.patterns import GROUP_MARKS, WrittenPattern, compile_pattern, find_all, number_pattern
@@ -146,7 +146,7 @@ class Metric:
     def _baseline_fault(self, other: Reading, recorded: Reading, step: StepContext) -> str | None:
         """Return why a match that is not recorded would fail --baseline, which is a bound like any other."""
         baseline, better = step.runtime.baseline, _better(self._wanted)
-        if not baseline or better not in (HIGHER, LOWER) or other.number is None:
+        if not baseline or better not in (HIGHER, LOWER) or other.number in (None, recorded.number):
             return None
         step_id = step.runtime.redactor.text(step.id)
         for reading in (recorded, other):
@@ -154,6 +154,8 @@ class Metric:
                 baseline.judge(step_id, {self._name: reading.number or 0.0}, {self._name: better})
             except StepFailed as worse:
                 return worse.message if reading is not recorded else None  # the engine tells of the recorded one
+            except StepError:  # the baseline lacks this metric, which the engine tells of too
+                return None
         return None
 
 
@@ -181,19 +183,20 @@ class _NumberSearch(ValueSearch):
         super().scan(text, step)
 
     def _matches(self, pattern: Pattern[str], text: str, step: StepContext) -> Iterable[Match[str]]:
-        if self._written.takes_number:
-            matches = super()._matches(pattern, text, step)
-        else:
-            matches = self._with_passed_over(self._find_all(pattern, text, step), text, step)
+        matches = super()._matches(pattern, text, step)
+        if not self._written.takes_number:
+            matches = self._with_passed_over(iter(matches), text, step)
             if self._keep in ("first", "last"):
                 matches = islice(matches, 1) if self._keep == "first" else deque(matches, maxlen=1)
         return self._not_redrawn(matches) if self._keep == "each" else matches
 
-    def _with_passed_over(self, matches: Iterable[Match[str]], text: str, step: StepContext) -> Iterator[Match[str]]:
+    def _with_passed_over(self, matches: Iterator[Match[str]], text: str, step: StepContext) -> Iterator[Match[str]]:
         r"""Yield the matches, and the numbers that stand in their place: `loss (\d+)` misses "loss nan"."""
-        numbers = find_all(self._written.for_any_number(), text, step)
-        number, nearest = next(numbers, None), None
-        for found in chain(matches, [None]):
+        nearest = next(matches, None)
+        since = nearest.start() if nearest and self._keep == "last" else 0
+        numbers = find_all(self._written.for_any_number(), text, step, since)
+        number = next(numbers, None)
+        for found in chain([nearest], matches, [None]):
             start, end = found.span() if found else (len(text), len(text))
             nearest = found or nearest
             while number and _value_span(number)[0] < end:

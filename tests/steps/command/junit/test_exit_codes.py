@@ -180,6 +180,8 @@ def test_a_stop_that_no_output_shows_is_found_in_the_options(project):
         "wrapper": ("echo pip install pytest; sh run.sh", {"run.sh": f"{call} -x"}, "let the runner print"),
         "hook": (call, {"conftest.py": "config.option.maxfail = 1"}, "let the runner print"),
         "far-off": (call, {"pyproject.toml": toml % "--maxfail=5"}, "1 passed, 1 xfailed"),
+        "a-value": (call + " -k ${{ env.K || 'not slow' }}", {}, "1 passed, 1 xfailed"),
+        "at-its-end": (f"echo '.F [100%]'; A=-q; {call} $A", {}, "1 passed, 1 xfailed"),
         "overruled": (f"{call} --maxfail 0", {"tox.ini": "[pytest]\naddopts = -x"}, "1 passed, 1 xfailed"),
         "comment": (call, {"pytest.ini": "[pytest]\n# addopts = -x\naddopts = -rx\nb = -x"}, "1 passed, 1 xfailed"),
     }

@@ -163,7 +163,7 @@ class ChildReport:
 
     def _unseen_stop(self) -> str | None:
         """Return why a suite whose report ends at a failure has stopped there, or may have."""
-        step, has_told = self._step, self.progress.reached_summary
+        step, has_told = self._step, self.progress.reached_end
         runners = {reader.runner for reader in self._readers if reader.ends_in_failure}
         is_known = not runners.isdisjoint((Runner.PYTEST, Runner.CTEST))
         if is_known:

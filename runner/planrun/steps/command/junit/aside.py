@@ -57,7 +57,7 @@ def _settle(step: StepContext, path: Path, aside: Path, store: Path) -> None:
     else:
         store.mkdir(parents=True, exist_ok=True)
         kept = shutil.move(aside, store / f"{_stamp(aside)}.xml")
-        step.step_log.write_note(f"[planrun: the command replaced {path}; what it held is in {kept}]")
+        step.log(f"[planrun: the command replaced {path}; what it held is in {kept}]")
 
 
 def _stamp(path: Path) -> str:

@@ -35,7 +35,7 @@ class Progress:
     """Follows the output of pytest, ctest and GoogleTest, in bounded memory."""
 
     def __init__(self) -> None:
-        self.reached_summary = False
+        self.reached_end = False  # the output shows the part in which the runner would tell of a stop
         self.other_failure = ""  # the runner's words for a failure that is no test's
         self._stops: list[str] = []
         self._started = self._file = self._crashed_in = ""
@@ -74,11 +74,13 @@ class Progress:
             self._scan(bytes(pending))
 
     def _scan(self, data: bytes) -> None:
-        for sign in _ANY_SIGN.finditer(as_text(data)):
+        text = as_text(data)
+        self.reached_end |= "[100%]\n" in text
+        for sign in _ANY_SIGN.finditer(text):
             self._started = sign["test"] or sign["start"] or sign["run"] or self._started
             self._file = sign["file"] or self._file
             self.other_failure = sign["coverage"] or sign["fixture"] or self.other_failure
-            self.reached_summary |= bool(sign["summary"] or sign["percent"])
+            self.reached_end |= bool(sign["summary"] or sign["percent"])
             self._follow_stops(sign)
             self._follow_crash(sign)
 

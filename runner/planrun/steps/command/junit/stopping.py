@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from planrun.engine.context import StepContext
+from planrun.plan.references import Script
 from planrun.text import decode_file, shown_path
 
 _CALL = re.compile(r"(?<![\w-])(?:py\.?test|ctest)(?:\.exe)?(?![\w./-])((?:\\\n|[^\n;|&>])*)")
@@ -29,16 +30,16 @@ _ADDOPTS = re.compile(
 
 def other_runners_stop(step: StepContext) -> str:
     """Return the option by which a runner such as unittest or Catch2 stops at a failure, if the command has one."""
-    found = _OTHER_RUNNERS_OPTION.search(step.command)
+    found = _OTHER_RUNNERS_OPTION.search(_command(step))
     return found[0] if found else ""
 
 
 def stop_option(step: StepContext, failures: int, *, in_settings: bool) -> str:
     """Return the option that stops pytest or ctest after so many failures, with its place. The last one counts."""
     places = {f" in {shown_path(path)}": _addopts(path) for path in _settings_files(step)} if in_settings else {}
-    before_call = " ".join(re.findall(r"PYTEST_ADDOPTS\s*=.*", step.command))
+    before_call = " ".join(re.findall(r"PYTEST_ADDOPTS\s*=.*", _command(step)))
     places[" in PYTEST_ADDOPTS"] = f"{step.env.get('PYTEST_ADDOPTS', '')} {before_call}"
-    places[""] = " ".join(_CALL.findall(step.command))
+    places[""] = " ".join(_CALL.findall(_command(step)))
     options = [(found, place) for place, text in places.items() for found in _OPTION.finditer(text)]
     if not options:
         return ""
@@ -48,7 +49,7 @@ def stop_option(step: StepContext, failures: int, *, in_settings: bool) -> str:
 
 def are_options_known(step: StepContext) -> bool:
     """Return whether the command calls the runner itself, with no option hidden in a variable or a conftest.py."""
-    calls = " ".join(_CALL.findall(step.command))
+    calls = " ".join(_CALL.findall(_command(step)))
     hooks = (_text(folder / "conftest.py") for start in _folders(step) for folder in (start, *start.parents))
     # `pip install pytest` is no call that writes a report.
     options = " ".join([calls, step.env.get("PYTEST_ADDOPTS", ""), *map(_addopts, _settings_files(step))])
@@ -56,10 +57,17 @@ def are_options_known(step: StepContext) -> bool:
     return writes_report and not _UNSEEN_OPTIONS.search(calls) and not any(map(_STOPS_IN_CODE.search, hooks))
 
 
+def _command(step: StepContext) -> str:
+    """Return the command with the plan's values in their places, where the shell gets them as variables."""
+    return step.value.shown() if isinstance(step.value, Script) else step.command
+
+
 def _settings_files(step: StepContext) -> Iterator[Path]:
     """Yield the file that `-c` names, or else the nearest one above each folder that the command names."""
     folders = _folders(step)
-    if named := re.search(r"""\s(?:-c\s*|--config-file[\s=]+)["']?([^\s"']+)""", " ".join(_CALL.findall(step.command))):
+    if named := re.search(
+        r"""\s(?:-c\s*|--config-file[\s=]+)["']?([^\s"']+)""", " ".join(_CALL.findall(_command(step)))
+    ):
         yield from (folder / named[1] for folder in folders)
         return
     for start in folders:
@@ -71,7 +79,7 @@ def _settings_files(step: StepContext) -> Iterator[Path]:
 def _folders(step: StepContext) -> list[Path]:
     """Return the working folder, and those of the paths in the command and of the last test."""
     folders = [step.cwd]
-    words = re.findall(r"""[^\s"'=;&|()<>]+""", step.command)
+    words = re.findall(r"""[^\s"'=;&|()<>]+""", _command(step))
     for word in (*words, step.cases[-1].name.replace(".", "/")):
         for start in list(folders):
             path = Path(os.path.abspath(start / word.partition("::")[0]))
