@@ -22,7 +22,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def main(arguments: argparse.Namespace) -> int:
     code = ExitCode.GOOD
-    loaded = load_each(arguments.plans, dict(arguments.var), allow_parts=True, strict=arguments.strict, shellcheck=True)
+    loaded = load_each(arguments.plans, dict(arguments.var), allow_parts=True, strict=arguments.strict)
     for written, plan in loaded.items():
         if isinstance(plan, PlanrunError):
             print(plan, file=sys.stderr)

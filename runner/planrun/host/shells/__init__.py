@@ -10,9 +10,11 @@ from typing import NamedTuple, Protocol, cast
 
 from planrun.errors import PlanrunError
 from planrun.host.environment import Environment
+from planrun.text import decode_output
 
 _MODULES = {"bash": "bash", "cmd": "cmd", "pwsh": "powershell", "powershell": "powershell"}
 SHELLS = tuple(_MODULES)
+CANNOT_FOLLOW = "planrun cannot follow this syntax to put its checks in; reword it, or write `checked: false`"
 _PLAIN_VALUE = re.compile(r"[\w./:=+-]+")
 
 
@@ -21,7 +23,23 @@ class UnsafeValue(PlanrunError):
 
 
 class BrokenScript(PlanrunError):
-    """The shell would leave a part of the script out, and still exit with 0."""
+    """The shell could not run the script as it reads, or would hide a failure in it. Lines count from 1."""
+
+    def __init__(self, message: str, line: int = 1) -> None:
+        super().__init__(message)
+        self.line = line
+
+
+class Failure(NamedTuple):
+    """What the checks in a script have to say.
+
+    `kind` is "failed" for a failure that no exit code would show, "broken" for a fault in the script itself, and
+    "remark" for words on an exit code.
+    """
+
+    kind: str
+    code: int
+    message: str
 
 
 class Launch(NamedTuple):
@@ -31,7 +49,17 @@ class Launch(NamedTuple):
     env: Mapping[str, str]  # added to the step's environment
     command_line: str = ""  # see Command
     proof: Path | None = None  # if given, an exit code of 0 counts only when the script made this file
-    remark: Callable[[int, str], str] | None = None  # explains an exit code and an output, if they call for it
+    remark: Callable[[int, str], str] = lambda code, output: ""  # explains a bad exit code, if it can
+    record: Path | None = None  # to which the script's checks may add lines, each the fields of a Failure
+
+    def failure(self, code: int) -> Failure | None:
+        """Return the first failure in the record, or else the last remark if it is on this exit code."""
+        if not (self.record and self.record.exists()):
+            return None
+        lines = re.findall(r"(\w+) (-?\d+) (.*\S)", decode_output(self.record.read_bytes()))
+        told = [Failure(kind, int(number), message) for kind, number, message in lines]
+        fitting = [remark for remark in told[-1:] if remark.code == code != 0]
+        return next((failure for failure in told if failure.kind != "remark"), fitting[0] if fitting else None)
 
 
 class Shell(Protocol):
@@ -53,11 +81,13 @@ class Shell(Protocol):
         *,
         checked: bool = True,
         mark: Path | None = None,
+        may_detach: bool = False,
     ) -> Launch:
         """Write what is needed into `folder`, which exists, and say how to run it with the shell called `name`.
 
         Unless it is `checked`, the script passes or fails as it does in GitHub Actions. The file `mark` is made as
-        the script's last command starts, if that is one program whose exit code will be the script's.
+        the script's last command starts, if that is one program whose exit code will be the script's. A script that
+        `may_detach` is a server's, and may leave jobs running.
         """
 
 

@@ -1,4 +1,4 @@
-"""Telling a script whose commands YAML ran together from one command that was folded on purpose."""
+"""Telling code whose lines YAML ran together from one long command that was folded on purpose."""
 
 from __future__ import annotations
 
@@ -7,69 +7,77 @@ import re
 import textwrap
 from collections.abc import Iterator, Sequence
 
-_ADVICE = "write `|` after the key to keep the lines apart"
+_KEEP_APART = "write `|` after the key to keep the lines apart"
+_SWALLOWED = f"that makes it part of a comment, so {_KEEP_APART}"
 _REFERENCE = re.compile(r"\$\{\{.*?\}\}")
 _QUOTED = re.compile(r""""(\\.|[^"\\])*"|'[^']*'""")
-_CONTINUES = re.compile(r"([&|;,({=<>]|(^|\s)(then|do|else|in|-m|-c|--))$")
-_COMMENT = re.compile(r"(^|\s)#|^(rem\s|::)", re.IGNORECASE)
+_COMMENTS = {
+    "bash": re.compile(r"(^|[\s;])#"),
+    "cmd": re.compile(r"(^|&)[\s@]*(rem\b|::)", re.IGNORECASE),
+    "python": re.compile("#"),
+    "c++": re.compile(r"//|^#"),  # a directive takes the rest of its line too
+}
+_COMMENTS["pwsh"] = _COMMENTS["powershell"] = _COMMENTS["bash"]
 _LINE_CONTINUATION = re.compile(r"\s[\\^`]$")
-# A command whose last arguments are another command, or nothing but the variables for one.
-_WRAPPER = re.compile(
-    r"""(\w+=\S*(\s+|$))*($|(\S*/)?(apptainer|compute-sanitizer|docker|env|exec|flock|\w*gdb|kubectl|mpiexec|mpirun
-    |ncu|nice|nohup|nsys|numactl|perf|podman|rocprof\S*|salloc|singularity|srun|ssh|stdbuf|strace|sudo|taskset|time
-    |timeout|valgrind|wine|xargs|xvfb-run|(\S+\ run))(\s|$))""",
+_LEFT_OPEN = re.compile(r"([&|;,({=<>]|(^|\s)(then|do|else|in|-m|--))$|\bfor \w+ in [^;]*$|=\([^)]*$")
+_CARRIES_ON = re.compile(r"[-+&|;,)}]|\d?[<>]")
+_ASSIGNMENTS = re.compile(r"^(\w+=\S*(\s+|$))*")
+
+# Under `>`. What a command's shape says of the words that may follow it:
+_HAS_ALL_ARGUMENTS = re.compile(
+    r"""(cd|pushd|exit|sleep|set|export|unset)(\s+(/d|[-+]\w+))*\s+\S+ | (source|\.|call)\s+\S+ | set(\s+[-+]\w+)+
+    | true | false | pwd | popd | wait | fi | done | esac | \[.*\] | test\ (-[a-z]\ \S+|\S+\ (!?=|-[a-z]{2})\ \S+)
+    | [^<>]*\s(\d?>>?\s*[^\s>]+\s*)+""",
     re.VERBOSE,
 )
-# A command that has all its arguments, so that whatever follows is another.
-_COMPLETE = re.compile(r"(cd|pushd|source|\.|call|set|export)(\s+(/d|[-+]\w+))*\s+\S+|set(\s+[-+]\w+)+|true|false")
-_LIST_FOLLOWS = re.compile(r"\s(install|uninstall|download|add)(\s+-\S+)*$")
+_TAKES_NAMES = re.compile(r"\s(install|uninstall|download|add)(\s|$)")
+_PRINTS = re.compile(r"(echo|Write-(Host|Output))\s+\S")
+_BUILDS = re.compile(r"(make|ninja|cmake --build)(\s|$)")
+_HAS_ITS_INPUT = re.compile(r".*\.(py|c|cc|cpp|cu|hip)(\s|$)|\S*python\S* (\S+ )*-c ")
+# And what a line's shape says of it:
 _NAMES = re.compile(r"(\w[-\w\[\],+]*([<>=~!]=\S+)?(\s+|$))+")
-_BUILDS_OR_PRINTS = re.compile(r"(echo|make|ninja|cmake --build)(\s|$)")  # which a `./program` is no argument of
-_COMMAND = re.compile(
-    r"""([A-Z_]\w*=\S*\ +)*(
-    amd-smi|amdclang\S*|apt|apt-get|bash|black|call|cargo|cat|cd|chmod|cl|clang\S*|cmake|cmp
-    |conda|copy|cp|ctest|curl|date|del|df|diff|dir|docker|done|echo|exit|export|false|fi|find
-    |for|g\+\+|gcc|git|grep|hipcc|hipconfig|hostname|icpx|if|ldd|ln|ls|make|mkdir|mpirun|mv
-    |mypy|ninja|nox|npm|nvcc|nvidia-smi|pip3?|popd|printenv|printf|pushd|pwd|py|pytest
-    |python[\d.]*|rm|rocm-smi|rocminfo|ruff|sed|set|sh|sleep|source|srun|sudo|tar|torchrun|touch
-    |tox|true|uname|unset|unzip|uv|wget|where|which|while|xpu-smi|\[\[?
-    )(\.exe)?(\s|$)
-    | test\ (-[a-z]\ |["$]|\S+\ (!?=|-[a-z]{2})\ )
-    | \.?[/\\]\S*\.(sh|bat|cmd|exe|ps1)(\s|$) | \.[/\\][-\w]+\ -
-    | [A-Z][a-z]+-[A-Z][a-z]\w+(\s|$) | \$(env:)?\w+\ *=""",
+_PROSE = re.compile(r"\w[\w,.:]*( \w[\w,.:!]*)+")
+_RUNS_A_SCRIPT = re.compile(r"\S*(python[\d.]*(\.exe)?|\b(ba)?sh) \S")
+_SHELLS_OWN = re.compile(
+    r"""(cd|pushd|source|echo|printf)\ [^-] | (exit|popd|false|fi|done)(\ \d+)?$ | export\ \w+= | set\ ([-+]|\w+=)
+    | (if|for|while|\[\[?|!)\ .*[];)] | test\ (-[a-z]\ \S+$|\S+\ (!?=|-[a-z]{2})\ ) | \$(env:)?\w+\ *=""",
     re.VERBOSE,
 )
+_CMDLET = re.compile(r"[A-Z][a-z]+-[A-Z][a-z]\w+(\s|$)")
 
 
-def folded_commands(source: str, script: str, is_python: bool) -> Iterator[tuple[int, str]]:
-    """Give a warning, with its line counted from 0, if YAML made one command of several.
+def folding_fault(source: str, code: str, language: str, *, on_purpose: bool) -> tuple[int, str] | None:
+    """Return the first line, counted from 0, that YAML must not join to the one before it, and why.
 
-    `source` is the scalar as it was typed, and `script` what YAML made of it.
+    `source` is the scalar as it was typed, and `code` what YAML made of it. Only `>` folds `on_purpose`.
     """
     lines = _REFERENCE.sub(_stand_in, source).split("\n")
-    script = _REFERENCE.sub(_stand_in, script)
-    for number, before in _folds(lines, script):
-        if is_python and lines[number].lstrip().startswith(("+", "-", "*")):
-            continue
-        if is_python:
-            fault = _ADVICE if _statements(textwrap.dedent("\n".join(lines))) > _statements(script) else ""
+    code = _REFERENCE.sub(_stand_in, code)
+    loses_statements = language == "python" and _statements(textwrap.dedent("\n".join(lines))) > _statements(code)
+    for number, before in _folds(lines, code):
+        line, comment = lines[number].strip(), _COMMENTS[language]
+        joined = _QUOTED.sub("text", " ".join(before))
+        outside_quotes = re.split("""['"]""", joined)[0]
+        if comment.search(outside_quotes) and (language == "c++" or not comment.match(line)):
+            fault = _SWALLOWED if language != "c++" else f"that hides it from the compiler, so {_KEEP_APART}"
+        elif language in ("python", "c++"):
+            fault = _KEEP_APART if loses_statements and line[0] not in "+-*" else ""
         else:
-            fault = _shell_fault(before, lines[number].strip())
+            fault = _shell_fault(joined, line, language, on_purpose) if outside_quotes == joined else ""
         if fault:
-            yield number, f"YAML joins this line to the one before it; {fault}"
-        if fault or is_python:
-            return
+            return number, f"YAML joins this line to the one before it; {fault}"
+    return None
 
 
 def _stand_in(reference: re.Match[str]) -> str:
     return "python" if reference[0][3:-2].strip() == "python" else "value"
 
 
-def _folds(lines: Sequence[str], script: str) -> Iterator[tuple[int, list[str]]]:
-    """Give the number of each line that was joined to others, and those others."""
+def _folds(lines: Sequence[str], code: str) -> Iterator[tuple[int, list[str]]]:
+    """Yield the number of each line that was joined to others, and those others."""
     before: list[str] = []
     for number, line in enumerate(map(str.strip, lines)):
-        if line and before and f"{before[-1].split()[-1]} {line.split()[0]}" in script:
+        if line and before and f"{before[-1].split()[-1]} {line.split()[0]}" in code:
             yield number, before[-50:]
             before.append(line)
         else:
@@ -83,24 +91,47 @@ def _statements(code: str) -> int:
         return 0
 
 
-def _shell_fault(before: list[str], line: str) -> str:
-    joined, *in_quotes = re.split("""['"]""", _QUOTED.sub("text", " ".join(before)), maxsplit=1)
-    if _COMMENT.search(joined) and not _COMMENT.match(line):
-        return f"that makes it part of a comment, so {_ADVICE}"
-    if in_quotes or _CONTINUES.search(joined):
-        return ""
+def _shell_fault(joined: str, line: str, shell: str, on_purpose: bool) -> str:
     if _LINE_CONTINUATION.search(joined):
-        return f"drop the '{joined[-1]}' there, or {_ADVICE}"
-    command = re.split(r"&&|[;|]", joined)[-1].strip()
-    if _WRAPPER.match(command) and not re.search(r"\.py\b|\sinstall\s", command):
+        return f"drop the '{joined[-1]}' there, or {_KEEP_APART}"
+    is_switch = shell == "cmd" and line.startswith("/")
+    if _LEFT_OPEN.search(joined) or _CARRIES_ON.match(line) or is_switch or _COMMENTS[shell].match(line):
         return ""
-    if any(map(_LIST_FOLLOWS.search, before)) and _NAMES.fullmatch(line):
+    last = re.split(r"&&|[;|]", joined)[-1].strip()
+    command = _ASSIGNMENTS.sub("", last)
+    if not command:  # `A=1 echo $A` does not see the variable
+        is_unseen = any(re.search(rf"\$\{{?{name}\b", line) for name in re.findall(r"(\w+)=", last))
+        return f"the variable is then not set in it, so {_KEEP_APART}" if is_unseen else ""
+    becomes = f"that makes it arguments of `{command.split()[0]}`"
+    if _is_another_command(command, line) or (shell.startswith("p") and _CMDLET.match(line)):
+        return f"{becomes}, so {_KEEP_APART}"
+    if on_purpose or (command.endswith(" -c") and line[0] in "'\""):
         return ""
-    follows_whole_command = _COMPLETE.fullmatch(command) and re.match(r"[\w./\\][^\s=]*(\s|$)", line)
-    runs_what_was_built = line.startswith("./") and (
-        line.split()[0][2:] in command.split() or _BUILDS_OR_PRINTS.match(command)
+    return f"{becomes}; {_KEEP_APART}, or `>` if they are one command"
+
+
+def _is_another_command(command: str, line: str) -> bool:
+    """Tell whether `line` cannot be meant as more arguments. A program that is not known may take a whole command."""
+    line = _ASSIGNMENTS.sub("", _QUOTED.sub("''", line))
+    if not re.match(r"[\w./\\\[!$]", line):
+        return False
+    words, (first, *arguments) = command.split(), line.split()
+    is_value = words[-1].startswith("--") and "=" not in words[-1] and not arguments
+    if is_value or (_TAKES_NAMES.search(command) and _NAMES.fullmatch(line) and "install" not in arguments):
+        return False
+    if _HAS_ALL_ARGUMENTS.fullmatch(command) and first[0] != "$":
+        return words[0] not in ("source", ".", "call") or bool(arguments) or not first.isalnum()
+    if first == words[0]:
+        return True
+    if _PRINTS.match(command):
+        return first[0] != "$" and not (len(words) > 4 and _PROSE.fullmatch(line))
+    if _BUILDS.match(command) and first.startswith("./"):
+        return not words[-1].startswith("-C")
+    has_input = _HAS_ITS_INPUT.match(command)
+    if has_input and first.startswith("./") and (first[2:] in words or first.endswith(".sh")):
+        return not words[-1].startswith("-")
+    if _RUNS_A_SCRIPT.match(line) and (has_input or _BUILDS.match(command) or _TAKES_NAMES.search(command)):
+        return not words[-1].startswith("--") or any(map(_RUNS_A_SCRIPT.match, [command]))
+    return bool(_SHELLS_OWN.match(line)) and (
+        first not in ("echo", "printf", "false", "test") or bool(has_input) or first == "test"
     )
-    repeats = line.split()[0] == command.split()[0]
-    if _COMMAND.match(line) or follows_whole_command or runs_what_was_built or repeats:
-        return f"that makes it arguments of `{command.split()[0]}`, so {_ADVICE}"
-    return ""

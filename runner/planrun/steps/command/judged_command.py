@@ -11,11 +11,17 @@ from planrun.host.shells import Launch
 from planrun.steps.command.background import BACKGROUND, Server
 from planrun.steps.command.expect import EXPECT, OUTPUTS, Expectations
 from planrun.steps.command.junit import JUNIT, ChildReport
+from planrun.steps.environment.chosen_torch import guarding_torch
 
 OPTIONS = {"expect": EXPECT, "outputs": OUTPUTS, "junit": JUNIT, "background": BACKGROUND}
 
 
 def run_and_judge(step: StepContext, launch: Launch, shown_as: str = "") -> str:
+    with guarding_torch(step):
+        return _run_and_judge(step, launch, shown_as)
+
+
+def _run_and_judge(step: StepContext, launch: Launch, shown_as: str) -> str:
     expected = Expectations(step)
     report = ChildReport(step) if "junit" in step.options else None
     server = Server(step, (expected.stdout, expected.stderr)) if "background" in step.options else None
@@ -43,20 +49,25 @@ def run_and_judge(step: StepContext, launch: Launch, shown_as: str = "") -> str:
         if report:
             raise StepFailed(report.cut_short(timeout.message)) from None
         raise
+    told = launch.failure(code)
+    is_hidden = told is not None and told.kind != "remark"  # so the shell's own exit code says nothing
+    is_broken = told is not None and told.kind == "broken"
+    code = told.code if told else code
     fault = expected.exit_fault(code)
-    remark = launch.remark(code, step.step_log.evidence()) if launch.remark else ""
-    if remark and fault:
-        fault = f"{fault}: {remark}"
-    elif remark and code == 0:
-        step.warn(remark)
+    remark = launch.remark(code, step.step_log.evidence()) if fault else ""
+    if told and is_hidden:
+        fault = f"{told.message} (exit code {code})"
+    elif fault and (told or remark):
+        fault = f"{fault}: {told.message if told else remark}"
     if code == 0 and launch.proof and not launch.proof.exists():
         fault = "the shell exited with code 0 without having run the script to its end"
     if report:
-        fault = report.fold_in(code, fault)
+        folded = report.fold_in(code, fault)
+        fault = fault if is_hidden else folded  # no expected failure explains it
     tests_went_red = any(case.status.is_red for case in step.cases)
     try:
-        expected.verify(fault, bare_exit=not tests_went_red and not crash_name(code))
+        expected.verify(fault, bare_exit=not (tests_went_red or crash_name(code) or is_broken))
     except CommandFailed as failure:
-        failure.ran = not could_not_start(code) and (report is None or report.ran)
+        failure.ran = not (could_not_start(code) or is_broken) and (report is None or report.ran)
         raise
     return report.summary() if report else expected.summary()

@@ -38,9 +38,12 @@ def _run(step: StepContext) -> str:
             step.env,
             checked=step.options.get("checked", True),
             mark=last_command_mark(step),
+            may_detach="background" in step.options,
         )
     except UnsafeValue as error:
         raise StepError(_unsafe(name, error)) from None
+    except BrokenScript as error:
+        raise StepError(f"line {error.line} of the script: {error}") from None
     return run_and_judge(step, launch, shown_as=_shown(step.value, name))
 
 

@@ -51,6 +51,7 @@ def prepare(
     *,
     checked: bool = True,
     mark: Path | None = None,
+    may_detach: bool = False,
 ) -> Launch:
     script = _parse(texts)
     check_places(script)

@@ -44,6 +44,7 @@ def prepare(
     *,
     checked: bool = True,
     mark: Path | None = None,
+    may_detach: bool = False,
 ) -> Launch:
     if name == "powershell":
         _refuse_what_legacy_quoting_loses(values)

@@ -25,6 +25,7 @@ planrun_is_end() {
   local line skipping=0
   while IFS= read -r line; do
     case $skipping:$line in
+      0:planrun_end) return 0 ;;
       0: | '0:|'* | 0:fi | 0:esac | '0:}' | 0:planrun_or_exit*) ;;
       0:else | '0:;') skipping=1 ;;
       0:*) return 1 ;;
@@ -46,6 +47,7 @@ planrun_is_last() {
 }
 
 planrun_before_command() {
+  [[ ${FUNCNAME[1]-} != planrun_* && $1 != planrun_* ]] || return 0
   # Within a trap, bash goes on naming the same command. A subshell is a pipe's if the last command names the function.
   if [[ $planrun_last && $1 != "$planrun_current" ]] && ((${#FUNCNAME[@]} > planrun_depth)) &&
     [[ $BASH_SUBSHELL == "$planrun_subshell" || " $planrun_last " == *" ${FUNCNAME[1]} "* ]]; then

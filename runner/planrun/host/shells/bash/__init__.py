@@ -4,17 +4,21 @@ from __future__ import annotations
 
 import re
 import shlex
-from collections.abc import Sequence
+from collections.abc import Collection, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 
 from planrun.errors import StepError
 from planrun.host.environment import Environment
-from planrun.host.shells import Launch, value_variable
-from planrun.host.shells.bash_linters import has_syntax, syntax_faults
-from planrun.host.shells.bash_quoting import quotes_around_values
+from planrun.host.shells import CANNOT_FOLLOW, BrokenScript, Launch, value_variable
+from planrun.host.shells.bash.dry_read import syntax_faults
+from planrun.host.shells.bash.quoting import quotes_around_values
 
-_LAST_COMMAND = Path(__file__).with_name("last_command.sh")
+_CHECKED, _LAST_COMMAND = (Path(__file__).with_name(name) for name in ("checked.sh", "last_command.sh"))
+# Without one of these, `set -e` sees every failure.
+_MAY_HIDE_A_FAILURE = re.compile(
+    r"(?<![<>])&(?!>)|\|\||[`!]|[$<>(]\(|\$\[|\[\s|\$\{(?!PLANRUN_)|\b(if|while|until|declare|readonly)\s"
+)
 # Where bash takes a variable's content for arithmetic or for a name, it runs the command in `a[$(command)]`.
 _EVALUATES_VARIABLES = re.compile(
     r"""\(\((?![^A-Za-z_$()]*\)\)) | \$\[ | \$\{(!|\#?\w+(\[[^@*]|:[^-+=?])) | \]\+?=[^=] | >&\s*[^\s\d-]
@@ -25,10 +29,6 @@ _SUBSCRIPT_OR_ARRAY = re.compile(r"\w\[|^[(\[]")
 _SUBSTITUTION = re.compile(r"\$[({]|`|[<>]\(")
 _STOPS_READING = re.compile(r"\|\s*(head\b|[ef]?grep\b[^|\n]*\s(-\w*[qml]|--quiet|--max-count))")
 _SIGPIPE_CODE = 141
-# After these, bash drops the rest of a compound command or takes a test as false, and goes on despite -e.
-_WENT_ON = re.compile(
-    r"/script\.sh: (line \d+: .{,200}(\(error token is .{,50}|integer( expression)? expected|ary operator expected))"
-)
 
 
 def check(texts: Sequence[str]) -> None:
@@ -44,22 +44,56 @@ def prepare(
     *,
     checked: bool = True,
     mark: Path | None = None,
+    may_detach: bool = False,
 ) -> Launch:
     text = rendered(texts)
     if any(map(_holds_command, values)) and _EVALUATES_VARIABLES.search("value".join(texts)):
         raise StepError("a value is like `a[$(command)]`, which bash could run where this script evaluates a variable")
-    if checked and (fault := syntax_faults([text], env).get(text)):
-        raise StepError(f"line {fault.line} of the script: {fault.message}")
-    script = folder / "script.sh"
+    script, record = folder / "script.sh", None
     variables = {value_variable(index): value for index, value in enumerate(values)}
-    opening = ""
+    sourced, body = [], text
+    if checked and (fault := syntax_faults([text], env).get(text)):
+        raise fault
+    if checked and (body := _with_checks(text, may_detach=may_detach)) != text:
+        record = folder / "script.failures"
+        record.unlink(missing_ok=True)
+        variables["PLANRUN_RECORD"] = record.as_posix()
+        sourced.append(_CHECKED)
     if mark:
         variables["PLANRUN_MARK"] = mark.as_posix()
-        opening = f"source {shlex.quote(_LAST_COMMAND.as_posix())}; "  # on line 1, so that the lines keep their numbers
-    script.write_bytes((opening + text).encode("utf-8", "surrogateescape") + b"\n")
+        sourced.append(_LAST_COMMAND)
+    opening = "".join(
+        f"source {shlex.quote(file.as_posix())}; " for file in sourced
+    )  # on line 1, which keeps its number
+    script.write_bytes((opening + body).encode("utf-8", "surrogateescape") + b"\n")
     stricter = ["-O", "inherit_errexit"] if checked else []
     argv = ["bash", "--noprofile", "--norc", "-eo", "pipefail", *stricter, script.as_posix()]
-    return Launch(argv, variables, remark=partial(_remark, text) if has_syntax(text) else None)
+    return Launch(argv, variables, record=record, remark=partial(_remark, text))
+
+
+def faults(scripts: Collection[tuple[str, bool]], env: Environment) -> Iterator[tuple[tuple[str, bool], BrokenScript]]:
+    """Yield why scripts cannot be run with checks. Each comes with whether it may leave a job running."""
+    unreadable = syntax_faults([text for text, _ in scripts], env)
+    rewritten = {}
+    for script in scripts:
+        try:
+            if script[0] in unreadable:
+                raise unreadable[script[0]]
+            rewritten[script] = _with_checks(script[0], may_detach=script[1])
+        except BrokenScript as fault:
+            yield script, fault
+    garbled = syntax_faults(rewritten.values(), env)
+    for script, text in rewritten.items():
+        if text in garbled:
+            yield script, BrokenScript(CANNOT_FOLLOW, garbled[text].line)
+
+
+def _with_checks(text: str, *, may_detach: bool) -> str:
+    if not _MAY_HIDE_A_FAILURE.search(text):
+        return text
+    from planrun.host.shells.bash.checks import with_checks  # the parser, only for a script that needs it
+
+    return with_checks(text, may_detach=may_detach)
 
 
 def rendered(texts: Sequence[str]) -> str:
@@ -87,9 +121,6 @@ def _holds_command(value: str) -> bool:
 
 
 def _remark(script: str, code: int, output: str) -> str:
-    if code == 0:
-        error = _WENT_ON.search(output)
-        return f"bash went on after an error in the script, {error[1].strip()}" if error else ""
     if not _STOPS_READING.search(script) or (code != _SIGPIPE_CODE and "Broken pipe" not in output):
         return ""
     return (

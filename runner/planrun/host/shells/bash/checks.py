@@ -1,0 +1,358 @@
+"""`set -e` passes over many failures, so calls of the functions in checked.sh are put where it would.
+
+Nothing that is put in holds a line break, so the lines keep their numbers.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from tree_sitter import Node
+
+from planrun.host.shells import CANNOT_FOLLOW, BrokenScript
+from planrun.host.shells.bash.idioms import Idioms, silences
+from planrun.host.shells.bash.syntax import (
+    LOOPS,
+    SIMPLE,
+    SUBSTITUTIONS,
+    Command,
+    ParsedScript,
+    Pipeline,
+    Statement,
+    find,
+    test_words,
+)
+
+_READS_STATUS = re.compile(r"\$\{?\?|PIPESTATUS|(return|exit)\s*$")
+_POLLS = re.compile(r"\b(sleep|break)\b")
+_COUNTS = re.compile(r"grep\s+(-\w+\s+)*(-[a-zA-Z]*c|--count)|\|\s*wc\b")
+_SENDS_FUNCTIONS = re.compile(r"\b(export|declare|typeset)\s+-\w*f")  # to a shell that has no checked.sh
+_CHANGES_SYNTAX = re.compile(r"\b(extglob|expand_aliases|alias \S+=)")
+_COULD_HIDE = re.compile(r"&&|\$\([^(]|\b(if|while|until|wait)\b")
+_STOPS_JOBS = re.compile(r"\b(p?kill|killall)\b")
+_NUMERIC = ("-eq", "-ne", "-lt", "-le", "-gt", "-ge")
+
+
+class _Place(NamedTuple):
+    """Where a statement stands."""
+
+    is_tested: bool = False  # it is within a condition, where bash turns `set -e` off
+    is_asked: bool = False  # that condition takes a failure for "no", and has no fallback for it
+    is_poll: bool = False  # it is tried again, so it may fail for now
+    is_silenced: bool = False  # a redirection around it throws its errors away
+
+
+def with_checks(text: str, *, may_detach: bool) -> str:
+    """Return the script with its checks. Raises BrokenScript for what no check can mend."""
+    try:
+        return _Rewriter(ParsedScript(text), may_detach).rewritten()
+    except RecursionError:
+        raise BrokenScript(CANNOT_FOLLOW) from None
+
+
+class _Rewriter:
+    def __init__(self, script: ParsedScript, may_detach: bool) -> None:
+        self._script = script
+        self._may_detach = may_detach
+        self._idioms = Idioms(script)
+        self._text = script.of(script.root)
+        self._edits: list[tuple[int, int, str]] = []
+        self._calls: dict[str, list[_Place]] = {}  # of functions, but for those whose failure is excused
+
+    def rewritten(self) -> str:
+        script = self._script
+        statements = script.statements(script.root.children)
+        self._refuse(statements)
+        # After an error in arithmetic, bash drops the compound command that it is in and goes on. So the script is
+        # made one, but for the lines that bash must run before it can read the others.
+        changes = [node.end_byte for node in script.root.children if _CHANGES_SYNTAX.search(script.of(node))]
+        group = next((each.start for each in statements if each.start >= max(changes, default=0)), None)
+        if group is not None:
+            self._insert(group, "{ ")
+        self._block(statements, _Place(), ends_shell=True)
+        self._functions()
+        pieces, done = [], 0
+        for start, end, text in sorted(self._edits, key=lambda edit: edit[0]):
+            pieces += [script.text(done, start), text]
+            done = max(done, end)
+        ending = "" if group is None else "\n\n}; planrun_end\nplanrun_dropped"
+        return "".join([*pieces, script.text(done, len(script.source)), ending])
+
+    def _refuse(self, statements: list[Statement]) -> None:
+        for node in find(self._script.root, "ERROR"):
+            if _COULD_HIDE.search(self._script.of(node)):
+                raise BrokenScript(CANNOT_FOLLOW, self._script.line(node.start_byte))
+        acting = [statement for statement in statements if not self._idioms.only_prints(statement)]
+        if acting and acting[-1].ampersand and not self._may_detach:
+            message = "the step's end would stop this job, unjudged; add `wait`, or give the step `background`"
+            raise BrokenScript(message, self._script.line(acting[-1].start))
+
+    def _insert(self, position: int, text: str) -> None:
+        self._edits.append((position, position, text))
+
+    def _functions(self) -> None:
+        """Check each function for the places from which it is called, which the checks of others may add to."""
+        if _SENDS_FUNCTIONS.search(self._text):
+            return
+        waiting = dict(self._idioms.functions)
+        while called := [name for name in waiting if name in self._calls]:
+            # Callers first, since they add to the places of those that they call.
+            texts = {name: self._script.of(node) for name, node in waiting.items()}
+            name = min(called, key=lambda name: sum(name in text for text in texts.values()))
+            if body := waiting.pop(name).child_by_field_name("body"):
+                place = _Place(*map(any, zip(*self._calls[name], strict=True)))
+                self._compound(body, place, is_answer=place.is_asked)
+
+    def _block(
+        self, statements: Sequence[Statement], place: _Place, *, is_answer: bool = False, ends_shell: bool = False
+    ) -> None:
+        """Check a run of statements. With `is_answer`, a condition takes the status of the last."""
+        for index, statement in enumerate(statements):
+            follower = statements[index + 1] if index + 1 < len(statements) else None
+            is_judged = follower is not None and self._reads_status(follower)
+            if follower is None and is_answer:
+                self._condition(statement, place)
+            else:
+                self._statement(statement, place, goes_on=not is_judged and not (ends_shell and follower is None))
+            if statement.ampersand:
+                is_last_of_case = self._script.source[statement.ampersand.end_byte :].lstrip(b" \t").startswith(b";")
+                line = self._script.line(statement.start)
+                stops = " stops" if self._may_detach or _STOPS_JOBS.search(self._text) else ""
+                self._insert(
+                    statement.ampersand.end_byte, f" planrun_job {line}{stops}{' ' if is_last_of_case else ';'}"
+                )
+
+    def _reads_status(self, statement: Statement) -> bool:
+        first = self._script.text(statement.start, statement.pipelines[0].end).partition("\n")[0]
+        return bool(_READS_STATUS.search(first))
+
+    def _statement(self, statement: Statement, place: _Place, *, goes_on: bool) -> None:
+        """Check a statement that must succeed. `goes_on` says that its status would be lost."""
+        pipelines, line = statement.pipelines, self._script.line(statement.start)
+        last_or = max((index for index, each in enumerate(pipelines) if _follows(each, "||")), default=0)
+        is_condition = len(pipelines) > 1 and self._idioms.decides(pipelines[-1])
+        musts = [
+            index
+            for index in range(last_or, len(pipelines) - 1)
+            if not (is_condition or self._idioms.asks(pipelines[index]))
+        ]
+        # `a && b` becomes `if a; then b; else FAIL; fi`.
+        opens = musts if goes_on else []
+        if last_or in opens:
+            self._insert(statement.start, "if ")
+        for index, pipeline in enumerate(pipelines[:-1]):
+            if index in opens and index != last_or:
+                self._insert(pipeline.start, "if ")
+            kinds = "-" * len(pipeline.commands) if index in musts else self._before(pipelines, index, place)
+            self._tested(pipeline, place, kinds)
+            if index in opens and (operator := pipelines[index + 1].operator):
+                self._edits.append((operator.start_byte, operator.end_byte, "; then "))
+        last, check = pipelines[-1], ""
+        if goes_on and last.negated:
+            check = f"planrun_negated {line}"
+        elif goes_on and place.is_tested and not place.is_poll and not statement.ampersand and self._can_fail(last):
+            check = f'planrun_note {line} "$_"'
+        self._insert(last.start, "{ " if check else "")
+        if last.negated:
+            self._tested(last, place, self._kinds(last, place))
+        else:
+            for command in last.commands:
+                self._command(command, place)
+        self._insert(last.end, f"; {check}; }}" if check else "")
+        for index in reversed(opens):
+            self._insert(last.end, f"; else planrun_before_and {line} {self._flag(pipelines[index])}; fi")
+
+    def _can_fail(self, pipeline: Pipeline) -> bool:
+        return len(pipeline.commands) > 1 or pipeline.commands[0].node.type in (*SIMPLE, "subshell")
+
+    def _flag(self, pipeline: Pipeline) -> str:
+        """Return the variable in `$VERBOSE && …`, which is a condition if it holds `false`."""
+        text = self._script.text(pipeline.start, pipeline.end)
+        return text if re.fullmatch(r'"?\$(\w+|\{[\w:+"$-]+\})"?', text) else ""
+
+    def _condition(self, statement: Statement, place: _Place) -> None:
+        for index, pipeline in enumerate(statement.pipelines):
+            is_excused = self._is_excused(statement.pipelines, index)
+            self._tested(pipeline, place, None if is_excused else self._kinds(pipeline, place))
+
+    def _is_excused(self, pipelines: Sequence[Pipeline], index: int) -> bool:
+        return any(_follows(each, "||") and self._idioms.excuses(each) for each in pipelines[index + 1 : index + 2])
+
+    def _before(self, pipelines: Sequence[Pipeline], index: int, place: _Place) -> str | None:
+        """Return the kinds of a pipeline that stands before `&&` or `||`, or None if it may fail in any way."""
+        pipeline = pipelines[index]
+        if self._is_excused(pipelines, index):
+            return None
+        kinds = self._kinds(pipeline, place)
+        if _follows(pipelines[index + 1], "||"):
+            is_test = self._idioms.is_test(pipeline.commands[-1])
+            return kinds if is_test or pipeline.negated else "-" * len(kinds)
+        if self._idioms.asks(pipeline) or not any(_follows(each, "||") for each in pipelines[index + 1 :]):
+            return kinds
+        return None if self._is_excused(pipelines, len(pipelines) - 2) else "-" * len(kinds)
+
+    def _kinds(self, pipeline: Pipeline, place: _Place) -> str:
+        """Return, for each command of a tested pipeline, the letter by which planrun_answer judges its exit code."""
+        kinds = ""
+        for command in pipeline.commands:
+            if place.is_silenced or silences(self._idioms.words(command)):
+                kinds += "-"
+            elif self._idioms.is_test(command):
+                kinds += "t"
+            elif place.is_poll:
+                kinds += "p"
+            elif self._idioms.is_search(command):
+                kinds += "t"
+            else:
+                kinds += "p" if command is pipeline.commands[-1] else "f"
+        return kinds
+
+    def _tested(self, pipeline: Pipeline, place: _Place, kinds: str | None) -> None:
+        """Check a pipeline whose status bash only tests."""
+        if kinds is None:
+            return
+        is_judged = kinds.strip("-") != "" and (len(kinds) == 1 or "PIPESTATUS" not in self._text)
+        first, line = pipeline.commands[0], self._script.line(pipeline.start)
+        if is_judged:
+            self._insert(first.node.start_byte, "{ " + self._input_check(first, kinds[0], place))
+        for command, kind in zip(pipeline.commands, kinds, strict=True):
+            self._tested_command(command, place._replace(is_tested=True, is_asked=kind != "-"))
+        if is_judged:
+            self._insert(pipeline.end, f'; planrun_answer {line} {kinds} "$_"; }}')
+
+    def _input_check(self, command: Command, kind: str, place: _Place) -> str:
+        """Return the check of the file in `< file`, since bash takes a missing one for "no"."""
+        for node in command.redirections:
+            source = re.fullmatch(r"<\s*(?!/dev/)([^\s()`&<>]+)", self._script.of(node))
+            if source and kind != "-" and not place.is_poll:
+                return f"planrun_input {self._script.line(node.start_byte)} {source[1]}; "
+        return ""
+
+    def _tested_command(self, command: Command, place: _Place) -> None:
+        node, name = command.node, command.node.child_by_field_name("name")
+        opener = node.children[0].type if node.children else ""
+        is_group = node.type not in (*SIMPLE, "subshell") and opener != "(("
+        if node.type == "command" and name and self._script.of(name) in self._idioms.functions:
+            self._insert(name.start_byte, "planrun_call ")
+        elif opener == "((" and place.is_asked:
+            self._as_expansion(node.children[0].end_byte, node.children[-1].start_byte)
+        elif opener == "[[" and place.is_asked and not node.has_error:
+            words = test_words(node)
+            for left, operator, right in zip(words, words[1:], words[2:], strict=False):
+                if self._script.text(*operator) in _NUMERIC:
+                    self._as_expansion(*left)
+                    self._as_expansion(*right)
+        self._insert(node.start_byte, "{ planrun_slip=; " if is_group else "")
+        self._command(command, place, is_answer=place.is_asked)
+        self._insert(node.end_byte, "; planrun_passed; }" if is_group else "")
+
+    def _as_expansion(self, start: int, end: int) -> None:
+        """Put arithmetic in `$(( ))`, where an error ends the script. In `(( ))` and `[[ ]]` it is only false."""
+        if not re.fullmatch(r"\s*\d*\s*|.*['\\].*", self._script.text(start, end), re.DOTALL):
+            self._insert(start, "$(( ")
+            self._insert(end, " ))")
+
+    def _command(self, command: Command, place: _Place, *, is_answer: bool = False) -> None:
+        node = command.node
+        if fault := self._idioms.fault_in_test(command):
+            raise BrokenScript(fault, self._script.line(node.start_byte))
+        outside = self._script.text(node.start_byte if node.type in SIMPLE else node.end_byte, command.end)
+        inner = place._replace(is_silenced=place.is_silenced or silences(outside))
+        if node.type in SIMPLE:
+            for name in self._idioms.functions.keys() & set(re.findall(r"[\w:.-]+", self._script.of(node))):
+                self._calls.setdefault(name, []).append(inner)
+            self._words(node, place, is_answer=is_answer)
+        elif node.type != "function_definition":
+            self._compound(node, inner, is_answer=is_answer)
+        for redirection in command.redirections:
+            self._words(redirection, place)
+            for substitution in self._script.documents.get(redirection.start_byte, ()):
+                self._words(substitution, place)
+
+    def _compound(self, node: Node, place: _Place, *, is_answer: bool) -> None:
+        """Check what is inside a compound command, or inside a part of one."""
+        children, types = node.children, [child.type for child in node.children]
+        if node.type in LOOPS:
+            place, is_answer = (
+                place._replace(is_poll=place.is_poll or bool(_POLLS.search(self._script.of(node)))),
+                False,
+            )
+        if node.type == "c_style_for_statement" and (limit := node.child_by_field_name("condition")):
+            self._as_expansion(limit.start_byte, limit.end_byte)
+        if node.type == "c_style_for_statement" or types[:1] == ["(("]:
+            for child in children:
+                if child.type in ("do_group", "compound_statement"):
+                    self._compound(child, place, is_answer=False)
+                else:
+                    self._words(child, place)
+            return
+        body_start = types.index("then") if "then" in types else len(types) if node.type == "while_statement" else 0
+        for statement in self._script.statements(children[:body_start]):
+            self._condition(statement, place._replace(is_poll=place.is_poll or node.type == "while_statement"))
+        statements = self._script.statements(children[body_start:])
+        if node.type == "subshell":
+            self._subshell(statements, place, is_answer=is_answer)
+        else:
+            self._block(statements, place, is_answer=is_answer)
+        for child in children:
+            if child.type in ("do_group", "elif_clause", "else_clause", "case_item"):
+                self._compound(child, place, is_answer=is_answer)
+            elif not self._script.statements([child]):
+                self._words(child, place)
+
+    def _subshell(self, statements: list[Statement], place: _Place, *, is_answer: bool) -> None:
+        """Check the inside of `( )` or `x=$( )`, whose status is that of the last statement."""
+        is_noted = place.is_tested and bool(statements) and not statements[-1].ampersand
+        if is_noted:
+            self._insert(statements[0].start, "planrun_slip=; ")
+        self._block(statements, place, is_answer=is_answer, ends_shell=True)
+        if is_noted:
+            self._insert(statements[-1].end, "; planrun_passed")
+
+    def _words(self, node: Node, place: _Place, *, is_answer: bool = False) -> None:
+        """Check the substitutions in a command's words. Only the last of a plain assignment has a say by itself."""
+        substitutions = list(find(node, *SUBSTITUTIONS))
+        for substitution in substitutions:
+            text, statements = self._script.of(substitution), self._script.statements(substitution.children)
+            if substitution.has_error or text.startswith("$(("):  # arithmetic, which the grammar mistook
+                continue
+            if node.type.startswith("variable_assignment") and substitution == substitutions[-1]:
+                self._subshell(statements, place, is_answer=is_answer)
+            else:
+                is_strict = node.type == "declaration_command" and not _COUNTS.search(text)
+                self._substitution(substitution, statements, place, is_strict=is_strict)
+
+    def _substitution(self, node: Node, statements: list[Statement], place: _Place, *, is_strict: bool) -> None:
+        """Check a substitution whose status bash drops. Unless it `is_strict`, a search in it may find none."""
+        line, opening = self._script.line(node.start_byte), node.children[0].end_byte
+        is_poll = place.is_poll and place.is_tested
+        watch = f"planrun_watch {line} && :; "
+        if not statements:
+            if not is_poll and re.match(r"\$\(\s*<", self._script.of(node)):
+                self._insert(opening, f"{watch}cat ")
+            return
+        *others, last = statements
+        pipeline = last.pipelines[0]
+        is_plain = len(last.pipelines) == 1 and not (last.ampersand or pipeline.negated)
+        is_plain = is_plain and all(command.node.type in SIMPLE for command in pipeline.commands)
+        if is_poll and (others or not is_plain):
+            return
+        self._insert(opening, watch)
+        kinds = self._kinds(pipeline, place._replace(is_poll=is_poll))
+        kinds = kinds if is_poll else kinds.replace("p", "f")
+        if not is_plain:
+            self._block(statements, place)
+            self._insert(last.end, "" if last.ampersand else "; :")
+        elif is_strict or not kinds.strip("f"):
+            self._block(statements, place, ends_shell=True)
+        else:
+            self._block(others, place)
+            for command in pipeline.commands:
+                self._tested_command(command, place._replace(is_tested=True, is_asked=False))
+            self._insert(last.end, f" || planrun_value {line} {kinds}")
+
+
+def _follows(pipeline: Pipeline, operator: str) -> bool:
+    return pipeline.operator is not None and pipeline.operator.type == operator

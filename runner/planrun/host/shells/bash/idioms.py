@@ -1,0 +1,99 @@
+"""Telling a command that asks a question, to which "no" is an answer, from one that is meant to succeed."""
+
+from __future__ import annotations
+
+import re
+
+from tree_sitter import Node
+
+from planrun.host.shells.bash.syntax import Command, ParsedScript, Pipeline, Statement, find, test_words
+
+_BEFORE_THE_NAME = re.compile(r"((\w+=\S*|time|sudo|builtin|command(?!\s+-))\s+)*\\?(/\S*/)?")
+_TEST = re.compile(r"(\[\[?|test|let)\s|\(\(")
+# These exit with 1 for "no", and with more for an error.
+_QUESTION = re.compile(
+    r"""(z?[ef]?grep|rg|git\ grep|pgrep|pkill|pidof|which|type|hash|read|getopts|compgen|cmp|diff)\s
+    | (command\s+-p?[vV]|kill\s+-0|declare\s+-[fFp]|shopt\s+-\w*q)\s""",
+    re.VERBOSE,
+)
+_SHOWS_DIFFERENCES = re.compile(r"(cmp|diff)\s(?!.*(?<=\s)(-\w*[sq]|--silent|--quiet|--brief)\b)")
+_SILENCED = re.compile(r"(2|&)>>?\s*/dev/null|>\s*/dev/null\s+2>&1|>&\s*/dev/null|2>&-|grep\s+(-\w+\s+)*-[a-zA-Z]*s")
+_DECIDES = re.compile(r"(^|[{;\n])\s*((break|continue|return|exit|false)\b[^;\n]*|\w+=[-\w\"']*)[\s;}]*$")
+_FOR_NUMBERS = "write `-lt` or `-gt`, or `expect.metrics` for decimals"
+_NUMBER = re.compile(r"""["']?-?\d+(\.\d+)?["']?""")
+_ONE_WORD_COMPARISON = re.compile(r"""("[^"]*"|\$\w+|\$\{\w+\}|\w+)(==?|!=)\S+""")
+
+
+def silences(text: str) -> bool:
+    """Tell whether a command throws its errors away, which says that they are expected."""
+    return bool(_SILENCED.search(text))
+
+
+class Idioms:
+    def __init__(self, script: ParsedScript) -> None:
+        self._script = script
+        self.functions: dict[str, Node] = {}
+        holders = [script.root]
+        for holder in holders:
+            for node in find(holder, "function_definition"):
+                self.functions[script.of(node.children[node.children[0].type == "function"])] = node
+                holders += node.children
+
+    def words(self, command: Command) -> str:
+        """Return a command's text from its name on."""
+        return _BEFORE_THE_NAME.sub("", self._script.text(command.node.start_byte, command.end), count=1)
+
+    def name(self, command: Command) -> str:
+        return re.split(r"[\s<>]", self.words(command))[0] if command.node.type == "command" else ""
+
+    def is_test(self, command: Command) -> bool:
+        return bool(_TEST.match(self.words(command)))
+
+    def is_search(self, command: Command) -> bool:
+        return bool(_QUESTION.match(self.words(command) + " "))
+
+    def asks(self, pipeline: Pipeline, within: tuple[str, ...] = ()) -> bool:
+        """Tell whether a pipeline before `&&` is a condition."""
+        last = pipeline.commands[-1]
+        name = self.name(last)
+        if pipeline.negated or self.is_test(last):
+            return True
+        if name in self.functions and name not in within:
+            body, within = self.functions[name].child_by_field_name("body"), (*within, name)
+        else:
+            body = last.node if last.node.type in ("compound_statement", "subshell") else None
+        if body is None:
+            return self.is_search(last) and not _SHOWS_DIFFERENCES.match(self.words(last))
+        statements = self._script.statements(body.children)
+        ends_in_a_question = bool(statements) and self.asks(statements[-1].pipelines[-1], within)
+        return ends_in_a_question or all(word in self._script.of(body) for word in ("return 0", "return 1"))
+
+    def decides(self, pipeline: Pipeline) -> bool:
+        """Tell whether what follows `&&` leaves or sets a flag, as in `curl … && break`."""
+        return bool(_DECIDES.search(self._script.text(pipeline.start, pipeline.end)))
+
+    def excuses(self, pipeline: Pipeline) -> bool:
+        return self._script.text(pipeline.start, pipeline.end) in ("true", ":")
+
+    def only_prints(self, statement: Statement) -> bool:
+        return all(
+            self.name(command) in ("echo", "printf") for each in statement.pipelines for command in each.commands
+        )
+
+    def fault_in_test(self, command: Command) -> str:
+        """Say why a test does not compare what it seems to, if it does not."""
+        node, name = command.node, self.name(command)
+        if node.type == "test_command" and not node.has_error:
+            words = [self._script.text(*span) for span in test_words(node)]
+            for left, operator, right in zip(words, words[1:], words[2:], strict=False):
+                if operator in ("<", ">") and (_NUMBER.fullmatch(left) or _NUMBER.fullmatch(right)):
+                    return f"`{operator}` compares text here; {_FOR_NUMBERS}"
+        elif name in ("[", "test"):
+            words = [word for word in map(self._script.of, node.children_by_field_name("argument")) if word != "]"]
+            if any(re.match(r"[<>].*\s\]$|[<>]\s*[\d$\"]", self._script.of(each)) for each in command.redirections):
+                return f"`<` and `>` redirect here; {_FOR_NUMBERS}"
+        else:
+            return ""
+        if len(words) == 1 and _ONE_WORD_COMPARISON.fullmatch(words[0]):
+            return "this test has one word, so it always holds; put spaces around the `=`"
+        return ""
