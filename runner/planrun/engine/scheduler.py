@@ -14,8 +14,9 @@ from typing import Protocol
 from planrun.engine.context import POLL_SECONDS
 from planrun.engine.executor import Assignment, EndedStep, Executor, StepRun
 from planrun.engine.gpu_pool import Demand, GpuPool
-from planrun.engine.inheritance import Contribution, Inheritance, Inherited
+from planrun.engine.inheritance import Contribution, Inherited
 from planrun.engine.kinds import kind_of
+from planrun.engine.pairing import PairedInheritance
 from planrun.engine.runtime import Runtime
 from planrun.errors import StepFailed
 from planrun.host.process.base import Child, describe_exit
@@ -53,7 +54,7 @@ class Scheduler:
         self._cores = usable_cores()
         self._changed = threading.Condition()
         self._inherited: dict[str, Inherited] = {}
-        self._inheritance = Inheritance(runtime.env)
+        self._inheritance = PairedInheritance(runtime.env, plan.steps)
         self._passed_on: dict[str, Inherited] = {}  # until the last of its heirs has it
         self._heirs = Counter(parent for parents in self._queue.parents.values() for parent in parents)
         self._services: dict[str, Service] = {}
@@ -175,7 +176,8 @@ class Scheduler:
 
     def _make_ready(self, step: Step) -> None:
         parents = self._queue.parents[step.id]
-        inherited = self._inherited[step.id] = self._inheritance.joined([self._passed_on[name] for name in parents])
+        inherited = self._inheritance.for_step(step, [self._passed_on[name] for name in parents])
+        self._inherited[step.id] = inherited
         for name in parents:
             self._heirs[name] -= 1
             if not self._heirs[name]:
