@@ -75,14 +75,16 @@ def test_a_folder_is_reused_and_what_the_user_changed_in_it_stays(project, has_c
         names = [file["name"] for file in first.report.pop("files")]
         project.write("out/report.json", json.dumps(first.report))
         project.write("out/.planrun-made", "\n".join(["logs/", *names, ""]))
-        os.utime(changed, (0, (out / "report.json").stat().st_mtime + 3600))
+        os.utime(project.write("out/artifacts/b/made.txt", "mine"), (0, changed.stat().st_mtime + 3600))
+    else:
+        project.write("out/artifacts/b/made.txt", "mine")
     for hidden in () if has_dot_files else out.glob(".*"):
         hidden.unlink()
     project.write("out/artifacts/b/notes.txt", "mine")
     assert project.run(GREEN, "--mistyped").code == 2
     outcome = project.run(GREEN)
     assert (outcome.code, outcome.stderr) == (0, "")
-    assert files_in(out) == {*REPORTS, "logs/a.log", "logs/c.log", "artifacts/b/notes.txt"}
+    assert files_in(out) == {*REPORTS, "logs/a.log", "logs/c.log", "artifacts/b/notes.txt", "artifacts/b/made.txt"}
 
 
 def test_a_partial_run_replaces_only_the_files_of_the_steps_that_it_runs(project):
@@ -105,6 +107,7 @@ def test_a_partial_run_replaces_only_the_files_of_the_steps_that_it_runs(project
 
 def test_a_damaged_list_of_made_files_reaches_nothing_outside(project):
     outside = project.write("keep/file", "mine")
+    project.write("out/junit.xml", '<testsuites name="planrun"/>')
     project.write("out/.planrun-made", f"../keep/file\n{outside}\n../keep/**\n./**\n../**\nlink/file\nlink/**\n")
     (project.folder / "out/link").symlink_to(outside.parent)
     assert project.run(GREEN).code == 0

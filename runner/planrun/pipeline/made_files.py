@@ -13,6 +13,7 @@ import zlib
 from pathlib import Path
 
 from planrun.host.files import write_atomically
+from planrun.text import decode_output, strip_ansi
 
 REPORTS = ("junit.xml", "report.json", "report.html")
 JOURNAL = "bisect.json"
@@ -21,6 +22,7 @@ JOB_LOG = "slurm.log"  # what a Slurm job printed, beside its report
 # What the list has beside a name, in place of a checksum.
 OPEN = "open"  # it is being written, or was when planrun was killed
 FOLDER = "folder"  # an output folder of its own
+NO_MATCH = "none"
 
 _LIST = ".planrun-made"
 _SIGNATURES = {
@@ -57,22 +59,29 @@ def checksum(path: Path) -> str:
 
 
 def read_list(folder: Path) -> dict[str, str]:
-    """Return what planrun made in a folder: each name with its checksum, OPEN or FOLDER."""
+    """Return what planrun made in a folder: each name with its checksum, or with FOLDER."""
     try:
         lines = (folder / _LIST).read_text("utf-8", "surrogateescape").split("\n")
     except OSError:
         lines = []
     made = dict(_entry(line) for line in lines if line)
-    if not all(made.values()) or not lines:  # CI's artifacts have no dot files
-        made = {**made, **_named_by_report(folder)}
-    if unchecked := [name for name, mark in made.items() if not mark]:
-        # 0.1.0 kept no checksums. It wrote its reports last, so a newer file is the user's.
-        latest = max(_modified(folder / name) for name in REPORTS) + (0 if lines else _RESTORING_SECONDS)
-        for name in unchecked:
-            path = folder / name
-            is_own = is_signed(path) if path.name in _SIGNATURES else _modified(path) <= latest
-            made[name] = checksum(path) if is_own else ""
-    return {name: mark for name, mark in made.items() if mark and _stays_inside(name)}
+    if not lines or any(line and "\t" not in line for line in lines):  # CI's artifacts have no dot files
+        made |= _named_by_report(folder)
+    # 0.1.0 kept no checksums. It wrote its reports last, so a newer file is the user's.
+    latest = max(_changed(folder / name) for name in REPORTS) + (0 if lines else _RESTORING_SECONDS)
+
+    def checked(name: str, mark: str) -> str:
+        path = folder / name
+        if mark not in ("", OPEN, FOLDER):
+            return mark
+        if not Path(os.path.realpath(path)).is_relative_to(folder.resolve()):
+            return ""
+        if mark == FOLDER:
+            return mark
+        is_own = mark == OPEN or (is_signed(path) if path.name in _SIGNATURES else _changed(path) <= latest)
+        return checksum(path) if is_own else ""
+
+    return {name: known for name, mark in made.items() if _stays_inside(name) and (known := checked(name, mark))}
 
 
 def write_list(folder: Path, made: dict[str, str]) -> None:
@@ -108,11 +117,19 @@ def _named_by_report(folder: Path) -> dict[str, str]:
         names = [name for step in steps for name in (step.get("log"), *step.get("artifacts", ())) if name]
         names += ["environment.md"] if any(step.get("kind") == "examine" for step in steps) else []
         names += (f"runs/{run['name']}/{name}" for run in report.get("runs", ()) for name in (*REPORTS[1:], JOB_LOG))
-        return dict.fromkeys(map(str, names), "")
+        replaced = [step["log"] for step in steps if step.get("log") and not _is_log_of(step, folder)]
+        return dict.fromkeys(map(str, names), "") | dict.fromkeys(replaced, NO_MATCH)
     return {}
 
 
-def _modified(path: Path) -> float:
+def _is_log_of(step: dict[str, str], folder: Path) -> bool:
+    """Return whether a log has the last word that the report says its step printed."""
+    last_word = "".join(step.get("output", "").split()[-1:])
+    log = folder / step["log"]
+    return os.path.isfile(log) and last_word in strip_ansi(decode_output(log.read_bytes()))
+
+
+def _changed(path: Path) -> float:
     return os.path.getmtime(path) if os.path.exists(path) else 0
 
 

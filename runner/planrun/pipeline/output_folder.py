@@ -16,7 +16,7 @@ from filelock import FileLock, Timeout
 from planrun.errors import UsageError
 from planrun.host.files import write_atomically
 from planrun.pipeline import made_files
-from planrun.pipeline.made_files import FOLDER, OPEN, REPORTS, checksum, is_signed
+from planrun.pipeline.made_files import FOLDER, NO_MATCH, OPEN, REPORTS, checksum, is_signed
 from planrun.text import shown_path
 
 _LOCK = ".planrun-lock"
@@ -86,6 +86,7 @@ class OutputFolder:
 
     def discard(self, names: Iterable[str]) -> None:
         """Delete these, which this command made."""
+        self.seal()
         with self._writing(), self._listing:
             self._delete({name: self._made.pop(name) for name in names})
             self._save_list()
@@ -127,7 +128,7 @@ class OutputFolder:
     def seal(self, names: Iterable[str] | None = None) -> None:
         """Note that these new files, or all, are whole. From here on, a change to one makes it the user's."""
         chosen = list(self._made) if names is None else names
-        if sums := {name: checksum(self.path / name) or "gone" for name in chosen if self._made.get(name) == OPEN}:
+        if sums := {name: checksum(self.path / name) or NO_MATCH for name in chosen if self._made.get(name) == OPEN}:
             with contextlib.suppress(OSError):  # they stay listed as open
                 self._note(sums)
 
@@ -173,7 +174,7 @@ class OutputFolder:
                 return
             if mark == FOLDER:
                 OutputFolder(path)._dissolve()
-            elif mark == checksum(path) or (mark == OPEN and path.resolve().is_relative_to(self.path.resolve())):
+            elif mark == checksum(path):
                 path.unlink()
 
     def _dissolve(self) -> None:

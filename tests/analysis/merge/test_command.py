@@ -197,6 +197,16 @@ def test_a_merge_replaces_its_own_files_and_keeps_what_the_user_put_among_them(m
     assert (outcome.code, outcome.red_cases, (outcome.out / "report.html").read_text()) == (2, ["planrun"], "mine")
 
 
+def test_the_folder_of_a_merge_that_kept_no_checksums_is_reused(merge, tmp_path):
+    save(tmp_path / "a", report("n1", step("x", log="x.log", output="words")))
+    (tmp_path / "a/x.log").write_text("words")
+    first = merge("a")
+    del first.report["files"]
+    (first.out / "report.json").write_text(json.dumps(first.report))
+    (first.out / ".planrun-made").write_text("runs/**\n")
+    assert merge("a").steps == first.steps
+
+
 def test_a_refused_merge_turns_the_last_one_red_unless_that_is_its_input(merge, tmp_path):
     save(tmp_path / "a", report("n1", "x"))
     for words, red in (["out", "a"], []), (["out/runs/n1"], ["planrun"]), (["a", "--mxed"], ["planrun"]):

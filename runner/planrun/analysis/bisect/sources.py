@@ -44,8 +44,8 @@ class Sources:
         """Return False for what is searched already, and for what is too wide, such as /tmp or the project's parent."""
         real = Path(os.path.realpath(path))
         is_related = any(real.is_relative_to(own) or own.is_relative_to(real) for own in self._folders)
-        is_hidden = real.name.startswith(".")
-        return os.path.isdir(real) and len(real.parts) > 2 and (is_hidden or not is_related)
+        is_wide = len(real.parts) <= 2 or real == Path(os.path.realpath(os.path.expanduser("~")))
+        return os.path.isdir(real) and not is_wide and (real.name.startswith(".") or not is_related)
 
     def _checksum(self, file: str) -> str:
         with contextlib.suppress(OSError):
