@@ -16,6 +16,7 @@ from planrun.plan.graph import ancestors
 from planrun.plan.model import EACH_IF_SEVERAL, ON_EACH_GPU, Plan, Step, composed, step_id
 from planrun.plan.nodes import Node
 from planrun.results import Gpu, Report, Status
+from planrun.steps.environment.rivals import refuse_one_python_for_many
 from planrun.text import suggest
 
 # For asking what -k could match before the GPUs are known.
@@ -70,6 +71,8 @@ def select(plan: Plan, options: RunOptions, gpus: Sequence[Gpu], previous: Repor
         chosen = _narrowed(chosen, unsettled)
         filters.append("--rerun-failed")
         partial.append("--rerun-failed")
+    if options.use_python:
+        refuse_one_python_for_many(chosen.steps)
     taken = {step.id for step in chosen.steps}
     return Selection(
         chosen,
