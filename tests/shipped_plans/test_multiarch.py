@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 import yaml
 
+from tests.standins.machine import StandInMachine
 from tests.support import ROOT
 
 
@@ -42,3 +43,10 @@ def test_a_dry_run_shows_each_backends_commands(project, backend, arch, shown):
     outcome = project.planrun("run", "multiarch", "--dry-run", "--backend", backend, "--var", f"gpu_arch={arch}")
     assert outcome.code == 0, outcome
     assert [words for words in shown if words not in outcome.stdout] == []
+
+
+def test_aoti_runs_on_each_card_with_that_cards_own_relatives(project):
+    StandInMachine(project.folder / "machine").add_amd("gfx942", "gfx1201").attach(project)
+    shown = project.planrun("run", "multiarch", "--dry-run", "-k", "aoti[mode=package]").stdout
+    first, _, second = shown.partition("aoti[mode=package,gpu=1]")
+    assert "archs: [gfx90a gfx942]" in first and "archs: [gfx1200 gfx1201]" in second

@@ -130,3 +130,15 @@ def test_the_launcher_that_would_unpack_amds_sdk_is_never_started(venv, project,
     write_script(machine.root / "rocm/bin/hipcc", version)
     outcome = venv.doctor("toolchain", backend="auto", env={"ROCM_HOME": str(machine.root / "rocm")})
     assert "hipcc is of version 6.4" in doubts(outcome)
+
+
+def test_each_card_must_compute_and_the_bug_report_has_what_any_of_them_did(venv):
+    venv.machine().add_amd("gfx1100", "gfx1100")
+    fails_on_the_first = (
+        "import os\nif os.environ['ROCR_VISIBLE_DEVICES'] == '0': os.environ['STANDIN_FAULT'] = 'memory fault'\n"
+    )
+    files = torch_files({"version": "2.13.0+rocm7.2", "rocm": "7.2", "archs": ["gfx1100"]})
+    venv.add("torch", "2.13.0+rocm7.2", {**files, "torch/__init__.py": fails_on_the_first + files["torch/__init__.py"]})
+    outcome = venv.doctor("compute", backend="auto", options=["-j", "1"])
+    assert (outcome.red, outcome.statuses["compute[gpu=1]"]) == (["compute[gpu=0]"], "passed"), outcome
+    assert "cannot compute" in (outcome.out / "environment.md").read_text()
