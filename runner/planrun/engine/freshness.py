@@ -5,7 +5,8 @@ from __future__ import annotations
 import contextlib
 import os
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
+from itertools import chain
 from pathlib import Path
 
 from planrun.engine.context import StepContext
@@ -23,7 +24,7 @@ class Freshness:
         # A file server's clock may be behind ours, so whatever the command changes is fresh, whatever its time says.
         self._before = {_version(status) for _, status in self._statuses(paths_matching(pattern, step))}
 
-    def any_written(self, paths: Iterable[Path], *, by_this_step: bool = False) -> bool:
+    def any_written(self, paths: Sequence[Path], *, by_this_step: bool = False) -> bool:
         """Return whether the run wrote one of these files, or something in one of these folders."""
         step = self._step
         since = time.time() - (time.monotonic() - (step.began if by_this_step else step.runtime.began))
@@ -34,12 +35,11 @@ class Freshness:
             for path, status in self._statuses(paths)
         )
 
-    def _statuses(self, paths: Iterable[Path]) -> Iterator[tuple[Path, os.stat_result]]:
-        for top in paths:
-            for path in {top, *paths_within([top], self._step)}:
-                with contextlib.suppress(OSError):
-                    yield path, path.stat()
-                    yield path, path.lstat()
+    def _statuses(self, paths: Sequence[Path]) -> Iterator[tuple[Path, os.stat_result]]:
+        for path in chain(paths, paths_within(paths, self._step)):
+            with contextlib.suppress(OSError):
+                yield path, path.stat()
+                yield path, path.lstat()
 
 
 def _version(status: os.stat_result) -> tuple[int, ...]:

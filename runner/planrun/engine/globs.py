@@ -27,18 +27,17 @@ def paths_matching(pattern: str, step: StepContext, *, hidden: bool = False) -> 
     while not os.path.isdir(step.cwd / head) and head != head.parent:
         head = head.parent
     parts = Path(pattern).relative_to(head).parts
-    return sorted(set(_walk(step.cwd / head, parts, step, hidden=hidden, through_links=True)))
+    return sorted(set(_walk([step.cwd / head], parts, step, hidden=hidden, through_links=True)))
 
 
 def paths_within(
     found: Iterable[Path], step: StepContext, *, names: str = "*", through_links: bool = False
 ) -> Iterator[Path]:
     """Yield the files that a glob found, and what has such `names` at any depth in the folders that it found."""
-    for path in (Path(os.path.abspath(path)) for path in found):
-        if os.path.isdir(path):
-            yield from sorted(_walk(path, (_ANY_DEPTH, names), step, hidden=True, through_links=through_links))
-        else:
-            yield path
+    paths = [Path(os.path.abspath(path)) for path in found]
+    yield from (path for path in paths if not os.path.isdir(path))
+    folders = list(filter(os.path.isdir, paths))
+    yield from sorted(_walk(folders, (_ANY_DEPTH, names), step, hidden=True, through_links=through_links))
 
 
 def describe_dangling(link: Path) -> str:
@@ -46,15 +45,17 @@ def describe_dangling(link: Path) -> str:
     return f"{link} is a dangling link to {os.readlink(link)}"
 
 
-def _walk(root: Path, parts: Sequence[str], step: StepContext, *, hidden: bool, through_links: bool) -> Iterator[Path]:
-    """Yield what a glob's parts match under `root`. Each folder is read once for each part, however it is reached.
+def _walk(
+    roots: Sequence[Path], parts: Sequence[str], step: StepContext, *, hidden: bool, through_links: bool
+) -> Iterator[Path]:
+    """Yield what a glob's parts match under the roots. Each folder is read once for each part, however it is reached.
 
     No wildcard leads into the run's own folders, since its reports are changing and its scratch files are unredacted.
     """
-    deadline = Deadline(step, f"looking for files in {root}")
+    deadline = Deadline(step, "looking for files")
     own = {os.path.realpath(folder) for folder in (step.runtime.out_dir, step.work_dir.parent)}
     seen: set[tuple[str, int]] = set()
-    waiting = deque([(root, 0)])
+    waiting = deque((root, 0) for root in roots)
     while waiting:
         deadline.check()
         path, index = waiting.popleft()

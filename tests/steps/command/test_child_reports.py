@@ -110,7 +110,7 @@ def test_artifacts_are_kept_after_failure_too_and_cleared_by_the_next_run(projec
     assert names == ["artifacts/a/d/e/x.csv", "artifacts/a/y.csv", "artifacts/a/z.txt"]
     assert [(outcome.out / name).read_text() for name in names] == ["1\n", "2\n", "3\n"]
     assert "[[ATTACHMENT|out/artifacts/a/y.csv]]" in outcome.junit.find(".//testcase/system-out").text
-    assert "no artifact matches *.none" in outcome.log("a")
+    assert "no artifact matches *.none" in outcome.steps["a"]["details"]
     project.run("checks: [{run: 'true'}]")
     assert not (outcome.out / "artifacts").exists()
 

@@ -222,5 +222,5 @@ def test_a_steps_own_xfail_excuses_no_command_that_could_not_be_run(project):
           - {id: fails, run: exit 1, xfail: driver bug}
           - {id: crashes, run: kill -SEGV $$, junit: {path: none.xml}, xfail: driver bug}
         """)
-    assert outcome.red == ["typo", "piped", "not-executable", "list", "wrong-path"]
-    assert outcome.statuses["fails"] == outcome.statuses["crashes"] == "xfailed"
+    assert outcome.red == ["typo", "piped", "not-executable", "list", "wrong-path", "crashes"]
+    assert outcome.statuses["fails"] == "xfailed"

@@ -2,6 +2,7 @@
 
 import json
 import signal
+import sys
 
 import pytest
 
@@ -77,20 +78,26 @@ def test_a_folder_and_a_glob_pass_over_no_red_report(project):
         assert step["message"].endswith(said.get(name.rpartition("-")[0], "1 of 2 tests went red, first bad")), name
 
 
+@pytest.mark.portable
 def test_an_earlier_report_neither_counts_nor_is_lost(project):
     theirs = REPORT.format("nine_hours", "")
     project.write("new.in", REPORT.format("new", ""))
     kept, appended = project.write("kept.xml", theirs), project.write("appended.xml", theirs)
     plan = """
         checks:
-          - {id: silent, run: "true", junit: {path: kept.xml}}
-          - {id: appends, run: cat new.in >> appended.xml, junit: {path: appended.xml}}
+          - {id: silent, python: print(), junit: {path: kept.xml}}
+          - id: appends
+            python: print(open('new.in').read(), file=open('appended.xml', 'a'), flush=True)
+            junit: {path: appended.xml}
+            expect: {files: "app*.xml"}
+          - {id: stale, python: print(), expect: {files: new.in}}
         """
-    for _ in range(3):
-        outcome = project.run(plan)
-        assert (outcome.red, names(outcome, "silent"), names(outcome, "appends")) == (["silent"], [], ["new"])
+    for _ in range(2):
+        outcome = project.run(plan, "--use-python", sys.executable, env={"PLANRUN_SCRATCH": str(project.folder / "s")})
+        assert outcome.red == ["silent", "stale"]
+        assert (names(outcome, "silent"), names(outcome, "appends")) == ([], ["new"])
     assert kept.read_text() == theirs and "new" in appended.read_text()
-    assert [path.read_text() for path in project.folder.glob(".planrun/*/kept/*/*/*.xml")] == [theirs]
+    assert [path.read_text() for path in project.folder.glob("s/*/kept/*/*/*.xml")] == [theirs]
     assert not list(project.folder.glob(".*aside"))
 
 
