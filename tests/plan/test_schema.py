@@ -126,7 +126,7 @@ BEYOND_AN_EDITOR = (
     "unknown var",
     "there is no file",
 )
-BEYOND_AN_EDITOR += ("text that matches", "NAME=VALUE", "URL, not '-1'", "URL, not '1.5'", "shared, not '1.5'")
+BEYOND_AN_EDITOR += ("text that matches", "NAME=VALUE", "URL, not '-1'", "URL, not '1.5'", "several, not '1.5'")
 
 
 def test_an_editor_and_the_loader_agree_on_each_key_with_values_of_every_shape(tmp_path):

@@ -3,13 +3,11 @@
 from __future__ import annotations
 
 import argparse
-import os
 import sys
 
 from planrun.cli.variables import add_var_option
 from planrun.errors import PlanrunError
 from planrun.pipeline.plans import load_each
-from planrun.pipeline.secrets import redactor_for
 from planrun.results import ExitCode
 from planrun.text import plural
 
@@ -17,19 +15,18 @@ from planrun.text import plural
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("plans", metavar="PLAN", nargs="+", help="a file, or a plan's name")
     add_var_option(parser)
-    parser.add_argument("--strict", action="store_true", help="make warnings errors")
+    parser.add_argument(
+        "--strict", action="store_true", help="changes nothing: all that is doubtful in a plan is an error"
+    )
 
 
 def main(arguments: argparse.Namespace) -> int:
     code = ExitCode.GOOD
-    loaded = load_each(arguments.plans, dict(arguments.var), allow_parts=True, strict=arguments.strict)
+    loaded = load_each(arguments.plans, dict(arguments.var), allow_parts=True)
     for written, plan in loaded.items():
         if isinstance(plan, PlanrunError):
             print(plan, file=sys.stderr)
             code = ExitCode.USAGE
         else:
-            redactor = redactor_for(plan, os.environ)
-            for warning in plan.warnings:
-                print(redactor.text(str(warning)), file=sys.stderr)
             print(f"{written}: valid, {plural(len(plan.steps), 'step')}")
     return code

@@ -7,14 +7,13 @@ import json
 import os
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from planrun.backends import BACKENDS
 from planrun.diagnosis.catalogue import Catalogue
-from planrun.errors import PlanError, PlanrunError, Position, Problem, UsageError
+from planrun.errors import PlanError, PlanrunError, Position, UsageError
 from planrun.pipeline.secrets import early_resolver, redacted_error
 from planrun.plan.editor_schema import editor_schema
 from planrun.plan.loader import load_plan
@@ -27,7 +26,7 @@ from planrun.plan.schema import PLAN_KEYS
 from planrun.plan.scope import Scope
 from planrun.resources import shipped_plans_dir
 from planrun.steps import Registry
-from planrun.steps.command.script_warnings import script_warnings
+from planrun.steps.command.script_checks import check_scripts
 from planrun.steps.environment.rivals import rival_problems
 from planrun.text import decode_file, suggest
 
@@ -117,10 +116,9 @@ def load_each(
     *,
     allow_parts: bool = False,
     strict: bool = False,
-    shellcheck: bool = False,
 ) -> dict[str, Plan | PlanrunError]:
     """Load each plan, or give why it cannot be used. A var needs only one of them to take it."""
-    loaded = {written: _load(written, vars, allow_parts, strict, shellcheck) for written in plans}
+    loaded = {written: _load(written, vars, allow_parts) for written in plans}
     usable = [plan for plan in loaded.values() if isinstance(plan, Plan)]
     if len(usable) == len(loaded):
         for name in vars:
@@ -165,9 +163,7 @@ def _unused(name: str, plan: Plan) -> UsageError:
     return UsageError(f"--var {name}: {plan.path.name} has no such var{suggest(name, sorted(plan.open_vars))}")
 
 
-def _load(
-    written: str, vars: Mapping[str, str], allow_part: bool, strict: bool, shellcheck: bool
-) -> Plan | PlanrunError:
+def _load(written: str, vars: Mapping[str, str], allow_part: bool) -> Plan | PlanrunError:
     path = None
     try:
         path = locate(written)
@@ -177,10 +173,7 @@ def _load(
             raise PlanError(problems)
         named_arch(loaded, vars, env={})  # so that `validate` refuses what a run would
         Catalogue.load(loaded.hint_files)
-        of_scripts = script_warnings(loaded, early_resolver(loaded, env={}), shellcheck=shellcheck)
-        loaded = replace(loaded, warnings=tuple(sorted({*loaded.warnings, *of_scripts})))
-        if strict and loaded.warnings:
-            raise PlanError(Problem(position, f"{message} (--strict)") for position, message in loaded.warnings)
+        check_scripts(loaded, early_resolver(loaded, env={}))
     except PlanrunError as error:
         return redacted_error(error, path, vars)
     return loaded

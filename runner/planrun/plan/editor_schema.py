@@ -112,7 +112,8 @@ def _forms(plain: dict[str, Any], schema: Schema) -> list[Any]:
     """Give the ways in which YAML can hold a value that planrun takes by this schema."""
     types = types_of(plain)
     takes_any_text = (not types or "string" in types) and not plain.keys() & {"enum", "const", "pattern"}
-    may_be_empty = not plain.keys() & {"required", "minProperties", "minItems", "minLength"}
+    may_be_empty = not plain.keys() & {"minProperties", "minItems", "minLength"}
+    may_be_empty &= "required" not in plain or "string" in types
     may_be_empty &= bool(re.search(plain.get("pattern", ""), ""))
     if "" in plain.get("enum", ()):
         plain = {**plain, "enum": [*plain["enum"], None]}
