@@ -27,6 +27,7 @@ def load(project, plan):
         (f"checks: [{VENVS}, {{needs: env, matrix: {{other: [a, b]}}, run: x}}]", TWO),
         (f"checks: [{VENVS}, {{needs: env, matrix: {{v: [c]}}, run: x}}]", TWO),
         ("checks: [{id: a, venv: {}}, {id: b, venv: {}}, {needs: [a, b], run: x}]", "Need only one"),
+        ("checks: [{id: a, needs: b, venv: {}}, {id: b, venv: {}}, {needs: a, run: x}]", "Move a below b"),
         (f"checks: [{{id: row, {ROWS}, include: part.yaml}}, {{needs: row/test, run: x}}]", TWO),
         (f"setup: [{VENVS}]\nchecks: [{{matrix: {{v: [a, c]}}, run: x}}]", "no venv was made for v=c"),
         (f"setup: [{VENVS[:-1]}, when: {{matrix.v: a}}}}]\nchecks: [{{{ROWS}, run: x}}]", "no venv was made for v=b"),

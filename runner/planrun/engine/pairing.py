@@ -114,13 +114,14 @@ class PairedInheritance(Inheritance):
         if not pythons or makes_python(step):
             return None
         last = pythons.bit_length() - 1
-        sibling = next(self._each_step(pythons & ~self._inherited_by[last] & ~(1 << last)), None)
-        if sibling is None:
+        rival = next(self._each(pythons & ~self._inherited_by[last] & ~(1 << last)), None)
+        if rival is None:
             return None
-        return Ambiguity(
-            f"it inherits two venvs, {sibling.id} and {self._steps[last].id}",
-            f"{_how_to_choose(sibling, self._steps[last])}, or need a later `venv` step that comes after both.",
-        )
+        one, other = self._steps[rival.order], self._steps[last]
+        remedy = f"{_how_to_choose(one, other)}, or need a later `venv` step that comes after both."
+        if self._inherited_by[rival.order] >> last & 1:
+            remedy = f"Move {one.base} below {other.base}, which it needs: the last in the plan is the one that counts."
+        return Ambiguity(f"it inherits two venvs, {one.id} and {other.id}", remedy)
 
     def _two_values(self, contributors: int, used: int) -> Ambiguity | None:
         """Find a variable that two rows set differently. A summary of checks that have run in them may have both."""
