@@ -120,6 +120,23 @@ def test_one_node_fails_a_check_from_nox_in_a_checkout(project):
     assert outcome.steps["n2/picky"]["repeat"].endswith("-k picky --slurm --partition=gpu --nodelist=n2")
 
 
+def test_a_repeat_on_one_node_keeps_the_other_logs_and_no_secret_is_stored(project):
+    plan = """
+    vars: {hf_token: ""}
+    checks:
+      - {id: train, run: "scontrol write batch_script $SLURM_JOB_ID script-$SLURMD_NODENAME"}
+      - {id: picky, run: 'echo looked; test "${{ vars.hf_token }}" = s3cr3t-one -a $SLURMD_NODENAME != n2'}
+    """
+    options = ("--slurm", "--var", "hf_token=s3cr3t-one", "--sbatch=--export=PATH,MY_PASSWORD=s3cr3t-two")
+    outcome = project.run(plan, *options, "--partition", "gpu")
+    assert outcome.red == ["n2/picky"], outcome
+    logs = set(outcome.out.rglob("*.log"))
+    stored = [project.folder / "script-n1", *(path for path in outcome.out.rglob("*") if path.is_file())]
+    assert not [path for path in stored if b"s3cr3t" in path.read_bytes()] and "s3cr3t" not in outcome.text
+    assert project.run(plan, *options, "--nodelist", "n2", "-k", "picky").red == ["n2/picky"]
+    assert set(outcome.out.rglob("*.log")) == logs
+
+
 def test_drained_and_unknown_nodes_are_red_and_the_rest_run(project):
     slurm("scontrol", "update", "NodeName=n2", "State=drain", "Reason=bad fan")
     outcome = project.run(QUICK, "--slurm", "--nodelist", "n[1-2],n9")

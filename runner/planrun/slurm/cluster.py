@@ -66,7 +66,7 @@ def _run_on_nodes(run: LoadedRun, request: SlurmRequest) -> None:
     reports = [_report(job, plan, request, run.redactor) for job in jobs]
     merged = merge_reports(reports, expect_all_shards=False, mixed=request.mixed)
     merged.interrupted = bool(interrupts.count)
-    if options.baseline and merged.exit_code != ExitCode.GOOD:  # a node may have left no figures of its own
+    if request.nodelist or options.is_partial or merged.exit_code != ExitCode.GOOD:  # some figures may not be renewed
         merged.baseline = run.writer.report.baseline
     # As from a `repeat` command: the files of the other nodes, and of the other steps, stay.
     replaced = {run.folder for run in merged.runs}
