@@ -59,7 +59,6 @@ def _preview(plan: Plan, options: RunOptions, out: Path) -> Iterator[str]:
     )
     backend = f"{machine.backend} {machine.arch}".rstrip()
     yield f"{plan.name} on {machine.os}, backend {backend} (dry run: nothing is run)"
-    yield from (redactor.text(str(warning)) for warning in plan.warnings)
     if selection.is_empty:
         yield redactor.text(f"no check is selected by {selection.partial}")
     # All lines first, since a later step may be the one that tells what a secret is.

@@ -127,8 +127,6 @@ def load(outputs: Mapping[str, Output], options: RunOptions, interrupts: Interru
         else:
             env = inherited_environment()
             redactor = redactor_for(plan, env)
-            for warning in plan.warnings:
-                writer.warn(warning, redactor)
             own_vars = {name: text for name, text in options.vars.items() if takes_var(plan, name)}
             yield LoadedRun(
                 plan=plan,
@@ -285,7 +283,7 @@ def judge(run: LoadedRun, selection: Selection, baseline: Baseline | None) -> Ve
 def load_for_run(plans: Sequence[str], options: RunOptions) -> dict[str, Plan | PlanrunError]:
     """Load each plan, or give why it cannot be used. Raises UsageError for options that fit none."""
     options.check()
-    loaded = load_each(plans, options.vars, strict=options.strict)
+    loaded = load_each(plans, options.vars)
     usable = [plan for plan in loaded.values() if isinstance(plan, Plan)]
     if len(usable) == len(loaded):
         refuse_idle_filters(usable, options)
