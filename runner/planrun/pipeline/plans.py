@@ -111,11 +111,7 @@ def load(plan: str | os.PathLike[str], vars: Mapping[str, str] | None = None) ->
 
 
 def load_each(
-    plans: Sequence[str],
-    vars: Mapping[str, str],
-    *,
-    allow_parts: bool = False,
-    strict: bool = False,
+    plans: Sequence[str], vars: Mapping[str, str], *, allow_parts: bool = False
 ) -> dict[str, Plan | PlanrunError]:
     """Load each plan, or give why it cannot be used. A var needs only one of them to take it."""
     loaded = {written: _load(written, vars, allow_parts) for written in plans}

@@ -83,7 +83,6 @@ def _assemble(path: Path, scope: Scope, documents: Documents, expander: Expander
         open_vars=frozenset(documents.open_vars),
         given_vars=documents.given_vars,
         find_output=graph.index.producer,
-        warnings=(),
     )
 
 

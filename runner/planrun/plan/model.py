@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
-from planrun.errors import PlanWarning, Position
+from planrun.errors import Position
 from planrun.plan.fields import Schema
 from planrun.plan.nodes import Node, Value
 from planrun.plan.scope import Binding, Row, Scope
@@ -93,7 +93,6 @@ class Plan:
     open_vars: frozenset[str]  # those that --var can change
     given_vars: Mapping[str, Position]  # those of parts that a `with` sets
     find_output: Callable[[str, Scope], tuple[Step, str]]  # the step and the output that `steps.ID.OUTPUT` names
-    warnings: tuple[PlanWarning, ...]
 
 
 def label(value: Value) -> str:
