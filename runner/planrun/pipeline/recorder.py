@@ -267,7 +267,8 @@ class Recorder:
         elif result.phase == "setup" and self._plan.steps[-1].phase != "teardown":
             again = replace(again, install_only=True)  # which would leave teardown out
         else:
-            again = replace(again, patterns=given.patterns, tags=given.tags, install_only=given.install_only)
+            narrowing = ("patterns", "tags", "install_only", "shard", "rerun_failed")
+            again = replace(again, **{name: getattr(given, name) for name in narrowing})
         is_shipped = path.parent == shipped_plans_dir() and os.path.isabs(shown_path(path))
         plan = path.stem if is_shipped else shown_path(path)
         start = os.environ.get(INVOKED_AS) or show_command(["planrun", "run", plan])

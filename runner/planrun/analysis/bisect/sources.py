@@ -28,6 +28,7 @@ class Sources:
     def __init__(self, folders: Iterable[Path], texts: Iterable[str], redactor: Redactor) -> None:
         self._folders = {folder.resolve() for folder in folders}
         words = {word for text in texts for word in _WORD.findall(text)}
+        words = {word for word in words if not word.startswith(("//", "\\\\"))}  # Windows would ask a URL's host
         words |= {word.lstrip("/\\") for word in words}  # as after ${{ plan_dir }}
         self._named = {os.path.abspath(folder / word) for folder in self._folders for word in words}
         self._redactor = redactor
