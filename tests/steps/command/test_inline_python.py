@@ -175,3 +175,15 @@ def test_a_reference_that_is_used_as_a_number_or_a_truth_value_is_refused(code, 
 )
 def test_one_that_is_used_as_text_is_not(code, value):
     assert refusals(code, value) == []
+
+
+def test_a_librarys_own_failed_future_is_not_the_steps(project):
+    library = "from concurrent.futures import *\nwith ThreadPoolExecutor() as pool: pool.submit(int, 'x')"
+    project.write("site-packages/mirrors.py", library)
+    project.write("own.py", library)
+    outcome = project.run("""
+        checks:
+          - {id: library, python: import mirrors, env: {PYTHONPATH: site-packages}}
+          - {id: own, python: import own}
+        """)
+    assert outcome.statuses == {"library": "passed", "own": "failed"}
