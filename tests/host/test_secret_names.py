@@ -100,6 +100,7 @@ def test_other_labels(text, redacted):
         "error: unexpected token: identifier; the token is wrong; passed: 123456",
         "dispatch key: CompositeImplicitAutograd, key=FLOAT16X, AUTHOR=J4ne, PATH=/a1B2c3, signature: void(T1x*)",
         'login --token $HF_TOKEN --password "${PW}" --api-key %KEY% --no-auth --verbose',
+        'curl -H "Authorization: Bearer $GITHUB_TOKEN"',
         'token=os.environ["HF_TOKEN"], password = getpass()',
         "PWD=/srv/x9Y8z7 --password-file secrets.txt bench[pass=forward,auth=bearer]",
     ],

@@ -26,7 +26,7 @@ _SWITCHES = ("false", "enabled", "disabled")
 _NAME_BYTES = (string.ascii_letters + string.digits + "_-").encode()
 _ASSIGNMENT = (
     rb"[\w-]{0,40}(?P<sign>\\*[\"']?[ \t]{0,8}[=:][ \t]{0,8}|[\"'],[ ]?|[ ]{1,8}(?!-))"
-    rb"(?P<quote>\\*[\"'])?(?P<scheme>(?:basic|bearer|token)[ ])?"
+    rb"(?P<quote>\\*[\"'])?(?:(?:basic|bearer|token)[ ])?(?!(?:basic|bearer|token)[ ])"
     rb"(?![$%<{*=:(\[]|[\w.]+[(\[])"  # a variable, a placeholder or code
     rb"(?P<value>(?(quote)[^\"'\r\n\x1b]{0,2047}[^\"'\r\n\x1b\\]|[^\s\"'\x1b]{0,2047}[^\s\"'\x1b\\,;)\]}]))"
 )
