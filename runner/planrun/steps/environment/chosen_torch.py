@@ -42,22 +42,24 @@ def was_checked(step: StepContext) -> bool:
     return _note(step).exists()
 
 
+def guarding_torch(step: StepContext) -> contextlib.AbstractContextManager[None]:
+    """Surround a user's command, which may replace the checked torch only if its text names torch."""
+    return (
+        keeping_torch(step) if was_checked(step) and not _MENTION.search(str(step.value)) else contextlib.nullcontext()
+    )
+
+
 @contextlib.contextmanager
-def guarding_torch(step: StepContext, names_torch: bool | None = None) -> Iterator[None]:
-    """Fail a step that replaces the checked torch, unless it names torch. By default its text is searched for that."""
-    if not was_checked(step):
-        yield
-        return
+def keeping_torch(step: StepContext) -> Iterator[None]:
+    """End the step if the block replaces torch. It is an error, so that no retry or `xfail` excuses it."""
     before = _identity(step)
     yield
-    if names_torch is None:
-        names_torch = bool(_MENTION.search(str(step.value)))
-    if before and (after := _identity(step)) != before and not names_torch:
-        fate = f"replaced with torch {after[0]}" if after else "removed"
-        raise StepError(  # which no retry or `xfail` excuses
-            f"torch {before[0]}, which an earlier step checked, was {fate}",
-            remedy="Install with a `pip` step, which leaves torch in place. To replace torch on purpose, name it in "
-            "this step, and check it with a `torch` step afterwards.",
+    if before and (after := _identity(step)) != before:
+        fate = "removed" if not after else f"replaced with {'another ' * (after[0] == before[0])}torch {after[0]}"
+        raise StepError(
+            f"torch {before[0]}, which an earlier step chose, was {fate}",
+            remedy="Install with a `pip` step, which holds the installer to that torch. To replace torch on purpose, "
+            "name it in this step, and check it with a `torch` step afterwards.",
         )
 
 

@@ -6,6 +6,7 @@ import hashlib
 import os
 import re
 from collections.abc import Collection, Iterator, Mapping
+from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -111,8 +112,7 @@ def _install_and_check(step: StepContext, venv: Path, request: InstallRequest) -
     with venv_state.changing(step) as was_cut_short:
         packages = Dependencies(venv)
         before, named = packages.installed, _named(step, request, packages)
-        with chosen_torch.guarding_torch(step, names_torch=chosen_torch.TORCH in named):
-            installed = _install(step, request, venv, packages, named, was_cut_short)
+        installed = _install(step, request, venv, packages, named, was_cut_short)
         step.outputs["installer"] = installed.installer
         after = installed_in(venv)
         # Failing inside the block marks the venv as unfit for reuse; a refusal that changed nothing need not.
@@ -179,7 +179,10 @@ def _install(
         step.log(f"keeping torch {packages.installed[chosen_torch.TORCH].version}")
     renewed = packages.reached_from(named, pinned=True) if request.upgrade or request.reinstall else set()
     run_installer = partial(install, step, venv=venv, installer=step.value["installer"])
-    installed = NewestNight(step, constrained(step, request, held), venv, settled - renewed, run_installer).install()
+    with chosen_torch.keeping_torch(step) if held else nullcontext():  # a URL may hold another build of that version
+        installed = NewestNight(
+            step, constrained(step, request, held), venv, settled - renewed, run_installer
+        ).install()
     if (
         installed.code
         and not installed.remedy
