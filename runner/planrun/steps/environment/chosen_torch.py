@@ -18,8 +18,8 @@ REMEDY = (
     "An earlier step chose this torch. Install a version of the package that fits it, or use `no_deps: true`. "
     "To replace torch on purpose, name it in this step's `packages`, and check it with a `torch` step afterwards."
 )
-# Not torch-scatter, download.pytorch.org or an import.
-_MENTION = re.compile(r"(?<!import )\b(py)?torch\b(?![-.][a-z])", re.IGNORECASE)
+# Not torch-scatter, vit-pytorch, download.pytorch.org or an import.
+_MENTION = re.compile(r"(?<!import )(?<![\w-])(py)?torch\b(?![-.][a-z])", re.IGNORECASE)
 
 
 def held_versions(venv: Dependencies, settled: Collection[str], named: Collection[str]) -> dict[str, str]:
