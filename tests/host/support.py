@@ -63,4 +63,6 @@ def run_script(shell, script, folder, values=(), env=None, checked=True):
     program = shutil.which(launch.argv[0]) if shell in ("cmd", "bash") else pwsh()
     variables = {"PY": PYTHON, **(env or {}), **launch.env}
     done = run_command([program, *launch.argv[1:]], folder, variables, launch.command_line)
+    if failure := launch.failure(done.code):
+        return done._replace(code=failure.code)
     return done._replace(code="unfinished") if done.code == 0 and launch.proof and not launch.proof.exists() else done

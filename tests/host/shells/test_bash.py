@@ -30,6 +30,9 @@ RED = [
     "x=$(bad && echo ok; echo more)",
     "bad <<END && echo ok\ntext\nEND",
     "bad && cat <<END\ntext\nEND",
+    'bad && echo ok; echo "code $?"',
+    "cd nowhere && grep -q ERROR log && exit 9",
+    "cd nowhere && true && exit 0",
     "! grep ERROR log",
     "! cat log | grep ERROR",
     "! grep ERROR nowhere",
@@ -106,6 +109,9 @@ RED = [
     "missing & wait",
     "bad && true & wait",
     "bad & a=$!; true & wait $a $!",
+    "IFS=,; bad & a=$!; true & wait $a $!",
+    "declare -i n; n=1.5",
+    "shopt -s failglob; echo *.nowhere",
     "(bad & wait)",
     "sleep 60 & server=$!; bad & kill $server; wait",
 ]
@@ -130,6 +136,16 @@ GREEN = [
     "has() { if [ -f nowhere ]; then return 0; fi; return 1; }; has && bad",
     "bad && exit 9",
     "bad && { echo wrong; exit 9; }",
+    "bad && echo wrong && exit 9",
+    "for i in 1 2; do bad && grep -q a log && break; done",
+    "f() { n=$(grep -c FAULT log); [ $n = 0 ]; }; f || exit 9",
+    "echo $(expr 1 - 1)",
+    "sleep 60 & sleep 60 & kill $(jobs -p); wait",
+    "set -x; a=1 b=\n[ -z $b ] && echo $(echo a)",
+    "if cat <<END; then\na\nEND\necho b && cat <<A <<B\nc\nA\nd\nB\nfi",
+    "set -- a; for i do [ \\( $i \\< b \\) ] && echo a; done",
+    "v=$(bad) 2>/dev/null || v=a\necho $v",
+    "exec > >(cat); echo a",
     "bad && found=1",
     "for c in bad true; do $c && break; done",
     "bad && echo a || echo b",
@@ -197,11 +213,11 @@ def run(tmp_path):
     (tmp_path / "bad").chmod(0o755)
     (tmp_path / "log").write_text("ERROR\n")
 
-    def run(script, checked=True, **env):
+    def run(script, checked=True):
         """Return the exit code that counts, the output, and what the checks say."""
         (tmp_path / "up").unlink(missing_ok=True)
         launch = bash.prepare("bash", [script], [], tmp_path, Environment(os.environ), checked=checked)
-        env = {**os.environ, "PATH": f"{tmp_path}:{os.environ['PATH']}", **env, **launch.env}
+        env = {**os.environ, "PATH": f"{tmp_path}:{os.environ['PATH']}", **launch.env}
         ended = subprocess.run(launch.argv, cwd=tmp_path, env=env, capture_output=True, text=True)
         failure = launch.failure(ended.returncode)
         return failure.code if failure else ended.returncode, ended.stdout, failure
@@ -229,8 +245,8 @@ def test_a_right_script_does_what_it_does_in_plain_bash(run, script):
 
 
 @pytest.mark.parametrize("script", ["[ 1.5 -gt 1 ] && exit 9", "echo $((1.5))", "if missing; then :; fi"])
-def test_a_fault_in_the_script_is_told_apart_in_any_language(run, script):
-    assert run(f"{script}\ntrue", LANGUAGE="de", LC_ALL="C.UTF-8")[2].kind == "broken"
+def test_a_fault_in_the_script_is_told_apart_without_its_message(run, script):
+    assert run(f"exec 2>&-\n{script}\ntrue")[2].kind == "broken"
 
 
 # Each place takes a command, and must fail if that does.

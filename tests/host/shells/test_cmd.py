@@ -12,6 +12,7 @@ pytestmark = on_windows
 
 SHOW = f'"%PY%" -Sc "{SHOW_ARGUMENTS}"'
 FAIL, PASS = "cmd /c exit 3", "cmd /c exit 0"
+COPY = '"%PY%" -Sc "print(input())"'
 
 BATCH_FILES = {
     "good.bat": "@echo good",
@@ -35,6 +36,24 @@ RULE = {
     "redirected": (f"{FAIL} >nul 2>&1\necho b", 3, ""),
     "redirected and fine": ("echo a>file\n>>file echo b\ntype file", 0, "a b"),
     "end of a pipe": (f"echo a| {FAIL}\necho b", 3, ""),
+    "start of a pipe": (f"{FAIL} | {PASS}\necho b", 3, ""),
+    "middle of a pipe": (f"echo a| {FAIL} | {PASS}", 3, ""),
+    "batch file in a pipe": (f"fails.bat | {PASS}\necho b", 1, ""),
+    "sound pipe": (f'"%PY%" -Sc "print(\'a & (b)\')" 2>&1 | {COPY}\ngood.bat | {COPY}\necho c', 0, "a & (b) good c"),
+    "sound pipe with odd words": (f'"%PY%" -Sc "print(1^2)" | {COPY}\necho a>f\ntype f | {COPY}', 0, "3 a"),
+    "sound for /f with quotes": ("for /f %%i in ('\"%PY%\" -Sc pass') do echo a\necho b", 0, "b"),
+    "pipe with a fallback": (f"{FAIL} | {FAIL} || echo a\necho b", 0, "a b"),
+    "command of for /f": (f"for /f %%i in ('{FAIL}') do echo a\necho b", 3, ""),
+    "the same in backquotes": (f'for /f "usebackq" %%i in (`{FAIL}`) do echo a\necho b', 3, ""),
+    "sound for /f": (
+        "for /f %%i in ('cmd /c echo a') do echo %%i\nfor /f %%i in ('good.bat') do echo %%i",
+        0,
+        "a good",
+    ),
+    "del finds no file": ("del nowhere\necho b", 1, ""),
+    "del need find none": ("del /q nowhere\ndel *.obj\ndel nowhere 2>nul\necho a>f\ndel f\necho b", 0, "b"),
+    "del leaves a file": ("echo a>kept\nattrib +r kept\ndel kept\necho b", 1, ""),
+    "del": ('echo a>"a b"\nmd d\necho a>d\\c\ndel /q "a b" d\nif not exist "a b" echo b', 0, "b"),
     "in a block": (f"if 1==1 (\n  {FAIL}\n  {PASS}\n)\necho b", 3, ""),
     "in else": (f"if 1==0 (echo a) else ({FAIL} & {PASS})\necho b", 3, ""),
     "in a branch not taken": (f"if 1==0 {FAIL}\nif 1==1 (echo a) else {FAIL}\necho b", 0, "a b"),

@@ -1,5 +1,8 @@
 """The ways in which PowerShell scripts deal with a failing program, and the look-alikes that do not deal with it."""
 
+import os
+from pathlib import Path
+
 import pytest
 
 from tests.host.support import pwsh, run_command, run_script
@@ -7,6 +10,7 @@ from tests.support import ROOT
 
 FAIL, PASS = "& $env:PY -Sc 'raise SystemExit(3)'", "& $env:PY -Sc pass"
 FAIL_LOUDLY = "& $env:PY -Sc 'print(500); raise SystemExit(3)'"
+ONE = "& $env:PY -Sc 'print(1)'"
 # As curl does while a server starts: it fails twice, and then answers. Given an argument, it prints a status as well.
 POLL = "& $env:PY -S poll.py"
 POLL_PY = """
@@ -55,6 +59,10 @@ DEALT_WITH = {
     "not-succeeded": f"{FAIL}\nif (-not $?) {{ $seen = Get-Date }}\nif (-not $seen) {{ throw }}",
     "caught-in-a-pipe": f"try {{ {FAIL} | Out-Null }} catch {{ $null = Get-Date }}",
     "tested-in-a-pipe": f"1, 2 | ForEach-Object {{ {FAIL}; if ($LASTEXITCODE -ne 3) {{ throw }} }}",
+    "several-in-a-statement": f"if ((Write-Output ({ONE}) \"$({ONE})$({ONE})\") -join '' -ne '111') {{ throw }}\n"
+    f"$both = ({ONE}) + ({ONE}); if ($both -ne '11') {{ throw }}",
+    "block-in-a-pipe": f"{ONE} | ForEach-Object {{ {PASS} $_ }}",
+    "other-session": f"1 | ForEach-Object -Parallel {{ {FAIL}; if ($LASTEXITCODE -ne 3) {{ throw }}; {PASS} }}",
     "cmdlet-under-continue": f"$ErrorActionPreference = 'Continue'\nGet-Item nowhere | {PASS}",
 }
 
@@ -83,6 +91,13 @@ NOT_DEALT_WITH = {
     "in the body of a condition": (f"if (-not ({FAIL})) {{ {FAIL} }}\n{PASS}", 3),
     "$? in place of &&": (f"{FAIL}\nif ($?) {{ {PASS} }}\n{PASS}", 3),
     "$? beside a cmdlet": (f"{FAIL}\nif ($? -and (Get-Date)) {{ 'a' }}\n{PASS}", 3),
+    "an argument": (f"{PASS} ({FAIL})", 3),
+    "two in an expression": (f"$both = ({FAIL}) + ({PASS})", 3),
+    "in a program's string": (f'{PASS} "a $({FAIL})"', 3),
+    "a pipe into a block": (f"$ErrorActionPreference = 'Continue'\n{FAIL_LOUDLY} | ForEach-Object {{ {PASS} }}", 3),
+    "in parallel": (f"1 | ForEach-Object -Parallel {{ {FAIL}; {PASS} }}", 1),
+    "in Invoke-Command": (f"Invoke-Command {{ {FAIL}; {PASS} }}", 1),
+    "in a job": (f"$null = Start-Job {{ {FAIL}; {PASS} }} | Wait-Job", 1),
     "a pipe under Continue": (f"$ErrorActionPreference = 'Continue'\n{FAIL} | {PASS}\n{PASS}", 3),
     "a pipe under SilentlyContinue": (f"$ErrorActionPreference = 'SilentlyContinue'\n$x = {FAIL} | {PASS}", 3),
 }
@@ -100,6 +115,12 @@ def test_a_look_alike_fails(tmp_path, name):
     script, code = NOT_DEALT_WITH[name]
     done = run_script("pwsh", script, tmp_path)
     assert done.code == code, done
+
+
+def test_xfail_does_not_excuse_a_syntax_error(project):
+    path = f"{Path(pwsh()).parent}{os.pathsep}{os.environ['PATH']}"
+    outcome = project.run("checks: [{id: a, shell: pwsh, run: 'if (', xfail: it fails}]", env={"PATH": path})
+    assert outcome.red == ["a"] and "line 1 of the script" in outcome.steps["a"]["message"]
 
 
 def test_stderr_that_became_an_error_is_explained(tmp_path):

@@ -18,6 +18,9 @@ FOLDED_BY_MISTAKE = [
     "set -eu -o pipefail\nmy-tool",
     "source env.sh\n./check",
     "echo starting\nrocblas-test --gtest_filter=quick",
+    "pip install -e .\npytest",
+    "source env.sh\npytest",
+    "cd build\n$PY a.py",
     "my-tool >log\nother-tool",
     "my-tool\ncd build",
     "my-tool\nexit 1",
@@ -55,7 +58,8 @@ FOLDED_ON_PURPOSE = [
     "hipcc a.cpp\nb.cpp -o\n./a",
     "python train.py\n./data\nlr=0.1",
     "python train.py --python\npython3",
-    "source env.sh\nintel64",
+    "echo a\n${{ os }}",
+    "apt-get install -y\npython3 libfoo1.2",
     "echo this is a long message\nthat goes on",
 ]
 EVIDENTLY_ONE = [

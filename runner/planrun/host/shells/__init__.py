@@ -104,5 +104,11 @@ def are_plain(values: Sequence[str]) -> bool:
     return all(map(_PLAIN_VALUE.fullmatch, values))
 
 
+def fresh(path: Path) -> Path:
+    """Return the path of a file that a script may make, once it is sure not to be there."""
+    path.unlink(missing_ok=True)
+    return path
+
+
 def value_variable(index: int) -> str:
     return f"PLANRUN_VALUE_{index}"

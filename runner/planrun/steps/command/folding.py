@@ -6,6 +6,7 @@ import ast
 import re
 import textwrap
 from collections.abc import Iterator, Sequence
+from functools import partial
 
 _KEEP_APART = "write `|` after the key to keep the lines apart"
 _SWALLOWED = f"that makes it part of a comment, so {_KEEP_APART}"
@@ -27,7 +28,7 @@ _ASSIGNMENTS = re.compile(r"^(\w+=\S*(\s+|$))*")
 _HAS_ALL_ARGUMENTS = re.compile(
     r"""(cd|pushd|exit|sleep|set|export|unset)(\s+(/d|[-+]\w+))*\s+\S+ | (source|\.|call)\s+\S+ | set(\s+[-+]\w+)+
     | true | false | pwd | popd | wait | fi | done | esac | \[.*\] | test\ (-[a-z]\ \S+|\S+\ (!?=|-[a-z]{2})\ \S+)
-    | [^<>]*\s(\d?>>?\s*[^\s>]+\s*)+""",
+    | .*\sinstall\s(-\S+\s)*\.(\[\S*\])? | [^<>]*\s(\d?>>?\s*[^\s>]+\s*)+""",
     re.VERBOSE,
 )
 _TAKES_NAMES = re.compile(r"\s(install|uninstall|download|add)(\s|$)")
@@ -35,11 +36,11 @@ _PRINTS = re.compile(r"(echo|Write-(Host|Output))\s+\S")
 _BUILDS = re.compile(r"(make|ninja|cmake --build)(\s|$)")
 _HAS_ITS_INPUT = re.compile(r".*\.(py|c|cc|cpp|cu|hip)(\s|$)|\S*python\S* (\S+ )*-c ")
 # And what a line's shape says of it:
-_NAMES = re.compile(r"(\w[-\w\[\],+]*([<>=~!]=\S+)?(\s+|$))+")
+_NAMES = re.compile(r"(\w([-\w\[\],+]|\.\d)*([<>=~!]=\S+)?(\s+|$))+")
 _PROSE = re.compile(r"\w[\w,.:]*( \w[\w,.:!]*)+")
 _RUNS_A_SCRIPT = re.compile(r"\S*(python[\d.]*(\.exe)?|\b(ba)?sh) \S")
 _SHELLS_OWN = re.compile(
-    r"""(cd|pushd|source|echo|printf)\ [^-] | (exit|popd|false|fi|done)(\ \d+)?$ | export\ \w+= | set\ ([-+]|\w+=)
+    r"""(cd|pushd|source)\ [^-] | (exit|popd|fi|done)(\ \d+)?$ | export\ \w+= | set\ ([-+]|\w+=)
     | (if|for|while|\[\[?|!)\ .*[];)] | test\ (-[a-z]\ \S+$|\S+\ (!?=|-[a-z]{2})\ ) | \$(env:)?\w+\ *=""",
     re.VERBOSE,
 )
@@ -51,8 +52,8 @@ def folding_fault(source: str, code: str, language: str, *, on_purpose: bool) ->
 
     `source` is the scalar as it was typed, and `code` what YAML made of it. Only `>` folds `on_purpose`.
     """
-    lines = _REFERENCE.sub(_stand_in, source).split("\n")
-    code = _REFERENCE.sub(_stand_in, code)
+    stand_in = partial(_stand_in, sigil="" if language == "python" else "$")
+    lines, code = _REFERENCE.sub(stand_in, source).split("\n"), _REFERENCE.sub(stand_in, code)
     loses_statements = language == "python" and _statements(textwrap.dedent("\n".join(lines))) > _statements(code)
     for number, before in _folds(lines, code):
         line, comment = lines[number].strip(), _COMMENTS[language]
@@ -69,8 +70,9 @@ def folding_fault(source: str, code: str, language: str, *, on_purpose: bool) ->
     return None
 
 
-def _stand_in(reference: re.Match[str]) -> str:
-    return "python" if reference[0][3:-2].strip() == "python" else "value"
+def _stand_in(reference: re.Match[str], sigil: str) -> str:
+    name = re.sub(r"\W", "_", reference[0][3:-2].strip())
+    return name if name == "python" else f"{sigil}_{name}"
 
 
 def _folds(lines: Sequence[str], code: str) -> Iterator[tuple[int, list[str]]]:
@@ -116,22 +118,24 @@ def _is_another_command(command: str, line: str) -> bool:
     if not re.match(r"[\w./\\\[!$]", line):
         return False
     words, (first, *arguments) = command.split(), line.split()
-    is_value = words[-1].startswith("--") and "=" not in words[-1] and not arguments
-    if is_value or (_TAKES_NAMES.search(command) and _NAMES.fullmatch(line) and "install" not in arguments):
+    awaits_value = re.fullmatch(r"-[a-zA-Z]|--[-\w]+", words[-1])
+    if _HAS_ALL_ARGUMENTS.fullmatch(command):
+        return True
+    if _TAKES_NAMES.search(command) and _NAMES.fullmatch(line) and "install" not in arguments:
         return False
-    if _HAS_ALL_ARGUMENTS.fullmatch(command) and first[0] != "$":
-        return words[0] not in ("source", ".", "call") or bool(arguments) or not first.isalnum()
-    if first == words[0]:
+    if awaits_value and not arguments and first != words[0]:
+        return False
+    if first == words[0] or _SHELLS_OWN.match(line):
         return True
     if _PRINTS.match(command):
-        return first[0] != "$" and not (len(words) > 4 and _PROSE.fullmatch(line))
-    if _BUILDS.match(command) and first.startswith("./"):
-        return not words[-1].startswith("-C")
-    has_input = _HAS_ITS_INPUT.match(command)
-    if has_input and first.startswith("./") and (first[2:] in words or first.endswith(".sh")):
-        return not words[-1].startswith("-")
-    if _RUNS_A_SCRIPT.match(line) and (has_input or _BUILDS.match(command) or _TAKES_NAMES.search(command)):
-        return not words[-1].startswith("--") or any(map(_RUNS_A_SCRIPT.match, [command]))
-    return bool(_SHELLS_OWN.match(line)) and (
-        first not in ("echo", "printf", "false", "test") or bool(has_input) or first == "test"
-    )
+        return (
+            any(word[0] != "$" for word in arguments)
+            if first[0] == "$"
+            else not (len(words) > 4 and _PROSE.fullmatch(line))
+        )
+    has_input, builds = bool(_HAS_ITS_INPUT.match(command)), bool(_BUILDS.match(command))
+    if first.startswith("./"):
+        return builds or (has_input and (first[2:] in words or first.endswith(".sh")))
+    if _RUNS_A_SCRIPT.match(line):
+        return has_input or builds or bool(_TAKES_NAMES.search(command) and not words[-1].startswith("--"))
+    return has_input and first in ("echo", "true", "false")

@@ -10,14 +10,14 @@ from pathlib import Path
 
 from planrun.errors import StepError
 from planrun.host.environment import Environment
-from planrun.host.shells import CANNOT_FOLLOW, BrokenScript, Launch, value_variable
+from planrun.host.shells import CANNOT_FOLLOW, BrokenScript, Launch, fresh, value_variable
 from planrun.host.shells.bash.dry_read import syntax_faults
 from planrun.host.shells.bash.quoting import quotes_around_values
 
 _CHECKED, _LAST_COMMAND = (Path(__file__).with_name(name) for name in ("checked.sh", "last_command.sh"))
 # Without one of these, `set -e` sees every failure.
 _MAY_HIDE_A_FAILURE = re.compile(
-    r"(?<![<>])&(?!>)|\|\||[`!]|[$<>(]\(|\$\[|\[\s|\$\{(?!PLANRUN_)|\b(if|while|until|declare|readonly)\s"
+    r"(?<![<>])&(?!>)|\|\||[`!]|[$<>(]\(|\$\[|\[\s|\$\{(?!PLANRUN_)|\b(if|while|until|declare|readonly|shopt)\s|\]="
 )
 # Where bash takes a variable's content for arithmetic or for a name, it runs the command in `a[$(command)]`.
 _EVALUATES_VARIABLES = re.compile(
@@ -55,8 +55,7 @@ def prepare(
     if checked and (fault := syntax_faults([text], env).get(text)):
         raise fault
     if checked and (body := _with_checks(text, may_detach=may_detach)) != text:
-        record = folder / "script.failures"
-        record.unlink(missing_ok=True)
+        record = fresh(folder / "script.failures")
         variables["PLANRUN_RECORD"] = record.as_posix()
         sourced.append(_CHECKED)
     if mark:

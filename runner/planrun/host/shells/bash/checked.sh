@@ -119,7 +119,7 @@ planrun_job() {
 
 # bash's own `wait` gives the status of the last job that it is given, and 0 if it is given none.
 planrun_wait() {
-  local status=0 job
+  local status=0 job IFS=' '
   if [[ $* == *[!0-9\ ]* ]]; then
     builtin wait "$@" || { status=$? planrun_jobs=(); }
     return "$status"

@@ -117,27 +117,23 @@ class _Rewriter:
             else:
                 self._statement(statement, place, goes_on=not is_judged and not (ends_shell and follower is None))
             if statement.ampersand:
-                is_last_of_case = self._script.source[statement.ampersand.end_byte :].lstrip(b" \t").startswith(b";")
-                line = self._script.line(statement.start)
-                stops = " stops" if self._may_detach or _STOPS_JOBS.search(self._text) else ""
-                self._insert(
-                    statement.ampersand.end_byte, f" planrun_job {line}{stops}{' ' if is_last_of_case else ';'}"
-                )
+                self._job(statement.ampersand.end_byte, self._script.line(statement.start))
+
+    def _job(self, position: int, line: int) -> None:
+        stops = " stops" if self._may_detach or _STOPS_JOBS.search(self._text) else ""
+        ends_a_case = self._script.source[position:].lstrip(b" \t").startswith(b";")
+        self._insert(position, f" planrun_job {line}{stops}{' ' if ends_a_case else ';'}")
 
     def _reads_status(self, statement: Statement) -> bool:
         first = self._script.text(statement.start, statement.pipelines[0].end).partition("\n")[0]
-        return bool(_READS_STATUS.search(first))
+        return bool(_READS_STATUS.search(first)) and ("PIPESTATUS" in first or not self._idioms.only_prints(statement))
 
     def _statement(self, statement: Statement, place: _Place, *, goes_on: bool) -> None:
         """Check a statement that must succeed. `goes_on` says that its status would be lost."""
         pipelines, line = statement.pipelines, self._script.line(statement.start)
         last_or = max((index for index, each in enumerate(pipelines) if _follows(each, "||")), default=0)
-        is_condition = len(pipelines) > 1 and self._idioms.decides(pipelines[-1])
-        musts = [
-            index
-            for index in range(last_or, len(pipelines) - 1)
-            if not (is_condition or self._idioms.asks(pipelines[index]))
-        ]
+        before_and = range(last_or, len(pipelines) - 1)
+        musts = [index for index in before_and if self._idioms.must_pass(pipelines[index:], is_poll=place.is_poll)]
         # `a && b` becomes `if a; then b; else FAIL; fi`.
         opens = musts if goes_on else []
         if last_or in opens:
@@ -165,7 +161,8 @@ class _Rewriter:
             self._insert(last.end, f"; else planrun_before_and {line} {self._flag(pipelines[index])}; fi")
 
     def _can_fail(self, pipeline: Pipeline) -> bool:
-        return len(pipeline.commands) > 1 or pipeline.commands[0].node.type in (*SIMPLE, "subshell")
+        first, *others = pipeline.commands
+        return bool(others) or (first.node.type in (*SIMPLE, "subshell") and not self._idioms.keeps_an_answer(first))
 
     def _flag(self, pipeline: Pipeline) -> str:
         """Return the variable in `$VERBOSE && …`, which is a condition if it holds `false`."""

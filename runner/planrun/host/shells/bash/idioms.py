@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 
 from tree_sitter import Node
 
@@ -12,7 +13,7 @@ _BEFORE_THE_NAME = re.compile(r"((\w+=\S*|time|sudo|builtin|command(?!\s+-))\s+)
 _TEST = re.compile(r"(\[\[?|test|let)\s|\(\(")
 # These exit with 1 for "no", and with more for an error.
 _QUESTION = re.compile(
-    r"""(z?[ef]?grep|rg|git\ grep|pgrep|pkill|pidof|which|type|hash|read|getopts|compgen|cmp|diff)\s
+    r"""(z?[ef]?grep|rg|git\ grep|pgrep|pkill|pidof|which|type|hash|read|getopts|compgen|expr|cmp|diff)\s
     | (command\s+-p?[vV]|kill\s+-0|declare\s+-[fFp]|shopt\s+-\w*q)\s""",
     re.VERBOSE,
 )
@@ -68,9 +69,22 @@ class Idioms:
         ends_in_a_question = bool(statements) and self.asks(statements[-1].pipelines[-1], within)
         return ends_in_a_question or all(word in self._script.of(body) for word in ("return 0", "return 1"))
 
-    def decides(self, pipeline: Pipeline) -> bool:
-        """Tell whether what follows `&&` leaves or sets a flag, as in `curl … && break`."""
-        return bool(_DECIDES.search(self._script.text(pipeline.start, pipeline.end)))
+    def must_pass(self, pipelines: Sequence[Pipeline], *, is_poll: bool) -> bool:
+        """Tell whether the first of some pipelines that `&&` joins is meant to succeed."""
+        first, *others, last = pipelines
+        if self.asks(first):
+            return False
+        if not _DECIDES.search(self._script.text(last.start, last.end)):  # as `curl … && break` does
+            return True
+        prepares = any(map(self.asks, others)) or (bool(others) and self.name(first.commands[0]) == "cd")
+        return prepares and not is_poll
+
+    def keeps_an_answer(self, command: Command) -> bool:
+        """Tell whether a command is like `n=$(grep -c ERROR log)`."""
+        if command.node.type != "variable_assignment":
+            return False
+        inner = (self._script.statements(node.children) for node in find(command.node, "command_substitution"))
+        return any(self.asks(statements[-1].pipelines[-1]) for statements in inner if statements)
 
     def excuses(self, pipeline: Pipeline) -> bool:
         return self._script.text(pipeline.start, pipeline.end) in ("true", ":")

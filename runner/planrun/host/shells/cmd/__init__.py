@@ -9,9 +9,10 @@ from itertools import count
 from pathlib import Path
 
 from planrun.host.environment import Environment
-from planrun.host.shells import Launch, UnsafeValue, value_variable
+from planrun.host.shells import Launch, UnsafeValue, fresh, value_variable
 from planrun.host.shells.batch import cmd_launch, system_program
 from planrun.host.shells.cmd.checks import FOOTER, Insertion, checks_for, mark_for
+from planrun.host.shells.cmd.hidden import wrappers
 from planrun.host.shells.cmd.idioms import chained_batch_files
 from planrun.host.shells.cmd.syntax import EXPANSION, VALUE, ParsedScript
 from planrun.host.shells.cmd.values import Placement, check_places
@@ -63,14 +64,19 @@ def prepare(
         checks += mark_for(script, script.chains)
     if checked:
         checks += [(command.start, "call ") for command in chained_batch_files(script, values, env)]
+        for index, wrapper in enumerate(wrappers(script, values, env)):
+            variable = f"_PLANRUN_WRAPPER_{index}"  # after `%%`, a letter could be a loop's variable
+            path = _write(folder / f"wrapper{index}.cmd", wrapper.text)
+            variables[variable] = f'"{path}"'
+            checks.append((wrapper.position, wrapper.prefix.format(variable)))
     text = _HEADER + _keep_ascii(_rewrite(script, placement, checks), variables)
     variables["PLANRUN_SCRIPT"] = _write(folder / "script.cmd", text + (FOOTER if checked else "\n"))
     variables["PLANRUN_FINISH"] = _write(folder / "finish.cmd", _FINISH if checked else _FINISH_UNCHECKED)
     if not checked:
         return cmd_launch(_BOTH_FILES, variables)
-    proof = folder / "script.finished"
-    proof.unlink(missing_ok=True)
-    return cmd_launch(_BOTH_FILES, {**variables, "PLANRUN_PROOF": str(proof)}, proof)
+    proof, record = fresh(folder / "script.finished"), fresh(folder / "script.failures")
+    variables |= {"PLANRUN_PROOF": str(proof), "PLANRUN_RECORD": str(record)}
+    return cmd_launch(_BOTH_FILES, variables, proof)._replace(record=record)
 
 
 def _write(path: Path, text: str) -> str:

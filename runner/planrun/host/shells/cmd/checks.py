@@ -34,6 +34,7 @@ FOOTER = f"""
 :planrun_judged
 @if %errorlevel% gtr 0 (call )
 :planrun_check
+@if exist "%PLANRUN_RECORD%" exit 1
 @if %errorlevel% neq 0 goto planrun_failed
 @if exist "%PLANRUN_PROOF%" del "%PLANRUN_PROOF%"
 @exit /b 0

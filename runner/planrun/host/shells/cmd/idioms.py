@@ -86,19 +86,26 @@ def chained_batch_files(script: ParsedScript, values: Sequence[str], env: Enviro
 
     cmd.exe runs the rest of such a line, but by then it has left the script and its labels. `call` keeps them.
     """
-    has_caret = any("^" in value for value in values)
     for command in walk(script.chains):
         words = script.words(command)
-        program = _PROGRAM.match(words)
-        if program is None or command.name in (*BUILT_IN, "if", "for", "(") or command.piped:
-            continue
-        if not script.skeleton.startswith(("&", "||"), command.end):
-            continue
-        if _CHANGED_BY_CALL.search(words) or (has_caret and VALUE in words):
-            continue
-        path = program[0].replace('"', "")
-        if is_batch_file(path) or ("%" not in words[program.end() :] and _may_be_batch_file(path, env)):
+        is_chained = script.skeleton.startswith(("&", "||"), command.end) and not command.piped
+        is_program = command.name not in (*BUILT_IN, "if", "for", "(")
+        if is_chained and is_program and not call_changes(words, values) and needs_call(words, env):
             yield command
+
+
+def call_changes(words: str, values: Sequence[str]) -> bool:
+    """Say whether `call` could change a command's arguments."""
+    return bool(_CHANGED_BY_CALL.search(words)) or (VALUE in words and any("^" in value for value in values))
+
+
+def needs_call(words: str, env: Environment) -> bool:
+    """Say whether a command may be a batch file."""
+    program = _PROGRAM.match(words.lstrip())
+    if program is None or program[0].lower() in BUILT_IN:
+        return False
+    path = program[0].replace('"', "")
+    return is_batch_file(path) or ("%" not in words[program.end() :] and _may_be_batch_file(path, env))
 
 
 def _may_be_batch_file(path: str, env: Environment) -> bool:

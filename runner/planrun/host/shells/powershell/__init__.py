@@ -9,7 +9,7 @@ from pathlib import Path
 
 from planrun.host import WINDOWS
 from planrun.host.environment import Environment
-from planrun.host.shells import Launch, UnsafeValue, value_variable
+from planrun.host.shells import Launch, UnsafeValue, fresh, value_variable
 from planrun.host.shells.batch import system_program
 from planrun.host.shells.powershell.values import literal, with_references
 
@@ -56,11 +56,9 @@ def prepare(
     variables["PLANRUN_SCRIPT"] = str(script)
     if not checked:
         return Launch([_program(name, env), *_OPTIONS, "-Command", _RUN_UNCHECKED], variables)
-    proof = folder / "script.finished"
-    proof.unlink(missing_ok=True)
-    variables["PLANRUN_PROOF"] = str(proof)
-    variables["PLANRUN_MARK"] = str(mark or "")
-    return Launch(file_command(name, _CHECKED, env), variables, proof=proof)
+    proof, record = fresh(folder / "script.finished"), fresh(folder / "script.failures")
+    variables |= {"PLANRUN_PROOF": str(proof), "PLANRUN_RECORD": str(record), "PLANRUN_MARK": str(mark or "")}
+    return Launch(file_command(name, _CHECKED, env), variables, proof=proof, record=record)
 
 
 def file_command(name: str, script: Path, env: Environment) -> list[str]:

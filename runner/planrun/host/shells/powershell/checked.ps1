@@ -214,15 +214,50 @@ function Get-PlanrunConditions($statement) {
     }
 }
 
-# Not inside a string or a `data` section, nor in a block that another session runs. The statement around is checked.
-function Test-PlanrunCheckable($ast) {
-    for (; $ast; $ast = $ast.Parent) {
-        if ($ast -is [ExpandableStringExpressionAst] -or $ast -is [DataStatementAst]) { return $false }
+# Where a block runs: 'here', 'elsewhere' in a session that lacks the functions above, or '' if it takes no statement.
+function Get-PlanrunSession($block) {
+    $session = 'here'
+    for ($ast = $block; $ast; $ast = $ast.Parent) {
+        if ($ast -is [DataStatementAst]) { return '' }
+        if ($ast -is [ExpandableStringExpressionAst]) {
+            # The statement around it checks a single program. After a doubled quote, positions are not the file's.
+            $programs = @($ast.FindAll({ Test-PlanrunProgram $args[0] }, $true)).Count
+            $isAlone = $programs -eq 1 -and $ast.Parent -isnot [CommandAst]
+            if (-not $programs -or $isAlone -or $ast.Extent.Text -match '.["\u201c-\u201e]{2}') { return '' }
+        }
         if ($ast -isnot [CommandAst]) { continue }
-        if ($ast.GetCommandName() -match '^(Start-(Thread)?Job|Invoke-Command|pwsh|powershell)(\.exe)?$') { return $false }
-        if ($ast.CommandElements.ParameterName -contains 'Parallel') { return $false }
+        $isOwnSession = $ast.GetCommandName() -match '^(Start-(Thread)?Job|Invoke-Command|pwsh|powershell)(\.exe)?$'
+        if ($isOwnSession -or $ast.CommandElements.ParameterName -contains 'Parallel') { $session = 'elsewhere' }
     }
-    $true
+    $session
+}
+
+# Whether a command may be a program, since it is not named as a cmdlet is.
+function Test-PlanrunProgram($ast) {
+    $ast -is [CommandAst] -and $ast.GetCommandName() -cnotmatch '^([A-Z]\w+-[A-Z]\w+|%|\?|foreach|where|select|sort|echo)$'
+}
+
+# Within a statement, a program's code is lost once the next has run. Returns those that need a check of their own,
+# each with the texts to put around it.
+function Get-PlanrunInnerChecks($statement) {
+    if ($statement -isnot [PipelineAst] -and $statement -isnot [AssignmentStatementAst]) { return }
+    $programs = @($statement.FindAll({ Test-PlanrunProgram $args[0] }, $true))
+    if ($programs.Count -lt 2 -or $statement.Extent.Text -match '--%|\$(args|input)\b') { return }
+    $check = "; Assert-PlanrunExitCode $($statement.Extent.StartLineNumber)"
+    foreach ($program in $programs) {
+        for ($owner = $program; -not $owner.Parent.Statements; $owner = $owner.Parent) { }
+        if ($owner -ne $statement) { continue }
+        $pipe = $program.Parent
+        $index = $pipe.PipelineElements.IndexOf($program)
+        if ($index -lt $pipe.PipelineElements.Count - 1) {
+            # PowerShell's own watch keeps the bytes in a pipe whole, but a statement in a block turns it off.
+            $isWatched = $PSVersionTable.PSVersion -ge '7.4.0' -and $pipe.Parent -isnot [ParenExpressionAst] -and
+                -not $pipe.Find({ $args[0] -is [ScriptBlockExpressionAst] }, $false)
+            if (-not $isWatched) { , ($program, $(if ($index) { '& { $input | ' } else { '& { ' }), "$check }") }
+        } elseif ($pipe.Parent -is [ParenExpressionAst]) {
+            , ($pipe, '$(', "$check)")
+        }
+    }
 }
 
 # The script's last command, if it is one program. A function of the script's own is several commands.
@@ -248,7 +283,18 @@ function Add-PlanrunChecks($ast) {
     $insertions = [Collections.Generic.SortedDictionary[int, string]]::new()
     foreach ($block in $ast.FindAll({ $args[0] -is [StatementBlockAst] -or $args[0] -is [NamedBlockAst] }, $true)) {
         $statements = @($block.Statements)
-        if (-not (Test-PlanrunCheckable $block)) { continue }
+        $session = Get-PlanrunSession $block
+        for ($index = 0; $session -eq 'elsewhere' -and $index -lt $statements.Count; $index++) {
+            $statement = $statements[$index]
+            $isSimple = $statement -is [PipelineAst] -or $statement -is [AssignmentStatementAst]
+            if (-not ($isSimple -and $statement.Find({ Test-PlanrunProgram $args[0] }, $false))) { continue }
+            if ($statement.Extent.Text -match '--%|LASTEXITCODE|\$\?') { continue }
+            if ((Get-PlanrunCheck $statement $statements[$index + 1])[1] -notlike '; Assert-*') { continue }
+            $failure = "line $($statement.Extent.StartLineNumber) of the script failed with exit code "
+            $insertions[$statement.Extent.StartOffset] += '$global:LASTEXITCODE = 0; '
+            $insertions[$statement.Extent.EndOffset] += "; if (`$global:LASTEXITCODE) { throw '$failure' + `$global:LASTEXITCODE };"
+        }
+        if ($session -ne 'here') { continue }
         if ($block.Parent -is [CatchClauseAst]) {
             $insertions[$block.Extent.StartOffset + 1] += 'Stop-PlanrunPipeWatch; Approve-PlanrunExitCode; '
         }
@@ -262,6 +308,12 @@ function Add-PlanrunChecks($ast) {
             if (-not ((Test-PlanrunRuns $statement) -or (Test-PlanrunRuns $previous))) { continue }
             $before, $after = Get-PlanrunCheck $statement $statements[$index + 1]
             if ($before) { $insertions[$statement.Extent.StartOffset] += $before }
+            if ($after -like '; Assert-*') {
+                foreach ($inner in Get-PlanrunInnerChecks $statement) {
+                    $insertions[$inner[0].Extent.StartOffset] += $inner[1]
+                    $insertions[$inner[0].Extent.EndOffset] += $inner[2]
+                }
+            }
             if ($after -and $statement.Extent.Text.Contains('--%')) { $after = "`n$after" }  # it takes the rest of its line
             # A statement that ends in a block, such as `if`, needs no separator before the next.
             if ($after) { $insertions[$statement.Extent.EndOffset] += "$after;" }
@@ -282,11 +334,24 @@ function Add-PlanrunChecks($ast) {
 
 function Write-PlanrunError($text) { [Console]::Error.WriteLine("planrun: $text") }
 
+# For a script that is not run at all, which no `xfail` excuses.
+function Stop-PlanrunBroken($text) {
+    Write-PlanrunError $text
+    [IO.File]::WriteAllText($env:PLANRUN_RECORD, "broken 1 $text")
+    exit 1
+}
+
 $planrunProof, $planrunProblems = $env:PLANRUN_PROOF, $null
 $planrunAst = [Parser]::ParseFile($env:PLANRUN_SCRIPT, [ref]$null, [ref]$planrunProblems)
 foreach ($problem in $planrunProblems) {
-    Write-PlanrunError "line $($problem.Extent.StartLineNumber) of the script: $($problem.Message)"
-    exit 1
+    Stop-PlanrunBroken "line $($problem.Extent.StartLineNumber) of the script: $($problem.Message)"
+}
+if ($PSVersionTable.PSVersion.Major -ge 6 -and $PSVersionTable.PSVersion -lt '7.3.0') {
+    foreach ($value in [Environment]::GetEnvironmentVariables().GetEnumerator()) {
+        if ($value.Key -like 'PLANRUN_VALUE_*' -and $value.Value -match '^$|"|\s.*\\$') {
+            Stop-PlanrunBroken 'before 7.3, pwsh would change a value on its way to a program; put it in `env`'
+        }
+    }
 }
 $planrunChecked = [IO.Path]::ChangeExtension($env:PLANRUN_SCRIPT, 'checked.ps1')
 [IO.File]::WriteAllText($planrunChecked, (Add-PlanrunChecks $planrunAst), [Text.UTF8Encoding]::new($true))
@@ -309,6 +374,12 @@ try {
         if ($_.Exception -is [Management.Automation.CommandNotFoundException]) { $code = 127 }  # as in bash
     }
     exit $code
+}
+if ($planrunAst.Extent.Text -match 'Job\b') {
+    foreach ($job in @(Get-Job).Where({ $_.State -eq 'Failed' })) {
+        Write-PlanrunError "the job $($job.Name) failed; if it may, remove it with Remove-Job"
+        exit 1
+    }
 }
 if ($global:LASTEXITCODE -is [decimal]) {
     Write-PlanrunError "line $planrunPollLine of the script still failed at its last try, with exit code $LASTEXITCODE"
