@@ -61,6 +61,7 @@ DEALT_WITH = {
     "tested-in-a-pipe": f"1, 2 | ForEach-Object {{ {FAIL}; if ($LASTEXITCODE -ne 3) {{ throw }} }}",
     "several-in-a-statement": f"if ((Write-Output ({ONE}) \"$({ONE})$({ONE})\") -join '' -ne '111') {{ throw }}\n"
     f"$both = ({ONE}) + ({ONE}); if ($both -ne '11') {{ throw }}",
+    "silenced-search": f"if ({FAIL} 2>$null | Select-String FAULT) {{ throw 'found' }}",
     "block-in-a-pipe": f"{ONE} | ForEach-Object {{ {PASS} $_ }}",
     "other-session": f"1 | ForEach-Object -Parallel {{ {FAIL}; if ($LASTEXITCODE -ne 3) {{ throw }}; {PASS} }}",
     "cmdlet-under-continue": f"$ErrorActionPreference = 'Continue'\nGet-Item nowhere | {PASS}",
@@ -91,6 +92,7 @@ NOT_DEALT_WITH = {
     "in the body of a condition": (f"if (-not ({FAIL})) {{ {FAIL} }}\n{PASS}", 3),
     "$? in place of &&": (f"{FAIL}\nif ($?) {{ {PASS} }}\n{PASS}", 3),
     "$? beside a cmdlet": (f"{FAIL}\nif ($? -and (Get-Date)) {{ 'a' }}\n{PASS}", 3),
+    "a search of no output": (f"if ({FAIL} | Select-String FAULT) {{ throw 'found' }}\n{PASS}", 3),
     "an argument": (f"{PASS} ({FAIL})", 3),
     "two in an expression": (f"$both = ({FAIL}) + ({PASS})", 3),
     "in a program's string": (f'{PASS} "a $({FAIL})"', 3),

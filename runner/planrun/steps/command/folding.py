@@ -13,15 +13,13 @@ _SWALLOWED = f"that makes it part of a comment, so {_KEEP_APART}"
 _REFERENCE = re.compile(r"\$\{\{.*?\}\}")
 _QUOTED = re.compile(r""""(\\.|[^"\\])*"|'[^']*'""")
 _COMMENTS = {
-    "bash": re.compile(r"(^|[\s;])#"),
-    "cmd": re.compile(r"(^|&)[\s@]*(rem\b|::)", re.IGNORECASE),
+    "shell": re.compile(r"(^|[\s;])#|(^|&)[\s@]*(rem\s|::)", re.IGNORECASE),
     "python": re.compile("#"),
     "c++": re.compile(r"//|^#"),  # a directive takes the rest of its line too
 }
-_COMMENTS["pwsh"] = _COMMENTS["powershell"] = _COMMENTS["bash"]
 _LINE_CONTINUATION = re.compile(r"\s[\\^`]$")
 _LEFT_OPEN = re.compile(r"([&|;,({=<>]|(^|\s)(then|do|else|in|-m|--))$|\bfor \w+ in [^;]*$|=\([^)]*$")
-_CARRIES_ON = re.compile(r"[-+&|;,)}]|\d?[<>]")
+_CARRIES_ON = re.compile(r"[-+&|;,)}]|\d?[<>]|/\w[^/\s]*(\s|$)")  # the last is a switch on Windows
 _ASSIGNMENTS = re.compile(r"^(\w+=\S*(\s+|$))*")
 
 # Under `>`. What a command's shape says of the words that may follow it:
@@ -64,7 +62,7 @@ def folding_fault(source: str, code: str, language: str, *, on_purpose: bool) ->
         elif language in ("python", "c++"):
             fault = _KEEP_APART if loses_statements and line[0] not in "+-*" else ""
         else:
-            fault = _shell_fault(joined, line, language, on_purpose) if outside_quotes == joined else ""
+            fault = _shell_fault(joined, line, on_purpose) if outside_quotes == joined else ""
         if fault:
             return number, f"YAML joins this line to the one before it; {fault}"
     return None
@@ -93,11 +91,10 @@ def _statements(code: str) -> int:
         return 0
 
 
-def _shell_fault(joined: str, line: str, shell: str, on_purpose: bool) -> str:
+def _shell_fault(joined: str, line: str, on_purpose: bool) -> str:
     if _LINE_CONTINUATION.search(joined):
         return f"drop the '{joined[-1]}' there, or {_KEEP_APART}"
-    is_switch = shell == "cmd" and line.startswith("/")
-    if _LEFT_OPEN.search(joined) or _CARRIES_ON.match(line) or is_switch or _COMMENTS[shell].match(line):
+    if _LEFT_OPEN.search(joined) or _CARRIES_ON.match(line) or _COMMENTS["shell"].match(line):
         return ""
     last = re.split(r"&&|[;|]", joined)[-1].strip()
     command = _ASSIGNMENTS.sub("", last)
@@ -105,7 +102,7 @@ def _shell_fault(joined: str, line: str, shell: str, on_purpose: bool) -> str:
         is_unseen = any(re.search(rf"\$\{{?{name}\b", line) for name in re.findall(r"(\w+)=", last))
         return f"the variable is then not set in it, so {_KEEP_APART}" if is_unseen else ""
     becomes = f"that makes it arguments of `{command.split()[0]}`"
-    if _is_another_command(command, line) or (shell.startswith("p") and _CMDLET.match(line)):
+    if _is_another_command(command, line) or (_CMDLET.match(line) and _CMDLET.match(command)):
         return f"{becomes}, so {_KEEP_APART}"
     if on_purpose or (command.endswith(" -c") and line[0] in "'\""):
         return ""

@@ -33,7 +33,7 @@ def check_scripts(plan: Plan, resolver: Resolver) -> None:
             folded |= dict.fromkeys(_code(step.kind, value))
         elif isinstance(value.content, str):
             shell = _setting(step, "shell", STRING, resolver) or default_shell(plan.os or OS_NAME)
-            folded[value, shell if shell in SHELLS else "bash"] = None
+            folded[value, "shell"] = None
             if shell == "bash" and _is_checked(step, resolver):
                 with contextlib.suppress(PlanrunError):  # a step that is left out may hold anything
                     text = bash.rendered(parse_template(value.content).texts)

@@ -209,7 +209,11 @@ function Get-PlanrunConditions($statement) {
     if (Test-PlanrunReadsStatus $statement) { return }  # the code of the statement before it is still unchecked
     $conditions = if ($statement -is [IfStatementAst]) { $statement.Clauses.Item1 }
     elseif ($statement -is [LoopStatementAst] -and $statement -isnot [ForEachStatementAst]) { $statement.Condition }
+    $demands = $statement -is [IfStatementAst] -and (Test-PlanrunDemands $statement) -and -not (Test-PlanrunEndsLoop $statement)
     foreach ($condition in $conditions) {
+        # In `if (program | Select-String FAULT) { throw }`, a failure must not read as "no fault".
+        $feeds = { $args[0] -is [PipelineAst] -and $args[0].PipelineElements.Count -gt 1 -and (Test-PlanrunProgram $args[0].PipelineElements[0]) }
+        if ($demands -and $condition.Extent.Text -notmatch '2>\s*\$null' -and $condition.Find($feeds, $false)) { continue }
         if ((Test-PlanrunRuns $condition) -and -not $condition.Extent.Text.Contains('--%')) { $condition }
     }
 }
