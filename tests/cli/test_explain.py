@@ -2,6 +2,7 @@
 
 import bz2
 import gzip
+import html
 import io
 import json
 import lzma
@@ -30,6 +31,7 @@ SAVED = {
     "gzip": gzip.compress(LOG.encode("utf-16")),
     "zip": zipped("no last newline", b"\x89PNG", gzip.compress(LOG.encode())),
     "JSON lines": f"{json.dumps({'n': 1})}\n12:00 {json.dumps({'log': f'UserWarning: old{chr(10)}{LOG}'})}".encode(),
+    "HTML": f"<pre>{html.escape(LOG)}</pre>".encode(),
     "a notebook": json.dumps({"cells": [{"traceback": [f"\x1b[0;31m{FAULT}"]}]}, indent=1).encode(),
     "colours as cat -v shows them": LOG.replace("OSError", "^[[1;31mOSError^[[0m").encode(),
     "utf-8 with a BOM": f"{FAULT}\n".encode("utf-8-sig"),

@@ -164,3 +164,13 @@ def test_a_dry_run_reads_the_baseline(project):
 def test_worse_means_the_wrong_way_whatever_the_signs(value, reference):
     assert (percent_worse(value, reference, HIGHER) > 0) == (value < reference)
     assert (percent_worse(value, reference, LOWER) > 0) == (value > reference)
+
+
+def test_a_folder_of_several_plans_is_the_baseline_of_each(project):
+    def run(rate, *options):
+        metrics = '{rate: {pattern: "{number}", min: 1}}'
+        for name in "pq":
+            project.write(f"{name}.yaml", f"checks: [{{run: echo {rate}, expect: {{metrics: {metrics}}}}}]")
+        return project.planrun("run", "p.yaml", "q.yaml", "--backend", "cpu", "--out", "out", *options).code
+
+    assert (run(900), run(900, "--baseline", "out"), run(500, "--baseline", "out")) == (0, 0, 1)

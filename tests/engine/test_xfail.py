@@ -1,6 +1,7 @@
 """A step's `xfail` excuses the failure that it is about, and no other."""
 
 import json
+import sys
 
 CRASH = {"python": "import ctypes; ctypes.string_at(0)"}
 FAILURES = {  # each with the text that excuses it
@@ -10,6 +11,10 @@ FAILURES = {  # each with the text that excuses it
     "import": ({"python": "import tocrh"}, "ModuleNotFoundError"),
     "name": ({"run": "python3 -c 'pritn(1)'"}, "NameError"),
     "attribute": ({"python": "import os; os.cpu_cuont()"}, "AttributeError"),
+    "launcher": ({"python": "import subprocess; subprocess.check_call('kill -ABRT $$', shell=True)"}, "SIGABRT"),
+    "own-time-out": ({"run": "timeout 0.1 sleep 300"}, "exited with code 124"),
+    "script": ({"run": "python3 trian.py"}, "exited with code 2"),
+    "suite": ({"run": [sys.executable, "-m", "pytest", "tets.py"]}, "exited with code 4"),
     "module": ({"run": "python3 -m pytset"}, "ModuleNotFoundError"),
 }
 WRONG_VALUES = {

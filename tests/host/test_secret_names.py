@@ -78,6 +78,9 @@ def test_a_labelled_secret_is_hidden_in_a_line_without_end(value, offset, size):
     [
         ("> Authorization: Basic dXNlcjpwdw==", "> Authorization: Basic ***"),
         ('-H "Authorization: Bearer abc.def.ghi" x', '-H "Authorization: Bearer ***" x'),
+        ("curl -s -u bob:swordfish https://host", "curl -s -u bob:*** https://host"),
+        ("machine host login bob password swordfish", "machine host login bob password ***"),
+        ("https://bob:sword/fish@host/pkg@1.0", "https://***@host/pkg@1.0"),
         ("PRIVATE-TOKEN: swordfish", "PRIVATE-TOKEN: ***"),
         ("password: 'two words'", "password: '***'"),
         ("/x?token=swordfish&page=2", "/x?token=***&page=2"),
@@ -101,6 +104,10 @@ def test_other_labels(text, redacted):
         "dispatch key: CompositeImplicitAutograd, key=FLOAT16X, AUTHOR=J4ne, PATH=/a1B2c3, signature: void(T1x*)",
         'login --token $HF_TOKEN --password "${PW}" --api-key %KEY% --no-auth --verbose',
         'curl -H "Authorization: Bearer $GITHUB_TOKEN"',
+        '{"time_per_output_token": 0.01234, "token": "\u0120Paris", "token_str": "HELLO", "eot_token": 50256}',
+        "s/token=12.345ms num_tokens=12.5M tests_pass=12345 metric_key=mAP50 graph_pass=fuse_ops custom_pass: Callable",
+        "load(name, token=hf_token, api_key=args.api_key, password=password)",
+        "https://example.com,bob@example.com https://host:8080/pkg@1.0 docker run -u 1000:1000",
         'token=os.environ["HF_TOKEN"], password = getpass()',
         "PWD=/srv/x9Y8z7 --password-file secrets.txt bench[pass=forward,auth=bearer]",
     ],
@@ -112,6 +119,7 @@ def test_what_only_looks_like_a_secret_stays(text):
 def test_a_switch_a_count_or_a_path_hides_nothing(tmp_path):
     values = {"TOKENIZERS_PARALLELISM": "false", "MAX_TOKENS": "131072", "USE_TOKEN": "1", "CACHE_KEY": "linux-py311"}
     values |= {"SSH_PRIVATE_KEY": str(tmp_path), "PWD": "/srv/x9Y8z7", "REMOTE": "ssh://ubuntu@host"}
+    values |= {"image_token": "32000", "eos_token": "<|eot|>", "POSTGRES_PASSWORD": "postgres"}
     text = " ".join(values.values()).replace("ssh://", "")
     assert knowing(**values).text(text) == text
 

@@ -8,6 +8,7 @@ import pytest
 NAN = "RuntimeError: loss is nan"
 RAISE = "raise RuntimeError('loss is nan')"
 LOGGED = "import traceback\ndef load():\n    try: 1 / 0\n    except Exception: traceback.print_exc()\nload()\n"
+CAUGHT = "import logging\ntry: import flash\nexcept ImportError: logging.exception('falling back')"
 PROGRAMS = {
     "plain": (f"print('buffered')\n{RAISE}", NAN),
     "several-lines": ("raise OSError('CUDA error: assert\\nFor debugging: wait')", "OSError: CUDA error: assert"),
@@ -33,6 +34,11 @@ def test_the_exceptions_line_is_the_message_of_any_step(project):
         project.write(f"{name}.py", code)
         steps += [{"id": name, "run": [sys.executable, f"{name}.py"]}, {"id": f"inline-{name}", "python": code}]
         expected |= {name: message, f"inline-{name}": message}
+    expected |= {"inline-logged": "SystemExit: too slow", "inline-mere-words": "SystemExit: ValueError: in a log"}
+    steps += [{"id": "caught", "python": f"{CAUGHT}\nraise SystemExit(1)"}]
+    steps += [{"id": "went-on", "run": "python3 caught.py; sleep 0.2; echo trained; false"}]
+    expected |= dict.fromkeys(["caught", "went-on"], "exited with code 1")
+    project.write("caught.py", CAUGHT)
     project.write("sets.sh", "python3 plain.py")
     others = {
         "script": {"run": "echo starting; python3 plain.py 2>&1 | cat"},
@@ -40,6 +46,9 @@ def test_the_exceptions_line_is_the_message_of_any_step(project):
         "activate": {"activate": {"script": "sets.sh"}},
         "server": {"run": "python3 plain.py", "background": {"ready": {"stdout": "listening"}}},
         "suite": {"run": "python3 plain.py", "junit": {"path": "none.xml"}},
+        "child": {
+            "python": f"import multiprocessing as m\ndef f(): {RAISE}\nm.get_context('fork').Process(target=f).start()"
+        },
         "retried": {"python": RAISE, "retries": 1},
     }
     outcome = project.run(json.dumps({"checks": steps + [{"id": name, **step} for name, step in others.items()]}))

@@ -57,9 +57,13 @@ def test_no_green_report_outlasts_a_command_whose_plan_is_missing_or_comes_late(
 
 
 def test_a_file_that_a_step_puts_in_a_reports_place_stays(project):
-    outcome = project.run("checks: [{run: echo mine > out/report.html}]")
-    assert (outcome.code, outcome.red_cases) == (2, ["planrun"])
-    assert (outcome.out / "report.html").read_text() == "mine\n"
+    outcome = project.run("""
+        checks:
+          - {id: page, run: echo mine > out/report.html}
+          - {id: suite, run: "echo '<testsuite/>' > out/junit.xml", junit: {path: out/junit.xml}}
+        """)
+    assert outcome.red_cases == ["suite"] and "its own report" in outcome.steps["suite"]["message"]
+    assert (outcome.out / "report+2.html").read_text() == "mine\n" and "now report+2.html" in outcome.stdout
 
 
 @pytest.mark.parametrize("has_checksums", [True, False])

@@ -67,7 +67,7 @@ UNLISTED = """
       - {id: vars, run: "echo ${{ vars.hf_token }} ${{ vars.index }}; false"}
       - {id: own, env: {WANDB_API_KEY: leak-own}, run: "echo $WANDB_API_KEY; false"}
       - {id: row, matrix: {api_key: [leak-row]}, run: "echo ${{ matrix.api_key }}; false"}
-      - {id: login, run: "printf 'token=le%s' ak-output", outputs: {token: {pattern: 'token=(.*)'}}}
+      - {id: login, run: "printf 'le%s\\n' ak-output", outputs: {token: {pattern: '(.+)'}}}
       - {id: logged-in, needs: login, run: "echo ${{ steps.login.token }}; false"}
       - {id: harmless, run: "echo $TOKENIZERS_PARALLELISM $MAX_TOKENS ${{ vars.max_tokens }}"}
     """
@@ -93,3 +93,10 @@ def test_a_mistyped_option_shows_no_secret(project):
         "run", "plan.yaml", "--vra", "hf_token=leak-var", "--var", "leak-env", env={"MY_PAT": "leak-env"}
     )
     assert outcome.code == 2 and "***" in outcome.stderr and "leak" not in outcome.text
+
+
+def test_ids_that_differ_only_in_a_secret_stay_apart(project):
+    plan = "checks: [{id: a, matrix: {api_key: [leak-one, leak-two]}, run: 'test ${{ matrix.api_key }} = $GOOD'}]"
+    for good, statuses in ("leak-one", ["passed", "failed"]), ("leak-two", ["failed", "passed"]):
+        outcome = project.run(plan, env={"GOOD": good})
+        assert outcome.statuses == dict(zip(["a[api_key=***]", "a[api_key=***2]"], statuses, strict=True))

@@ -39,6 +39,8 @@ def holds(project, reference, value, wanted):
         ("env.x", "2.13.0a0+rocm10", ">=2.9", True),
         ("env.TORCH_VERSION", "2.10", ">=2.9", True),
         ("vars.x", "3.10", ">=3.11", False),
+        ("vars.python", "3.9", ">=3.10", False),
+        ("env.ROCM", "6.4", ">=6.2", True),
         ("env.x", "8", ">=2", True),
         ("env.x", "23.9 GB", ">=16", True),
         ("vars.x", "latest", [">=2.9", "latest"], True),

@@ -1,8 +1,9 @@
-"""Reading a log as people have saved it: packed, as JSON records, with its colours spelt out, or wrapped."""
+"""Reading a log as people have saved it: packed, as JSON or XML, with its colours spelt out, or wrapped."""
 
 from __future__ import annotations
 
 import contextlib
+import html
 import json
 import re
 from collections.abc import Iterator
@@ -16,6 +17,7 @@ _WIDEST_TERMINAL = 300
 # A record, perhaps after a time, or a string of an indented one; and only if it has an escape.
 _JSON_LINE = re.compile(r'^(?:[^"\n]{0,80}\{ ?| *)"(?=.*\\).*', re.MULTILINE)
 _JSON_STRING = re.compile(r'"(?:[^"\\\n]|\\.)*"')
+_ENTITY = re.compile(r"&(#x?\d+|quot|apos|lt);")  # the log is HTML or XML
 _SPELT_ESCAPES = ("^[[", "#033[", "\\033[", "\\x1b[", "\u241b[")
 
 
@@ -29,7 +31,7 @@ class SavedLog:
     def __iter__(self) -> Iterator[str]:
         """Yield its text in pieces that end with a whole line."""
         for piece in self._pieces():
-            text = _with_strings_decoded(piece)
+            text = _with_strings_decoded(html.unescape(piece) if _ENTITY.search(piece) else piece)
             for spelt in _SPELT_ESCAPES:
                 text = text.replace(spelt, "\x1b[")
             yield f"{text}\n{_unwrapped(text)}"

@@ -15,12 +15,11 @@ from planrun.errors import StepError, StepFailed
 from planrun.host.environment import EnvChange, Environment
 from planrun.host.output import StepLog, Tail
 from planrun.host.process.base import Child, Command, Launcher, Sink, describe_exit, show_command
-from planrun.host.tracebacks import fatal_exception
+from planrun.host.tracebacks import LastWords
 from planrun.results import ChildCase, Gpu, StepResult
 
 POLL_SECONDS = 0.1
 _KEPT_OUTPUT_BYTES = 1 << 20
-_TRACEBACK_BYTES = 64 << 10
 
 Arguments = Sequence["str | os.PathLike[str]"]
 
@@ -73,7 +72,7 @@ class StepContext(StepView):
     """One attempt at a step. A kind fills in `outputs`, `metrics`, `better`, `versions` and `cases` as it goes.
 
     `runtime`, `step_log`, `installed_at`, `attempt`, `needed`, `changes`, `new_python`, `service`, `service_fault`,
-    `exit_code` and `warnings` belong to the engine: a kind reaches them through the methods.
+    `exit_code`, `ended_by` and `warnings` belong to the engine: a kind reaches them through the methods.
     """
 
     runtime: Runtime
@@ -95,7 +94,8 @@ class StepContext(StepView):
     service_fault: Callable[[], StepFailed | None] = lambda: None  # asked just before that process is stopped
     command: str = ""
     exit_code: int | None = None  # of that command, once it has ended
-    _last_output: Sequence[Tail] = ()  # its stdout and stderr
+    ended_by: str | None = None  # the Python exception that ended it, or "" for none, if the kind knows
+    _last_words: LastWords = field(default_factory=LastWords)
     began: float = field(default_factory=time.monotonic)
     warnings: list[str] = field(default_factory=list)
     until_end: ExitStack = field(default_factory=ExitStack)  # left when the attempt is over and its artifacts are kept
@@ -175,8 +175,8 @@ class StepContext(StepView):
         if program is None:
             raise _not_runnable(words[0], folder, environment)
         command = Command([program, *words[1:]], environment, folder, command_line, may_detach)
-        self.exit_code, self._last_output = None, (Tail(_TRACEBACK_BYTES), Tail(_TRACEBACK_BYTES))
-        stdout, stderr = map(_both, (stdout, stderr), self._last_output)
+        self.exit_code, self._last_words = None, LastWords()
+        stdout, stderr = self._last_words.stream("stdout", stdout), self._last_words.stream("stderr", stderr)
         sinks = stdout if quiet else self.step_log.stream(stdout), self.step_log.stream(stderr)
         try:
             return (launcher or self.runtime.launcher).start(command, *sinks)
@@ -217,17 +217,7 @@ class StepContext(StepView):
         """Return the line of the Python exception that ended the last command, or "" if none did."""
         if self.exit_code != 1:
             return ""
-        stdout, stderr = (tail.text() for tail in self._last_output)
-        return fatal_exception(stderr or stdout)  # which `2>&1` makes the only stream
-
-
-def _both(sink: Sink | None, tail: Tail) -> Sink:
-    def write(data: bytes) -> None:
-        tail.write(data)
-        if sink:
-            sink(data)
-
-    return write
+        return self._last_words.fatal_exception() if self.ended_by is None else self.ended_by
 
 
 def _not_runnable(program: str, cwd: Path, env: Environment) -> StepError:

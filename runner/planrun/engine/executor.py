@@ -315,11 +315,14 @@ class StepRun:
     def _run_kind(self, context: StepContext) -> str:
         if "cwd" in self._settings and not os.path.isdir(context.cwd):
             raise StepError(f"the working folder {context.cwd} does not exist")
+        # An output is read from what the step prints, so a secret one is known only afterwards.
+        prints_secret = any(map(self._runtime.redactor.may_hide, context.options.get("outputs", ())))
         try:
-            try:
-                message = str(self._kind.run(context) or "")
-            finally:
-                not_numbers = self._collect(context)
+            with self._log.withholding() if prints_secret else contextlib.nullcontext():
+                try:
+                    message = str(self._kind.run(context) or "")
+                finally:
+                    not_numbers = self._collect(context)
             if not_numbers:
                 name = not_numbers[0]
                 raise StepError(f"its metric {name} is {context.metrics[name]!r}, which is not a finite number")
@@ -339,7 +342,7 @@ class StepRun:
         baseline = self._runtime.baseline
         if not baseline or context.service:
             return []
-        return baseline.judge(self._runtime.redactor.text(self.result.id), self.result.metrics, context.better)
+        return baseline.judge(self._runtime.redactor.identifier(self.result.id), self.result.metrics, context.better)
 
     def _collect(self, context: StepContext) -> list[str]:
         """Take what the kind reported, as values that every report can hold. Give the metrics that are no numbers."""
@@ -355,7 +358,7 @@ class StepRun:
         return [name for name in context.metrics if name not in numbers]
 
     def _open_log(self) -> Any:
-        name = file_name_for(self._runtime.redactor.text(self.result.id))
+        name = file_name_for(self._runtime.redactor.identifier(self.result.id))
         return self._runtime.new_file(f"logs/{name}.log")
 
     def _keep_artifacts(self, context: StepContext) -> None:
@@ -391,12 +394,16 @@ class StepRun:
 
     def _make_presentable(self) -> None:
         """Redact first and shorten after, so that no cut leaves half a secret."""
-        result, redact = self.result, self._runtime.redactor.text
+        result, redact, identifier = self.result, self._runtime.redactor.text, self._runtime.redactor.identifier
         first, _, rest = redact(result.message).strip().partition("\n")
         result.message = shortened(first, _LONGEST_MESSAGE)
         result.details = shortened(f"{rest}\n{redact(result.details)}".strip("\n"), _LONGEST_DETAILS)
         result.command = shortened(redact(result.command), _LONGEST_DETAILS)
-        result.id, result.name, result.blocked_by = map(redact, (result.id, result.name, result.blocked_by))
+        result.id, result.name, result.blocked_by = (
+            identifier(result.id),
+            redact(result.name),
+            identifier(result.blocked_by),
+        )
         if result.output:
             result.output = redact(result.output)  # once more, for a secret that colour codes had split
         for name, value in result.outputs.items():
@@ -404,7 +411,7 @@ class StepRun:
         result.cases = [
             replace(
                 case,
-                name=redact(case.name),
+                name=identifier(case.name),
                 message=shortened(redact(case.message), _LONGEST_MESSAGE),
                 details=shortened(redact(case.details), _LONGEST_DETAILS),
             )

@@ -171,7 +171,7 @@ class StepViewBuilder:
         inherited.require_one_environment()
         run, folder = self._run, step.scope.folder
         gpus = tuple(held or run.machine.gpus[:1])
-        name = file_name_for(run.redactor.text(step.id))
+        name = file_name_for(run.redactor.identifier(step.id))
         cwd = settings.get("cwd")
         env, placement = self._own_environment(inherited, settings.get("env"), gpus, bool(held))
         return {

@@ -7,7 +7,6 @@ from collections.abc import Iterable, Mapping
 
 from planrun.errors import PlanrunError
 from planrun.host.redaction import Redactor
-from planrun.host.secret_names import may_name_secret
 from planrun.plan.resolver import Resolver
 from planrun.plan.scope import Scope
 
@@ -17,7 +16,7 @@ def hide_vars(redactor: Redactor, scopes: Iterable[Scope], resolver: Resolver) -
     for scope in scopes:
         hide_values(redactor, scope.row)
         for name, binding in scope.vars.items():
-            if name in redactor.names or may_name_secret(name) or "://" in str(binding.node.content):
+            if redactor.may_hide(name) or "://" in str(binding.node.content):
                 with contextlib.suppress(PlanrunError):
                     hide_values(redactor, resolver.lookup_in(scope)(f"vars.{name}"), name)
 

@@ -15,7 +15,14 @@ from planrun.host.process.base import has_crashed
 _BROKEN_CHECK = re.compile(
     r"\b(?:Attribute|FileNotFound|Import|Indentation|ModuleNotFound|Name|Syntax|Tab|Type|UnboundLocal)Error(?=:)"
 )
-_CRASH = re.compile(r"SIG[A-Z\d]+|0x[\dA-F]{8}")
+# And what Python, argparse and pytest print for one.
+_NEVER_BEGAN = re.compile(
+    r": can't open file |: error: (unrecognized arguments|the following arguments)|errors? during collection"
+    r"|ERROR: (file or directory )?not found|no tests ran in "
+)
+_CRASH = re.compile(r"\bSIG(?:SEGV|ABRT|BUS|ILL|FPE|KILL)\b|\b0xC[\dA-F]{7}\b")  # a launcher names its worker's
+_TIMEOUT_CODE = 124  # of the `timeout` command
+_LAST_BYTES = 2000
 
 
 class ExpectedFailure(NamedTuple):
@@ -38,9 +45,15 @@ class ExpectedFailure(NamedTuple):
             return "`xfail` excuses only what has run"
         if step.seconds_left <= 0 and not step.service:
             return self._must_name("a time-out", "timed out")
-        if step.exit_code is not None and has_crashed(step.exit_code):
+        if step.exit_code == _TIMEOUT_CODE:
+            return self._must_name("a time-out", failure.message)
+        # A suite's log may tell of anything, and its cases say what failed.
+        output = "" if step.cases and step.exit_code == 1 else step.step_log.end(_LAST_BYTES)
+        if has_crashed(step.exit_code or 0) or _CRASH.search(f"{failure.message}\n{output}"):
             found = _CRASH.search(failure.message)
             return self._must_name("a crash", found[0] if found else failure.message)
+        if _NEVER_BEGAN.search(output):
+            return self._must_name("a command that never began its work", failure.message)
         if found := _BROKEN_CHECK.search(failure.message):
             return self._must_name("what a typo raises", found[0])
         return ""

@@ -19,7 +19,7 @@ from typing import NamedTuple
 from urllib.parse import unquote
 
 from planrun.host.environment import Environment
-from planrun.host.secret_names import is_secret, labelled_spans
+from planrun.host.secret_names import is_secret, labelled_spans, may_name_secret
 from planrun.text import ANSI_ESCAPE
 
 Span = tuple[int, int]
@@ -108,10 +108,14 @@ class Redactor:
         self.names = frozenset(names)
         self._seen: set[tuple[str, str]] = set()
         self._last_environment: Environment | None = None
+        self._numbers: dict[str, dict[str, int]] = {}
         self._forms: frozenset[bytes] = frozenset()
         self._lock = threading.Lock()
         for secret in secrets:
             self.add(secret)
+
+    def may_hide(self, name: str) -> bool:
+        return name in self.names or may_name_secret(name)
 
     @property
     def knows_secrets(self) -> bool:
@@ -137,6 +141,15 @@ class Redactor:
 
     def text(self, text: str) -> str:
         return text and self.data(_bytes(text)).decode("utf-8", "surrogatepass")
+
+    def identifier(self, name: str) -> str:
+        """Redact a step's id or a test's name. Those that differ only in a secret are numbered, to stay apart."""
+        if (shown := self.text(name)) == name:
+            return name
+        with self._lock:
+            alike = self._numbers.setdefault(shown, {})
+            number = alike.setdefault(name, len(alike) + 1)
+        return shown if number == 1 else shown.replace("***", f"***{number}", 1)
 
     def data(self, data: bytes) -> bytes:
         kept, position = [], 0

@@ -6,22 +6,27 @@ import os
 import re
 import string
 from collections.abc import Iterator
+from enum import Enum
 from functools import lru_cache
 
 _SHORTEST = 5  # a shorter value is a switch, and hiding each "1" would leave nothing to read
-_ALWAYS = re.compile(
-    r"(PASSWORDS?|PASSWD|PASSPHRASE|SECRETS?)(_|$)(?!(.*_)?(FILE|PATH|DIR|NAME|STDIN)$)"
-    r"|(TOKEN|CREDENTIALS?|AUTHORIZATION|(API|ACCESS|PRIVATE|LICEN[CS]E)_?KEYS?|(_|SSH)(PASS|PWD|PSW|PAT))_?\d*$"
-)
-# These also have harmless meanings, as in `sort_key`, so the value decides.
-_PERHAPS = re.compile(
-    r"TOKENS?(_|$)|SECRET|CREDENTIAL|_(KEYS?|AUTH|CREDS|SIG|SIGNATURE|PASS|PAT)(_|$)|(^|_)COOKIES?$|APIKEY"
-)
-_OF_A_MODEL = re.compile(
-    r"(^|_)(MAX|MIN|NUM|PER|FIRST|NEXT|LAST|[BE]OS|PAD|UNK|MASK|SEP|CLS|STOP|FORWARD|BACKWARD|[FB]WD)_(TOKEN|PASS)$"
-)
-_PLAIN_WORD = re.compile(r"(?:[A-Za-z][a-z]*(?:[A-Z][a-z]{2,})*)?\d{0,3}|\d+[a-z]{0,2}")
 _SWITCHES = ("false", "enabled", "disabled")
+
+
+class _Name(Enum):
+    """What a name says of its value, the surest first. Models have tokens, passes and keys too."""
+
+    PASSWORD = re.compile(
+        r"(PASSWORDS?|PASSWD|PASSPHRASE|SECRETS?)(_|$)(?!(.*_)?(FILE|PATH|DIR|NAME|STDIN)$)"
+        r"|(CREDENTIALS?|AUTHORIZATION|(API|ACCESS|PRIVATE|LICEN[CS]E)_?KEYS?|(DB|SMTP|SSH)_?PASS|_PWD|_PSW|_PAT"
+        r"|(ACCESS|API|AUTH|BEARER|GH|GITHUB|GITLAB|HF|HUB|PRIVATE|REFRESH)_?TOKEN)_?\d*$"
+    )
+    TOKEN = re.compile(r"^(?!(.*_)?([BE]OS|PAD|UNK|MASK|SEP|CLS|STOP|START|END|PER)_TOKEN$).*TOKEN_?\d*$")
+    PERHAPS = re.compile(r"TOKENS?(_|$)|SECRET|CREDENTIAL|_(KEYS?|AUTH|CREDS|SIG|SIGNATURE|PASS|PAT)(_|$)|COOKIES?$")
+
+
+_NUMBER_OR_TAG = re.compile(r"[-+]?\d{1,12}(\.\d+)?(e[-+]?\d+)?[a-zA-Z%]{0,3}|<.*>|\[.*\]")  # 12.5ms, <|eot|>
+_PLAIN_WORD = re.compile(r"([A-Za-z][a-z]*([A-Z][a-z]{2,})*|[a-z]?[A-Z]{2,8})?\d{0,3}|\d+[a-z]{0,2}")
 
 _NAME_BYTES = (string.ascii_letters + string.digits + "_-").encode()
 _ASSIGNMENT = (
@@ -33,33 +38,41 @@ _ASSIGNMENT = (
 _WORDS = (b"token", b"secret", b"pass", b"pwd", b"psw", b"pat(?!h)", b"key", b"auth", b"cred", b"cookie", b"sig")
 # One pattern for each word, since `re` finds a literal start many times faster than a choice of starts.
 _ASSIGNMENTS = [re.compile(word + _ASSIGNMENT) for word in _WORDS]
-_ANY_LABEL = re.compile(b"|".join([*_WORDS, b"@", b"hf_", b"gh._"]))  # one search rules out most ids and messages
-_SHORT_TEXT = 200
-_USER_INFO = re.compile(rb"""://(?!git@)([^\s/"<>]{1,2048})@[\w\[$%{<\x1b]""")  # the host may be a variable
-_PREFIXED_TOKENS = [
+_SHAPES = [
     re.compile(pattern)
     for pattern in (
-        rb"hf_[A-Za-z\d]{34}\b",
-        rb"gh[opsur]_[A-Za-z\d]{36}\b",
-        rb"github_pat_\w{60,}",
-        rb"glpat-[\w.-]{20,}",
+        # A URL's login. Its password may hold a slash, and its host may be a variable.
+        rb"""://(?!git@)([^\s/"<>:,]{0,1024}(?::[^\s/"<>]{0,1024}|:(?!\d+[/,])[^\s"<>@]{1,256})?)@[\w\[$%{<\x1b]""",
+        rb"""curl [^\n]{0,400}?(?:-u|--user) ["']?[^\s:]+:(?![$%*])([^\s"']+)""",
+        rb"login \S+ password (?![$%*])(\S+)",  # netrc
+        rb"(hf_[A-Za-z\d]{34})\b",
+        rb"(gh[opsur]_[A-Za-z\d]{36})\b",
+        rb"(github_pat_\w{60,})",
+        rb"(glpat-[\w.-]{20,})",
     )
 ]
+_ANY_LABEL = re.compile(b"|".join([*_WORDS, b"@", b"curl", b"hf_", b"gh._"]))  # rules out most ids and messages at once
+_SHORT_TEXT = 200
 
 
-def is_secret(name: str, value: str) -> bool:
-    """Tell whether a value that goes by this name is to be hidden.
+def is_secret(name: str, value: str, *, is_setting: bool = True) -> bool:
+    """Tell whether a value that goes by this name is to be hidden. A variable or an option `is_setting`; prose is not.
 
-    `HF_TOKEN=abcde` is. `MAX_TOKENS=131072`, `sort_key=length` and the path of a key's file are not.
+    `HF_TOKEN=abcde` is. `MAX_TOKENS=131072`, `sort_key=length`, `POSTGRES_PASSWORD=postgres` and a key's path are not.
     """
-    always, perhaps = _meaning(name)
-    if not (always or perhaps) or len(value) < _SHORTEST or value.lower() in _SWITCHES:
+    meaning = _meaning(name)
+    if not meaning or len(value) < _SHORTEST or value.lower() in _SWITCHES or value.lower() in name.lower():
         return False
-    return (always or not _is_plain(value)) and not (os.path.isabs(value) and os.path.exists(value))
+    if meaning is not _Name.PASSWORD:
+        # In capitals, a name is an environment variable's wherever it stands.
+        is_sure = (is_setting or name.isupper()) if meaning is _Name.TOKEN else name.endswith("_PASS")
+        if _NUMBER_OR_TAG.fullmatch(value) or (not is_sure and _is_plain(value)):
+            return False
+    return not (os.path.isabs(value) and os.path.exists(value))
 
 
 def may_name_secret(name: str) -> bool:
-    return any(_meaning(name))
+    return _meaning(name) is not None
 
 
 def labelled_spans(data: bytes) -> Iterator[tuple[int, int]]:
@@ -67,10 +80,8 @@ def labelled_spans(data: bytes) -> Iterator[tuple[int, int]]:
     lower = data.lower()
     if len(data) < _SHORT_TEXT and not _ANY_LABEL.search(lower):
         return
-    if b"@" in data:
-        yield from (found.span(1) for found in _USER_INFO.finditer(data))
-    for pattern in _PREFIXED_TOKENS:
-        yield from (found.span() for found in pattern.finditer(data))
+    for pattern in _SHAPES:
+        yield from (found.span(1) for found in pattern.finditer(data) if found[1])
     for pattern in _ASSIGNMENTS:
         at = 0
         while found := pattern.search(lower, at):
@@ -91,19 +102,19 @@ def _assigned_secret(data: bytes, found: re.Match[bytes]) -> tuple[int, int] | N
     if in_query:
         end = start + len(data[start:end].partition(b"&")[0])
     value = data[start:end].decode("latin-1")
-    if name.lower() == "token" and b":" in sign and _is_plain(value):  # "unexpected token: identifier"
+    if value.endswith(f".{name}"):  # api_key=args.api_key
         return None
-    # In prose `key` and `sig` are mere words.
-    return (start, end) if is_secret(f"_{name}" if is_option or in_query else name, value) else None
+    is_setting = is_option or in_query  # where `key` and `sig` are no mere words
+    return (start, end) if is_secret(f"_{name}" if is_setting else name, value, is_setting=is_setting) else None
 
 
 @lru_cache(maxsize=4096)
-def _meaning(name: str) -> tuple[bool, bool]:
-    """Return whether a name always means a secret, and whether it may."""
+def _meaning(name: str) -> _Name | None:
     words = re.sub(r"[\W_]+|(?<=[a-z])(?=[A-Z])", "_", name).upper()
-    return bool(_ALWAYS.search(words) and not _OF_A_MODEL.search(words)), bool(_PERHAPS.search(words))
+    return next((meaning for meaning in _Name if meaning.value.search(words)), None)
 
 
 def _is_plain(value: str) -> bool:
-    """Tell whether a value reads as words and numbers, as `val_loss`, `bfloat16` and `12.5ms` do."""
-    return all(len(word) <= 32 and _PLAIN_WORD.fullmatch(word) for word in re.split(r"[\W_]+", value))
+    """Tell whether a value reads as words and numbers, as `val_loss`, `bfloat16` and `mAP50` do."""
+    words = re.split(r"[^A-Za-z\d]+", value)
+    return all(len(word) <= 32 and _PLAIN_WORD.fullmatch(word) for word in words)

@@ -61,6 +61,17 @@ class OutputFolder:
                 self._save_list()
         self.require_free(*REPORTS)
 
+    def rename_intruders(self) -> list[str]:
+        """Rename the files that a step has put in the place of reports, and return a remark on each."""
+        remarks = []
+        for path in map(self.path.joinpath, REPORTS):
+            if os.path.lexists(path) and not is_signed(path):
+                names = (path.with_stem(f"{path.stem}+{number}") for number in itertools.count(2))
+                with self._writing():
+                    renamed = path.rename(next(name for name in names if not os.path.lexists(name)))
+                remarks.append(f"a step wrote {self.shown}{path.name}, which is now {renamed.name}")
+        return remarks
+
     def require_free(self, *names: str) -> None:
         """Raise UsageError if anything has one of these names."""
         for name in names:

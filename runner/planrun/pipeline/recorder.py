@@ -123,6 +123,8 @@ class ReportWriter:
         report.complete, report.exit_code, report.problem = True, verdict.code, verdict.problem
         report.duration = round(time.monotonic() - self.began, 3)
         try:
+            for remark in self.folder.rename_intruders():
+                self.console.say(remark)
             self.folder.write("report.html", render_run(report, self.folder.path).encode())
             self._save()
         except UsageError as error:
@@ -184,7 +186,7 @@ class Recorder:
 
     def started(self, order: int, step_id: str) -> None:
         with self._lock:
-            self._running[order] = self._redactor.text(step_id), time.monotonic()
+            self._running[order] = self._redactor.identifier(step_id), time.monotonic()
 
     def ended(self, order: int, step: EndedStep) -> None:
         result = step.result

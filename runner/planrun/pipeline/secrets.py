@@ -7,7 +7,7 @@ import os
 from collections.abc import Mapping
 from pathlib import Path
 
-from planrun.engine.secrets import hide_vars
+from planrun.engine.secrets import hide_values, hide_vars
 from planrun.errors import PlanError, PlanrunError, UsageError
 from planrun.host import OS_NAME
 from planrun.host.redaction import Redactor
@@ -37,6 +37,9 @@ def redactor_for(plan: Plan, env: Mapping[str, str]) -> Redactor:
     redactor = Redactor(names=plan.secrets)
     redactor.add_variables(env)
     hide_vars(redactor, [plan.scope, *(inclusion.scope for inclusion in plan.inclusions)], early_resolver(plan, env))
+    for step in (step for step in plan.steps if step.row):  # in plan order, so that each run numbers them alike
+        hide_values(redactor, step.row)
+        redactor.identifier(step.id)
     return redactor
 
 

@@ -172,7 +172,7 @@ def describe(run: LoadedRun, machine: Machine, selection: Selection) -> Report:
         install_only=run.options.install_only,
         shard=run.options.shard,
         shard_digest=selection.shard_digest,
-        settled=[run.redactor.text(step_id) for step_id in selection.settled],
+        settled=[run.redactor.identifier(step_id) for step_id in selection.settled],
         versions={**blank.versions, **{name: run.redactor.text(text) for name, text in machine.versions.items()}},
     )
 
@@ -228,6 +228,8 @@ def read_baseline(run: LoadedRun) -> Baseline | None:
             report.baseline = []
         return None
     folder = run.writer.folder
+    if (path / report.plan / "report.json").exists() and not (path / "report.json").exists():  # of several plans
+        path /= report.plan
     if path.resolve() in (folder.path.resolve(), folder.path.resolve() / "report.json"):  # replaced already
         figures, plans = report.baseline, {run.previous.plan} if run.previous else set()
     else:
@@ -241,7 +243,7 @@ def read_baseline(run: LoadedRun) -> Baseline | None:
             else f"is no run of the plan '{report.plan}'"
         )
         raise UsageError(f"--baseline {path} {lack}")
-    step_ids = [run.redactor.text(step.id) for step in run.plan.steps]
+    step_ids = [run.redactor.identifier(step.id) for step in run.plan.steps]
     baseline = Baseline(figures, report.host, step_ids, DEFAULT_NOISE_PERCENT if noise is None else noise)
     if baseline.is_empty:
         models = {name for each in figures for name in each.gpus}, {gpu.name for gpu in report.host.gpus}

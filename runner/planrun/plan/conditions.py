@@ -24,6 +24,7 @@ _NEVER_EMPTY = ("os", "backend", "gpu.count")
 _NEVER_A_VERSION = ("os", "backend", "gpu.arch", "gpu.family", "gpu.build", "gpu.extras")
 _COMPARISONS = {"<": lt, "<=": le, ">": gt, ">=": ge, "==": eq, "!=": ne}
 _NAMES_A_VERSION = re.compile(r"((?<!con)(?<!in)version[^.]*|\.toolset)$", re.IGNORECASE)
+_NAMES_A_PRODUCT = re.compile(r"[._-](python|py|torch|triton|rocm|hip|cuda)$", re.IGNORECASE)
 _ONLY_A_VERSION = re.compile(r"[vV]\d|\d+\.\d+(\.|a\d|b\d|rc|\+)")
 _NUMBER_AND_UNIT = re.compile(r"([0-9.]+)\D+")
 
@@ -170,6 +171,8 @@ def _may_be_misread(test: Test, value: str, wanted: str) -> bool:
     """Tell whether a bare range, which compares versions, may be meant for numbers and then answer otherwise."""
     limits = _as_limits(wanted)
     if not limits or _is_version(test, value):
+        return False
+    if _NAMES_A_PRODUCT.search(test.reference) and all(limit >= 1 for _, limit in limits):
         return False
     with_unit = _NUMBER_AND_UNIT.fullmatch(value)
     number = scalars.as_number(with_unit[1] if with_unit else value)

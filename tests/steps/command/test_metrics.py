@@ -163,6 +163,7 @@ def test_another_reading_that_would_fail_is_red():
     assert "passes over" in measure(r"(\d+\.\d+) GB/s", "warm 900.5 GB/s\nthen 12 GB/s", min=100)
     assert "put the space into the pattern" in measure("{number} ms", "1 250.5 ms", max=500)
     assert "put the space into the pattern" in measure("took {number}", "took 1 250.5", max=500)
+    assert measure("{number} W", "GPU 1 350 W", max=700) == 350
     assert measure("{number} ms", "1 250.5 ms", max=5000) == 250.5
     assert measure(r"\d {number} ms", "1 250.5 ms", max=500) == 250.5
 

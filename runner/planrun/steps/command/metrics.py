@@ -61,7 +61,8 @@ _CONTEXT = 200  # more than a number is long
 _AS_PYTHON_WRITES = str.maketrans("\u2212dD", "-ee", GROUP_MARKS)
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}(,\d{2,3})*,\d{3}(?![\d,])[^,]*")
 _HEXADECIMAL = re.compile(r"[-+]?0[xX][0-9a-fA-F]{1,200}")
-_SPACED = r"(?<![\w.,])[-+]?[1-9]\d{0,2}(?: \d{3})+(?!\d)(?:\.\d+)?"  # one number, or columns
+_INDEX = r"(?i:gpu|card|device|rank|node|batch|size|step|iter|epoch)[ :#]+"  # what follows these is a column of its own
+_SPACED = rf"(?<![\w.,]|{_INDEX})" r"[-+]?[1-9]\d{0,2}(?: \d{3})+(?!\d)(?:\.\d+)?"  # one number, or columns
 _CLOCK = r"(?<![\w.:])\d{1,3}(?::[0-5]\d){1,2}(?:[.,]\d+)?(?!\d)"  # 1:02.5
 _WITH_UNITS = (
     r"(?<![\w.])(?:\d+ ?(?:d|days?|h|hr|hours?|m|min|minutes?),? ?)+\d+(?:\.\d+)?(?= ?(?:s|sec\w*|m|min\w*)\b)"
@@ -148,7 +149,7 @@ class Metric:
         baseline, better = step.runtime.baseline, _better(self._wanted)
         if not baseline or better not in (HIGHER, LOWER) or other.number in (None, recorded.number):
             return None
-        step_id = step.runtime.redactor.text(step.id)
+        step_id = step.runtime.redactor.identifier(step.id)
         for reading in (recorded, other):
             try:
                 baseline.judge(step_id, {self._name: reading.number or 0.0}, {self._name: better})

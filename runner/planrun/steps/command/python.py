@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import contextlib
 import time
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -38,7 +39,11 @@ def _run(step: StepContext) -> str:
     values = {value_variable(index): str(value) for index, value in enumerate(step.value.values)}
     if mark := last_command_mark(step):
         values["PLANRUN_MARK"] = str(mark)
-    return run_and_judge(step, Launch(argv, values), shown_as=_shown(step.value))
+    try:
+        return run_and_judge(step, Launch(argv, values), shown_as=_shown(step.value))
+    finally:
+        with contextlib.suppress(OSError):  # inline.py writes it if the code calls sys.exit
+            step.ended_by = script.with_name("step.py.exit").read_text(encoding="utf-8")
 
 
 def _parsed(source: str) -> ast.Module | None:

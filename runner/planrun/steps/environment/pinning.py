@@ -35,7 +35,7 @@ def install_for_bisect(step: StepContext, request: InstallRequest, venv: Path, i
     lines = lines_of_files(request, step.env)
     if isinstance(bisection, VersionQuery):
         return _answer(bisection, step, request, lines, venv, install)
-    is_first, step_id = venv not in bisection.venvs, step.runtime.redactor.text(step.id)
+    is_first, step_id = venv not in bisection.venvs, step.runtime.redactor.identifier(step.id)
     if is_first and step_id not in bisection.steps:
         return install(request)
     try:
@@ -56,7 +56,11 @@ def _answer(
     redact = step.runtime.redactor.text
     listing = with_sources_of(lines, request, step.env)
     sources = [redact(source) for source in listing.sources]
-    query.asked[redact(step.id)] = [*sources, *map(redact, request.packages), *(redact(line.text) for line in lines)]
+    query.asked[step.runtime.redactor.identifier(step.id)] = [
+        *sources,
+        *map(redact, request.packages),
+        *(redact(line.text) for line in lines),
+    ]
     wanted = [*request.packages, *(line.text for line in lines if not line.is_constraint)]
     named = [requirement for text in wanted if (requirement := _requirement_of(query.name, text))]
 
@@ -66,7 +70,7 @@ def _answer(
         bounds = (_requirement_of(query.name, line.text) for line in lines if line.is_constraint)
         specifier = ",".join(str(requirement.specifier) for requirement in (*named, *bounds) if requirement)
         versions = list_versions(step, listing, query.name)
-        query.offers[redact(step.id)] = Offer(versions, sources, specifier, listing.pre)
+        query.offers[step.runtime.redactor.identifier(step.id)] = Offer(versions, sources, specifier, listing.pre)
 
     if named:
         offer()

@@ -169,6 +169,9 @@ def main() -> None:
         _run(script, module.__dict__)
     except SystemExit as ending:
         verdict.code = ending.code if isinstance(ending.code, int) else int(ending.code is not None)
+        if verdict.code == 1:  # so that no traceback that the script has caught and printed is taken for its end
+            with contextlib.suppress(OSError), open(f"{script}.exit", "w", encoding="utf-8", errors="replace") as file:
+                file.write("" if isinstance(ending.code, int) else f"SystemExit: {ending.code}")
         raise
     except Exception as error:
         verdict.code = 1

@@ -32,6 +32,9 @@ class ReportFiles:
         self._written = written
         self._path = Path(os.path.abspath(step.cwd / written))
         self._is_glob = bool(_WILDCARD.search(written))
+        if os.path.realpath(self._path) == os.path.realpath(step.runtime.out_dir / "junit.xml"):
+            message = f"`junit.path` is {written}, which is where this run writes its own report"
+            raise StepError(message, remedy="Have the command write under ${{ work_dir }}. Its cases join that report.")
         step.until_end.enter_context(_claim(step, self._prefix()))
         self._aside = step.until_end.enter_context(contextlib.ExitStack())
         if self._is_one_file():
