@@ -6,7 +6,7 @@ import difflib
 import json
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 ANSI_ESCAPE = r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|\([0-Z])?"
@@ -31,6 +31,12 @@ def strip_ansi(text: str) -> str:
 def plural(count: int, noun: str, nouns: str = "") -> str:
     """Give "1 step" or "2,000 steps". `nouns` is for an irregular plural."""
     return f"{count:,} {noun if count == 1 else nouns or noun + 's'}"
+
+
+def list_names(names: Sequence[str], limit: int = 5) -> str:
+    """Give "a, b and 3 more"."""
+    shown = ", ".join(names[:limit])
+    return f"{shown} and {len(names) - limit:,} more" if len(names) > limit else shown
 
 
 def shortened(text: str, limit: int) -> str:

@@ -47,7 +47,7 @@ def test_text_is_redacted_and_another_file_with_a_secret_is_withheld(project):
         "client.log": b"sent ***\r\n\xe9 password=***",
         **{name: data for name, data in files.items() if name.startswith("clean")},
     }
-    assert outcome.code == 0 and "withheld from the artifacts" in outcome.stdout
+    assert outcome.code == 0 and "secrets are redacted in client.log; withheld from the artifacts" in outcome.stdout
     assert outcome.steps["a"]["message"].endswith(": log.gz, logs.zip, model.pt, wide.txt")
 
 

@@ -108,6 +108,7 @@ def test_other_labels(text, redacted):
         "s/token=12.345ms num_tokens=12.5M tests_pass=12345 metric_key=mAP50 graph_pass=fuse_ops custom_pass: Callable",
         "load(name, token=hf_token, api_key=args.api_key, password=password)",
         "https://example.com,bob@example.com https://host:8080/pkg@1.0 docker run -u 1000:1000",
+        "PHILOX_KEY_A = 0x9E3779B9; with_keys_fn: FlattenWithKeysFn",
         'token=os.environ["HF_TOKEN"], password = getpass()',
         "PWD=/srv/x9Y8z7 --password-file secrets.txt bench[pass=forward,auth=bearer]",
     ],

@@ -11,9 +11,9 @@ from typing import NamedTuple
 
 from planrun.pipeline.options import DEFAULT_NOISE_PERCENT
 from planrun.report.github import defuse
-from planrun.report.wording import gpu_label, list_names, outcome, tally
+from planrun.report.wording import gpu_label, outcome, tally
 from planrun.results import NO_GPU_NOTICE, Report, Status, StepResult, percent_worse
-from planrun.text import plural, strip_ansi
+from planrun.text import list_names, plural, strip_ansi
 
 # Steps share the machine with their neighbours, so a duration has to move by both of these.
 _DURATION_FACTOR, _DURATION_SECONDS = 1.5, 2.0

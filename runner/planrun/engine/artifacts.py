@@ -13,7 +13,7 @@ from planrun.engine.context import StepContext
 from planrun.engine.globs import describe_dangling, paths_matching, paths_within
 from planrun.host.archives import BLOCK_BYTES, BrokenArchive, container_of, unpacked
 from planrun.host.redaction import PieceStream, Redactor
-from planrun.text import plural
+from planrun.text import list_names, plural
 
 _SNIFFED_BYTES = 8000
 _OVERLAP_BYTES = 4096  # so that no secret falls between two blocks
@@ -21,52 +21,62 @@ _OVERLAP_BYTES = 4096  # so that no secret falls between two blocks
 
 class Artifacts(NamedTuple):
     kept: list[str]  # their names in the output folder
-    left_out: list[str]  # a remark on each of the others
+    remarks: list[str]  # on what is missing, withheld or changed
 
 
 def keep_artifacts(step: StepContext, patterns: Sequence[str]) -> Artifacts:
     """Copy the files. Text is redacted, and any other file that holds a secret is withheld. Raises OSError."""
-    kept, left_out, withheld = [], [], []
+    kept, remarks = [], []
+    withheld: list[str] = []
+    redacted: list[str] = []
     paths: dict[Path, None] = {}
     for pattern in filter(None, patterns):
         found = dict.fromkeys(paths_within(paths_matching(pattern, step), step))
-        left_out += [] if found else [f"no artifact matches {pattern}"]
+        remarks += [] if found else [f"no artifact matches {pattern}"]
         paths |= found
     if dangling := [path for path in paths if path.is_symlink() and not os.path.exists(path)]:
         others = f", and {plural(len(dangling) - 1, 'other link')} like it" if dangling[1:] else ""
-        left_out.append(f"left out of the artifacts: {describe_dangling(dangling[0])}{others}")
+        remarks.append(f"left out of the artifacts: {describe_dangling(dangling[0])}{others}")
     for file in filter(os.path.isfile, paths):
         bases = [base for base in (step.cwd, step.work_dir) if file.is_relative_to(base)]
         name = file.relative_to(max(bases, key=lambda folder: len(folder.parts), default=file.parent)).as_posix()
         with file.open("rb") as source:
-            if copy := _copy(source, name, step):
-                kept.append(copy)
-            else:
-                withheld.append(name)
+            copy, is_changed = _copy(source, name, step)
+        kept += [copy] if copy else []
+        if is_changed:
+            (redacted if copy else withheld).append(name)
+    if redacted:
+        remarks.append(f"secrets are redacted in {list_names(redacted)}")
     if withheld:
-        left_out.append(f"withheld from the artifacts, for a secret that cannot be redacted: {', '.join(withheld)}")
-    return Artifacts(kept, left_out)
+        remarks.append(f"withheld from the artifacts, for a secret that cannot be redacted: {list_names(withheld)}")
+    return Artifacts(kept, remarks)
 
 
-def _copy(source: BinaryIO, name: str, step: StepContext) -> str:
-    """Return the name of the copy, or "" if the file is withheld."""
+def _copy(source: BinaryIO, name: str, step: StepContext) -> tuple[str, bool]:
+    """Return the name of the copy, or "" if the file is withheld, and whether it held a secret."""
     redactor = step.runtime.redactor
     start = source.read(_SNIFFED_BYTES)
     is_text = b"\0" not in start and not container_of(start)
     if not is_text and _holds_secret(source, redactor):
-        return ""
+        return "", True
     source.seek(0)
     safe_name = redactor.text(name).replace("***", "redacted")  # Windows takes no * in a name
     target, copy = step.runtime.new_file(f"artifacts/{step.lasting_dir.name}/{safe_name}")
+    changes = set()
+
+    def write(piece: bytes) -> None:
+        target.write(redacted := redactor.data(piece))
+        changes.add(redacted != piece)
+
     with target:
         if is_text:
-            stream = PieceStream(redactor, lambda piece: target.write(redactor.data(piece)))
+            stream = PieceStream(redactor, write)
             while block := source.read(BLOCK_BYTES):
                 stream.write(block)
             stream.flush(line_end=b"")
         else:
             shutil.copyfileobj(source, target)
-    return copy
+    return copy, any(changes)
 
 
 def _holds_secret(source: BinaryIO, redactor: Redactor) -> bool:

@@ -364,8 +364,8 @@ class StepRun:
     def _keep_artifacts(self, context: StepContext) -> None:
         try:
             if self.result.status is not Status.SKIPPED and "artifacts" in self._settings:
-                self.result.artifacts, left_out = keep_artifacts(context, self._settings["artifacts"])
-                for remark in left_out:
+                self.result.artifacts, remarks = keep_artifacts(context, self._settings["artifacts"])
+                for remark in remarks:
                     self._remark(remark)
         except (OSError, StepEnded) as error:
             self._add_trouble(f"cannot keep its artifacts: {error}")

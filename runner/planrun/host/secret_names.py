@@ -26,7 +26,7 @@ class _Name(Enum):
 
 
 _NUMBER_OR_TAG = re.compile(r"[-+]?\d{1,12}(\.\d+)?(e[-+]?\d+)?[a-zA-Z%]{0,3}|<.*>|\[.*\]")  # 12.5ms, <|eot|>
-_PLAIN_WORD = re.compile(r"([A-Za-z][a-z]*([A-Z][a-z]{2,})*|[a-z]?[A-Z]{2,8})?\d{0,3}|\d+[a-z]{0,2}")
+_PLAIN_WORD = re.compile(r"([A-Za-z][a-z]*([A-Z][a-z]{2,})*([A-Z][a-z])?|[a-z]?[A-Z]{2,8})?\d{0,3}|\d+[a-z]{0,2}")
 
 _NAME_BYTES = (string.ascii_letters + string.digits + "_-").encode()
 _ASSIGNMENT = (
@@ -102,7 +102,8 @@ def _assigned_secret(data: bytes, found: re.Match[bytes]) -> tuple[int, int] | N
     if in_query:
         end = start + len(data[start:end].partition(b"&")[0])
     value = data[start:end].decode("latin-1")
-    if value.endswith(f".{name}"):  # api_key=args.api_key
+    is_expression = not found["quote"] and sign == b" = " and _meaning(name) is _Name.PERHAPS
+    if is_expression or value.endswith(f".{name}"):  # SEED_KEY = 0x9E37, api_key=args.api_key
         return None
     is_setting = is_option or in_query  # where `key` and `sig` are no mere words
     return (start, end) if is_secret(f"_{name}" if is_setting else name, value, is_setting=is_setting) else None

@@ -13,9 +13,9 @@ from typing import TextIO
 
 from planrun.errors import PlanWarning, Problem
 from planrun.report import github
-from planrun.report.wording import explanation, gpu_label, list_names, tally
+from planrun.report.wording import explanation, gpu_label, tally
 from planrun.results import ExitCode, Report, Status, StepResult
-from planrun.text import decode_output, plural
+from planrun.text import decode_output, list_names, plural
 
 _GREEN, _YELLOW, _CYAN, _BOLD_GREEN, _BOLD_RED = "32", "33", "36", "1;32", "1;31"
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f]")

@@ -2,17 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 
 from planrun.results import ExitCode, Gpu, Report, Status, StepResult
 
 _INCOMPLETE = "incomplete: planrun was still running, or was killed, when this was written"
-
-
-def list_names(names: Sequence[str], limit: int = 5) -> str:
-    """Give "a, b and 3 more"."""
-    shown = ", ".join(names[:limit])
-    return f"{shown} and {len(names) - limit:,} more" if len(names) > limit else shown
 
 
 def tally(counts: Mapping[Status, int]) -> str:

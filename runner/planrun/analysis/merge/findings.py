@@ -11,8 +11,8 @@ from statistics import median
 from typing import NamedTuple
 
 from planrun.analysis.merge.merged import MERGE_PHASE, Merged, MergedRun
-from planrun.report.wording import list_names
 from planrun.results import Report, Status, StepResult
+from planrun.text import list_names
 
 EXPLAINED_CAUSES = 25  # each costs a pass over all runs, and every run may have a cause of its own
 # Free-standing numbers and addresses differ from host to host. Those inside words, as in gfx90a, tell faults apart.

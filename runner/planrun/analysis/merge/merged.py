@@ -10,9 +10,9 @@ from functools import cached_property
 
 from planrun.analysis.merge.cards import lost_cards
 from planrun.analysis.merge.shards import excused_shards, missing_shards, shard_sets
-from planrun.report.wording import list_names, run_problem
+from planrun.report.wording import run_problem
 from planrun.results import ExitCode, Figures, Report, Status, StepResult
-from planrun.text import plural
+from planrun.text import list_names, plural
 
 MERGE_PLAN = "merge"  # stands for the plan in what a merge says of itself
 MERGE_PHASE = "merge"  # of the red steps that a merge adds to those that ran

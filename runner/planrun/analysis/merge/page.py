@@ -10,8 +10,8 @@ from typing import NamedTuple
 from planrun.analysis.merge.findings import EXPLAINED_CAUSES, Findings
 from planrun.analysis.merge.merged import Merged, MergedRun
 from planrun.report.html.rendering import render_page, verdict_of, worst_first
-from planrun.report.wording import list_names
 from planrun.results import ExitCode, StepResult
+from planrun.text import list_names
 
 _TEMPLATE = Path(__file__).with_name("templates") / "merge.html"
 _PHASE_ORDER = {"setup": -1, "teardown": 1}

@@ -7,8 +7,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from planrun.report.wording import list_names
 from planrun.results import Report
+from planrun.text import list_names
 
 _MOST_LISTED = 1000  # N comes from a file, so it may be anything
 

@@ -14,10 +14,10 @@ from typing import Any
 from planrun.analysis.merge.findings import Findings
 from planrun.analysis.merge.merged import MERGE_PLAN, Merged, MergedRun
 from planrun.report import json_file, junit
-from planrun.report.wording import advice, list_names
+from planrun.report.wording import advice
 from planrun.resources import VERSION
 from planrun.results import ExitCode, Host, Report, StepResult
-from planrun.text import plural
+from planrun.text import list_names, plural
 
 _INTERRUPTED = "the run was interrupted"
 _VERDICTS = {ExitCode.GOOD: "PASSED", ExitCode.NOTHING_PASSED: "NO CHECK PASSED", ExitCode.INTERRUPTED: "INTERRUPTED"}

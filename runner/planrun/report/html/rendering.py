@@ -12,10 +12,10 @@ from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
 from planrun.report.html.excerpts import LINE_CHARACTERS, clip, last_lines
-from planrun.report.wording import list_names, tally
+from planrun.report.wording import tally
 from planrun.resources import VERSION
 from planrun.results import ExitCode, Hint, Status
-from planrun.text import plural
+from planrun.text import list_names, plural
 
 if TYPE_CHECKING:
     import jinja2
