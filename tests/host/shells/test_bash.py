@@ -18,7 +18,8 @@ RED = [
     "true && bad && echo ok",
     "[ -f log ] && bad && echo ok",
     "bad || bad && echo ok",
-    "bad >/dev/null 2>&1 && echo ok",
+    "bad 2>/dev/null && echo ok",
+    "bad >log 2>&1 && echo ok",
     "bad | cat >copy && echo ok",
     "time bad &&\n  # why\n  echo ok",
     "(bad; true) && echo ok",
@@ -40,7 +41,7 @@ RED = [
     "! missing",
     "true && ! true",
     "export X=$(bad)",
-    'declare -r X="$(bad 2>/dev/null)"',
+    'declare -r X="$(bad)"',
     "readonly X=`bad`",
     "f() { local x=$(bad); }; f",
     "export CC=$(which missing)",
@@ -101,6 +102,21 @@ RED = [
     "(bad; true) || exit 9",
     "for c in bad true; do $c; done || exit 9",
     "x=$(bad; echo a) || exit 9",
+    "f() { bad; echo ok; }; for t in f; do $t || exit 9; done",
+    'f() { bad; echo ok; }; run() { if "$@"; then echo passed; else exit 9; fi; }; run f',
+    'f() { bad; true; }; retry() { for i in 1 2; do "$@" && return 0; sleep 0; done; return 1; }; retry f || exit 9',
+    "test_a() { cd nowhere && true; echo a; }; for t in a; do test_$t; done",
+    "test_a() { export X=$(missing); }; t=a; test_$t",
+    "test_a() { ! true; echo a; }; t=a; test_$t",
+    "f() { bad; { true; } || exit 9; }; f || exit 9",
+    "f() { bad; true; }; f || failed=1",
+    "f() { bad; true; }; f || { echo a; ((++failed)); }",
+    "f() { bad; true; }; f || echo f >>failures",
+    "f() { bad; true; }; f && echo passed || echo failed",
+    "f() { bad; true; }; die() { echo $1; exit 9; }; f || die a",
+    "f() { { return 0; } || true; }; f; f || true; echo $(bad)",
+    "if missing | grep FAULT; then exit 9; fi\necho a | cat; echo ${PIPESTATUS[0]}",
+    "set +e; true & wait; set -e; bad & wait",
     "(exit 3)",
     "echo a | while read -r line; do exit 3; done",
     "bad & true & wait",
@@ -204,6 +220,28 @@ GREEN = [
     "shopt -s extglob expand_aliases\nalias a='echo a'\na l@(og) && a",
     "time { true; } && echo a",
     "echo $((10#08)) && exit",
+    "bad >/dev/null 2>&1 && echo a; missing &>/dev/null && echo a",
+    "f() { local v=$(cat nowhere 2>/dev/null); echo $v; }; f",
+    "{ echo a; missing; echo b; } >out 2>&1 || echo warning",
+    "f() { echo $(bad); bad; true; }; warn() { echo $1 >&2; }; f || echo a; f || warn a; t=f; $t || true",
+    "f() { $1; true; }; g() { f bad || true; true; }; f true || exit 9; g || exit 9",
+    "set +e; bad & wait; echo $?; bad & a=$!; true & wait $a $!; echo $?; set -e",
+    "if bad | grep a; then echo a | cat; else echo ${PIPESTATUS[@]}; fi",
+    "f() { echo $@; }; true | true; f ${PIPESTATUS[@]} || exit 9",
+    "f() { echo a; }; trap $'f\\nf\\nsource /dev/stdin <<<\\'f\\nf\\'' EXIT; true && true",
+    "set +e; bad & set -e; sleep 0.1",
+    "bad & set +e; wait; echo $?; set -e",
+    "if [[ $count -gt 0 ]]; then bad; fi",
+    'f() { [ "$(cat up)" = a ]; }; poll() { until "$@"; do echo a >up; done; }; poll f',
+    *(
+        f"f() {{ echo x >>up; test $(wc -l <up) -ge 2; }}; retry() {{ {body}; }}; retry f || exit 9"
+        for body in (
+            'for i in 1 2 3; do "$@" && return 0; sleep 0; done; return 1',
+            'until "$@"; do :; done',
+            '"$@" || { sleep 0; "$@"; }',
+            'for i in 1 2; do "$@"; [ $? = 0 ] && return 0; done',
+        )
+    ),
 ]
 
 
@@ -242,6 +280,26 @@ def test_a_job_that_nothing_waits_for_counts(run, script):
 def test_a_right_script_does_what_it_does_in_plain_bash(run, script):
     script += "\necho reached"
     assert run(script) == (0, run(script, checked=False)[1], None)
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        "f() { echo a; (true; true); }; f || exit 9; { f; } && f; f || true",
+        "true && echo $(echo a) $(true && true) $(grep -c FAULT log); ! bad; if grep -q a <log; then :; fi",
+        "trap 'echo a >&2' EXIT; [ -f log ] && true",
+        "{ sleep 60 & } 2>/dev/null; { kill $!; } 2>/dev/null; wait",
+    ],
+)
+def test_a_trace_holds_only_the_scripts_own_commands(run, script):
+    script = f"exec 2>&1; set -x; {script}"
+    assert run(script) == run(script, checked=False)
+
+
+@pytest.mark.parametrize("script", ["bad && true", "if missing; then :; fi", "f() { bad; true; }; f || exit 9"])
+def test_a_failing_check_is_not_traced_and_leaves_stderr_to_the_scripts_trap(run, script):
+    code, output, _ = run(f"exec 2>&1; trap 'echo cleaned >&2' EXIT; set -x; {script}; true")
+    assert code != 0 and "planrun_" not in output and output.endswith("\ncleaned\n")
 
 
 @pytest.mark.parametrize("script", ["[ 1.5 -gt 1 ] && exit 9", "echo $((1.5))", "if missing; then :; fi"])

@@ -38,6 +38,14 @@ FOLDED_BY_MISTAKE = [
     "srun python a.py\npython b.py",
     "make && make install\ntest -f lib.so",
     "python a.py \\\n--epochs 3",
+    "rm -rf build\npython setup.py build",
+    "./build.sh\n./test.sh",
+    "bash build.sh\npython test.py",
+    "mkdir -p out\npytest tests",
+    "echo Running the GPU test suite\npytest tests",
+    "make\nctest",
+    "pytest -q\npython b.py",
+    "docker run image pytest\npython b.py",
 ]
 # Under `>` these are taken as they were meant. Without it, nothing says that they are one command.
 FOLDED_ON_PURPOSE = [
@@ -54,6 +62,10 @@ FOLDED_ON_PURPOSE = [
     "timeout 60\npytest",
     "timeout 60\necho a",
     "uv run\npytest",
+    "source /opt/intel/setvars.sh\nintel64",
+    "docker run --entrypoint bash python:3.12\n./test.sh",
+    "python train.py --bf16\ntrue --epochs=3",
+    "bash\n./test.sh",
     "export A=1\nB=2",
     "hipcc a.cpp\nb.cpp -o\n./a",
     "python train.py\n./data\nlr=0.1",

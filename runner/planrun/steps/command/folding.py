@@ -7,6 +7,7 @@ import re
 import textwrap
 from collections.abc import Iterator, Sequence
 from functools import partial
+from itertools import pairwise
 
 _KEEP_APART = "write `|` after the key to keep the lines apart"
 _SWALLOWED = f"that makes it part of a comment, so {_KEEP_APART}"
@@ -29,14 +30,19 @@ _HAS_ALL_ARGUMENTS = re.compile(
     | .*\sinstall\s(-\S+\s)*\.(\[\S*\])? | [^<>]*\s(\d?>>?\s*[^\s>]+\s*)+""",
     re.VERBOSE,
 )
-_TAKES_NAMES = re.compile(r"\s(install|uninstall|download|add)(\s|$)")
+_TAKES_NAMES = re.compile(r"\s(install|uninstall|download|add|create)(\s|$)")
+_TAKES_A_COMMAND = re.compile(
+    r"(\S*/)?(\w*(run|exec|prof)|\w\S*(launch|sanitizer)\S*|launch\S*|profile|rocprof\S+|ncu|env|sudo|time(out)?|ssh|numactl|taskset)"
+)
+_AWAITS_VALUE = re.compile(r"(\s([-+][a-zA-Z]|--[-\w]+)|^(ba)?sh)$")
 _PRINTS = re.compile(r"(echo|Write-(Host|Output))\s+\S")
-_BUILDS = re.compile(r"(make|ninja|cmake --build)(\s|$)")
-_HAS_ITS_INPUT = re.compile(r".*\.(py|c|cc|cpp|cu|hip)(\s|$)|\S*python\S* (\S+ )*-c ")
+_BUILDS = re.compile(r"(make|ninja|cmake --build|\./\S+)(\s|$)")
 # And what a line's shape says of it:
-_NAMES = re.compile(r"(\w([-\w\[\],+]|\.\d)*([<>=~!]=\S+)?(\s+|$))+")
+_NAMES = re.compile(r"(\w([-\w\[\],+]|\.\d)*([<>=~!]=?\S+)?(\s+|$))+")
 _PROSE = re.compile(r"\w[\w,.:]*( \w[\w,.:!]*)+")
-_RUNS_A_SCRIPT = re.compile(r"\S*(python[\d.]*(\.exe)?|\b(ba)?sh) \S")
+_PROGRAM = re.compile(
+    r"(\S*/)?(python[\d.]*(\.exe)?|(ba)?sh|(py|c)test|c?make|(torch|mpi|s)run|echo|true|false)|\./\S*\.sh"
+)
 _SHELLS_OWN = re.compile(
     r"""(cd|pushd|source)\ [^-] | (exit|popd|fi|done)(\ \d+)?$ | export\ \w+= | set\ ([-+]|\w+=)
     | (if|for|while|\[\[?|!)\ .*[];)] | test\ (-[a-z]\ \S+$|\S+\ (!?=|-[a-z]{2})\ ) | \$(env:)?\w+\ *=""",
@@ -103,36 +109,40 @@ def _shell_fault(joined: str, line: str, on_purpose: bool) -> str:
         return f"the variable is then not set in it, so {_KEEP_APART}" if is_unseen else ""
     becomes = f"that makes it arguments of `{command.split()[0]}`"
     if _is_another_command(command, line) or (_CMDLET.match(line) and _CMDLET.match(command)):
-        return f"{becomes}, so {_KEEP_APART}"
+        return f"{becomes}, so {_KEEP_APART}; if they are one command, move this line's first word up a line"
     if on_purpose or (command.endswith(" -c") and line[0] in "'\""):
         return ""
     return f"{becomes}; {_KEEP_APART}, or `>` if they are one command"
 
 
 def _is_another_command(command: str, line: str) -> bool:
-    """Tell whether `line` cannot be meant as more arguments. A program that is not known may take a whole command."""
+    """Tell whether `line` has the shape of a command, and `command` does not evidently take one, or a value."""
     line = _ASSIGNMENTS.sub("", _QUOTED.sub("''", line))
     if not re.match(r"[\w./\\\[!$]", line):
         return False
     words, (first, *arguments) = command.split(), line.split()
-    awaits_value = re.fullmatch(r"-[a-zA-Z]|--[-\w]+", words[-1])
+    is_program = bool(_PROGRAM.fullmatch(first))
     if _HAS_ALL_ARGUMENTS.fullmatch(command):
-        return True
+        return is_program or not re.fullmatch(r"\w+\d\d", line)  # a script that is sourced may take `intel64`
     if _TAKES_NAMES.search(command) and _NAMES.fullmatch(line) and "install" not in arguments:
-        return False
-    if awaits_value and not arguments and first != words[0]:
         return False
     if first == words[0] or _SHELLS_OWN.match(line):
         return True
-    if _PRINTS.match(command):
-        return (
-            any(word[0] != "$" for word in arguments)
-            if first[0] == "$"
-            else not (len(words) > 4 and _PROSE.fullmatch(line))
-        )
-    has_input, builds = bool(_HAS_ITS_INPUT.match(command)), bool(_BUILDS.match(command))
-    if first.startswith("./"):
-        return builds or (has_input and (first[2:] in words or first.endswith(".sh")))
-    if _RUNS_A_SCRIPT.match(line):
-        return has_input or builds or bool(_TAKES_NAMES.search(command) and not words[-1].startswith("--"))
-    return has_input and first in ("echo", "true", "false")
+    if _AWAITS_VALUE.search(command) and all(word[0] == "-" for word in arguments):
+        return False
+    if _PRINTS.match(command) and not is_program:
+        is_prose = len(words) > 4 and _PROSE.fullmatch(line)
+        return any(word[0] != "$" for word in arguments) if first[0] == "$" else not is_prose
+    if re.fullmatch(r"\./[^.]+(\.py)?", first) and "/" not in first[2:]:  # a program or a file
+        is_program = bool(_BUILDS.match(command)) or first[2:] in words
+    return is_program and not _takes_a_command(words)
+
+
+def _takes_a_command(words: Sequence[str]) -> bool:
+    """Tell whether there is a launcher, such as `srun` or `docker run`, that has no command yet."""
+    for before, word in reversed(list(pairwise(["", *words]))):
+        if _TAKES_A_COMMAND.fullmatch(word):
+            return words[0] != "echo"
+        if word.endswith((".py", ".sh")) or (_PROGRAM.fullmatch(word) and not before.startswith("-")):
+            break
+    return False

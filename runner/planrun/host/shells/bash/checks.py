@@ -6,7 +6,8 @@ Nothing that is put in holds a line break, so the lines keep their numbers.
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import NamedTuple
 
 from tree_sitter import Node
@@ -26,6 +27,8 @@ from planrun.host.shells.bash.syntax import (
 )
 
 _READS_STATUS = re.compile(r"\$\{?\?|PIPESTATUS|(return|exit)\s*$")
+_READS_THIS_PIPE = re.compile(r"(^|\belse\s)([^|]|\|\|)*PIPESTATUS")  # before another pipe runs
+_JUMPS = re.compile(r"\b(return|break|continue)\b")
 _POLLS = re.compile(r"\b(sleep|break)\b")
 _COUNTS = re.compile(r"grep\s+(-\w+\s+)*(-[a-zA-Z]*c|--count)|\|\s*wc\b")
 _SENDS_FUNCTIONS = re.compile(r"\b(export|declare|typeset)\s+-\w*f")  # to a shell that has no checked.sh
@@ -59,7 +62,7 @@ class _Rewriter:
         self._idioms = Idioms(script)
         self._text = script.of(script.root)
         self._edits: list[tuple[int, int, str]] = []
-        self._calls: dict[str, list[_Place]] = {}  # of functions, but for those whose failure is excused
+        self._calls: dict[str, list[_Place]] = {}  # the places that name each function
 
     def rewritten(self) -> str:
         script = self._script
@@ -77,7 +80,7 @@ class _Rewriter:
         for start, end, text in sorted(self._edits, key=lambda edit: edit[0]):
             pieces += [script.text(done, start), text]
             done = max(done, end)
-        ending = "" if group is None else "\n\n}; planrun_end\nplanrun_dropped"
+        ending = "" if group is None else f"\n\n}}; {_check('end', may_fail=True)}\n{_check('dropped')}"
         return "".join([*pieces, script.text(done, len(script.source)), ending])
 
     def _refuse(self, statements: list[Statement]) -> None:
@@ -97,12 +100,15 @@ class _Rewriter:
         if _SENDS_FUNCTIONS.search(self._text):
             return
         waiting = dict(self._idioms.functions)
-        while called := [name for name in waiting if name in self._calls]:
+        while waiting:
             # Callers first, since they add to the places of those that they call.
             texts = {name: self._script.of(node) for name, node in waiting.items()}
-            name = min(called, key=lambda name: sum(name in text for text in texts.values()))
+            name = min(
+                waiting, key=lambda name: (name not in self._calls, sum(name in text for text in texts.values()))
+            )
             if body := waiting.pop(name).child_by_field_name("body"):
-                place = _Place(*map(any, zip(*self._calls[name], strict=True)))
+                places = self._calls.get(name, [_Place(is_tested=True)])  # a variable may call it from anywhere
+                place = _Place(*map(any, zip(*places, strict=True)))
                 self._compound(body, place, is_answer=place.is_asked)
 
     def _block(
@@ -120,9 +126,9 @@ class _Rewriter:
                 self._job(statement.ampersand.end_byte, self._script.line(statement.start))
 
     def _job(self, position: int, line: int) -> None:
-        stops = " stops" if self._may_detach or _STOPS_JOBS.search(self._text) else ""
+        stops = "stops" if self._may_detach or _STOPS_JOBS.search(self._text) else "''"
         ends_a_case = self._script.source[position:].lstrip(b" \t").startswith(b";")
-        self._insert(position, f" planrun_job {line}{stops}{' ' if ends_a_case else ';'}")
+        self._insert(position, f" {_check('job', line, stops)}{' ' if ends_a_case else ';'}")
 
     def _reads_status(self, statement: Statement) -> bool:
         first = self._script.text(statement.start, statement.pipelines[0].end).partition("\n")[0]
@@ -147,18 +153,19 @@ class _Rewriter:
                 self._edits.append((operator.start_byte, operator.end_byte, "; then "))
         last, check = pipelines[-1], ""
         if goes_on and last.negated:
-            check = f"planrun_negated {line}"
+            check = _check("negated", line)
         elif goes_on and place.is_tested and not place.is_poll and not statement.ampersand and self._can_fail(last):
-            check = f'planrun_note {line} "$_"'
+            check = _check("note", line)
         self._insert(last.start, "{ " if check else "")
         if last.negated:
             self._tested(last, place, self._kinds(last, place))
         else:
             for command in last.commands:
-                self._command(command, place)
+                with self._guard(command, "-" if place.is_tested and not goes_on else ""):
+                    self._command(command, place)
         self._insert(last.end, f"; {check}; }}" if check else "")
         for index in reversed(opens):
-            self._insert(last.end, f"; else planrun_before_and {line} {self._flag(pipelines[index])}; fi")
+            self._insert(last.end, f"; else {_check('before_and', line, self._flag(pipelines[index]))}; fi")
 
     def _can_fail(self, pipeline: Pipeline) -> bool:
         first, *others = pipeline.commands
@@ -167,7 +174,7 @@ class _Rewriter:
     def _flag(self, pipeline: Pipeline) -> str:
         """Return the variable in `$VERBOSE && …`, which is a condition if it holds `false`."""
         text = self._script.text(pipeline.start, pipeline.end)
-        return text if re.fullmatch(r'"?\$(\w+|\{[\w:+"$-]+\})"?', text) else ""
+        return text if re.fullmatch(r'"?\$(\w+|\{[\w:+"$-]+\})"?', text) else "''"
 
     def _condition(self, statement: Statement, place: _Place) -> None:
         for index, pipeline in enumerate(statement.pipelines):
@@ -188,7 +195,8 @@ class _Rewriter:
             return kinds if is_test or pipeline.negated else "-" * len(kinds)
         if self._idioms.asks(pipeline) or not any(_follows(each, "||") for each in pipelines[index + 1 :]):
             return kinds
-        return None if self._is_excused(pipelines, len(pipelines) - 2) else "-" * len(kinds)
+        is_excused = self._script.text(pipelines[-1].start, pipelines[-1].end) in ("true", ":")
+        return None if is_excused else "-" * len(kinds)
 
     def _kinds(self, pipeline: Pipeline, place: _Place) -> str:
         """Return, for each command of a tested pipeline, the letter by which planrun_answer judges its exit code."""
@@ -209,31 +217,50 @@ class _Rewriter:
     def _tested(self, pipeline: Pipeline, place: _Place, kinds: str | None) -> None:
         """Check a pipeline whose status bash only tests."""
         if kinds is None:
+            for command in pipeline.commands:
+                with self._guard(command, "excused"):
+                    pass
             return
-        is_judged = kinds.strip("-") != "" and (len(kinds) == 1 or "PIPESTATUS" not in self._text)
+        rest = self._script.text(pipeline.end, len(self._script.source))
+        is_judged = kinds.strip("-") != "" and (len(kinds) == 1 or not _READS_THIS_PIPE.search(rest))
         first, line = pipeline.commands[0], self._script.line(pipeline.start)
         if is_judged:
             self._insert(first.node.start_byte, "{ " + self._input_check(first, kinds[0], place))
         for command, kind in zip(pipeline.commands, kinds, strict=True):
             self._tested_command(command, place._replace(is_tested=True, is_asked=kind != "-"))
         if is_judged:
-            self._insert(pipeline.end, f'; planrun_answer {line} {kinds} "$_"; }}')
+            self._insert(pipeline.end, "; " + _check("answer", line, kinds) + "; }")
 
     def _input_check(self, command: Command, kind: str, place: _Place) -> str:
         """Return the check of the file in `< file`, since bash takes a missing one for "no"."""
         for node in command.redirections:
             source = re.fullmatch(r"<\s*(?!/dev/)([^\s()`&<>]+)", self._script.of(node))
             if source and kind != "-" and not place.is_poll:
-                return f"planrun_input {self._script.line(node.start_byte)} {source[1]}; "
+                return _check("input", self._script.line(node.start_byte), source[1], "''") + "; "
         return ""
 
+    @contextmanager
+    def _guard(self, command: Command, mode: str) -> Iterator[None]:
+        """Judge a group, or what may call a function, by itself: as `excused`, as a `poll` or, with `-`, in full."""
+        start, text = command.node.start_byte, self._script.text(command.node.start_byte, command.end)
+        if mode == "excused":  # it has no checks of its own, and a jump must not leave the mode on
+            is_guarded = bool(self._idioms.functions) and not _JUMPS.search(text)
+        else:
+            is_group = command.node.type not in (*SIMPLE, "subshell") and not text.startswith("((")
+            is_guarded = bool(mode) and (is_group or self._idioms.may_call(command))
+        is_guarded = is_guarded and "PIPESTATUS" not in text.partition("\n")[0]
+        self._insert(start, "{ " + _check("enter", start, mode, may_fail=True) + "; " if is_guarded else "")
+        yield
+        self._insert(command.end, "; " + _check("leave", start) + "; }" if is_guarded else "")
+
     def _tested_command(self, command: Command, place: _Place) -> None:
-        node, name = command.node, command.node.child_by_field_name("name")
+        with self._guard(command, "poll" if place.is_poll and "$" in self._idioms.name(command) else "-"):
+            self._arithmetic(command.node, place)
+            self._command(command, place, is_answer=place.is_asked)
+
+    def _arithmetic(self, node: Node, place: _Place) -> None:
         opener = node.children[0].type if node.children else ""
-        is_group = node.type not in (*SIMPLE, "subshell") and opener != "(("
-        if node.type == "command" and name and self._script.of(name) in self._idioms.functions:
-            self._insert(name.start_byte, "planrun_call ")
-        elif opener == "((" and place.is_asked:
+        if opener == "((" and place.is_asked:
             self._as_expansion(node.children[0].end_byte, node.children[-1].start_byte)
         elif opener == "[[" and place.is_asked and not node.has_error:
             words = test_words(node)
@@ -241,9 +268,6 @@ class _Rewriter:
                 if self._script.text(*operator) in _NUMERIC:
                     self._as_expansion(*left)
                     self._as_expansion(*right)
-        self._insert(node.start_byte, "{ planrun_slip=; " if is_group else "")
-        self._command(command, place, is_answer=place.is_asked)
-        self._insert(node.end_byte, "; planrun_passed; }" if is_group else "")
 
     def _as_expansion(self, start: int, end: int) -> None:
         """Put arithmetic in `$(( ))`, where an error ends the script. In `(( ))` and `[[ ]]` it is only false."""
@@ -259,7 +283,8 @@ class _Rewriter:
         inner = place._replace(is_silenced=place.is_silenced or silences(outside))
         if node.type in SIMPLE:
             for name in self._idioms.functions.keys() & set(re.findall(r"[\w:.-]+", self._script.of(node))):
-                self._calls.setdefault(name, []).append(inner)
+                is_passed_on = name != self._idioms.name(command) and node.type == "command"
+                self._calls.setdefault(name, []).append(inner._replace(is_tested=inner.is_tested or is_passed_on))
             self._words(node, place, is_answer=is_answer)
         elif node.type != "function_definition":
             self._compound(node, inner, is_answer=is_answer)
@@ -303,10 +328,10 @@ class _Rewriter:
         """Check the inside of `( )` or `x=$( )`, whose status is that of the last statement."""
         is_noted = place.is_tested and bool(statements) and not statements[-1].ampersand
         if is_noted:
-            self._insert(statements[0].start, "planrun_slip=; ")
+            self._insert(statements[0].start, _check("enter", statements[0].start, "-", may_fail=True) + "; ")
         self._block(statements, place, is_answer=is_answer, ends_shell=True)
         if is_noted:
-            self._insert(statements[-1].end, "; planrun_passed")
+            self._insert(statements[-1].end, "; " + _check("leave", statements[0].start))
 
     def _words(self, node: Node, place: _Place, *, is_answer: bool = False) -> None:
         """Check the substitutions in a command's words. Only the last of a plain assignment has a say by itself."""
@@ -318,14 +343,14 @@ class _Rewriter:
             if node.type.startswith("variable_assignment") and substitution == substitutions[-1]:
                 self._subshell(statements, place, is_answer=is_answer)
             else:
-                is_strict = node.type == "declaration_command" and not _COUNTS.search(text)
+                is_strict = node.type == "declaration_command" and not (_COUNTS.search(text) or silences(text))
                 self._substitution(substitution, statements, place, is_strict=is_strict)
 
     def _substitution(self, node: Node, statements: list[Statement], place: _Place, *, is_strict: bool) -> None:
         """Check a substitution whose status bash drops. Unless it `is_strict`, a search in it may find none."""
         line, opening = self._script.line(node.start_byte), node.children[0].end_byte
         is_poll = place.is_poll and place.is_tested
-        watch = f"planrun_watch {line} && :; "
+        watch = _check("watch", line, may_fail=True) + "; "
         if not statements:
             if not is_poll and re.match(r"\$\(\s*<", self._script.of(node)):
                 self._insert(opening, f"{watch}cat ")
@@ -341,14 +366,20 @@ class _Rewriter:
         kinds = kinds if is_poll else kinds.replace("p", "f")
         if not is_plain:
             self._block(statements, place)
-            self._insert(last.end, "" if last.ampersand else "; :")
+            self._insert(last.end, "" if last.ampersand else "; { :; } 2>/dev/null")
         elif is_strict or not kinds.strip("f"):
             self._block(statements, place, ends_shell=True)
         else:
             self._block(others, place)
             for command in pipeline.commands:
                 self._tested_command(command, place._replace(is_tested=True, is_asked=False))
-            self._insert(last.end, f" || planrun_value {line} {kinds}")
+            self._insert(last.end, f" || {{ {_check('value', line, kinds)}; }}")
+
+
+def _check(*words: object, may_fail: bool = False) -> str:
+    """Return a call into checked.sh, which keeps `$_`. With `may_fail`, `set -e` passes over its status."""
+    call = " ".join(map(str, ['{ planrun_hush "$_"; } 2>/dev/null; planrun_do', *words, '"$_"']))
+    return call + ' && { : "$_"; } 2>/dev/null' * may_fail
 
 
 def _follows(pipeline: Pipeline, operator: str) -> bool:

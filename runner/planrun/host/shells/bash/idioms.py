@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from tree_sitter import Node
 
-from planrun.host.shells.bash.syntax import Command, ParsedScript, Pipeline, Statement, find, test_words
+from planrun.host.shells.bash.syntax import SIMPLE, Command, ParsedScript, Pipeline, Statement, find, test_words
 
 _BEFORE_THE_NAME = re.compile(r"((\w+=\S*|time|sudo|builtin|command(?!\s+-))\s+)*\\?(/\S*/)?")
 _TEST = re.compile(r"(\[\[?|test|let)\s|\(\(")
@@ -19,6 +19,9 @@ _QUESTION = re.compile(
 )
 _SHOWS_DIFFERENCES = re.compile(r"(cmp|diff)\s(?!.*(?<=\s)(-\w*[sq]|--silent|--quiet|--brief)\b)")
 _SILENCED = re.compile(r"(2|&)>>?\s*/dev/null|>\s*/dev/null\s+2>&1|>&\s*/dev/null|2>&-|grep\s+(-\w+\s+)*-[a-zA-Z]*s")
+_DISCARDS_STDOUT = re.compile(r"(?<!2)>&?\s*/dev/null")
+_KEEPS = re.compile(r"\(\(|>\s*(?!/dev/)[\w$./]")  # a count, or a file
+_QUOTED = re.compile(r"""\"[^"]*"|'[^']*'""")
 _DECIDES = re.compile(r"(^|[{;\n])\s*((break|continue|return|exit|false)\b[^;\n]*|\w+=[-\w\"']*)[\s;}]*$")
 _FOR_NUMBERS = "write `-lt` or `-gt`, or `expect.metrics` for decimals"
 _NUMBER = re.compile(r"""["']?-?\d+(\.\d+)?["']?""")
@@ -57,7 +60,8 @@ class Idioms:
         """Tell whether a pipeline before `&&` is a condition."""
         last = pipeline.commands[-1]
         name = self.name(last)
-        if pipeline.negated or self.is_test(last):
+        redirections = " ".join(map(self._script.of, last.redirections))
+        if pipeline.negated or self.is_test(last) or (silences(redirections) and _DISCARDS_STDOUT.search(redirections)):
             return True
         if name in self.functions and name not in within:
             body, within = self.functions[name].child_by_field_name("body"), (*within, name)
@@ -86,8 +90,16 @@ class Idioms:
         inner = (self._script.statements(node.children) for node in find(command.node, "command_substitution"))
         return any(self.asks(statements[-1].pipelines[-1]) for statements in inner if statements)
 
+    def may_call(self, command: Command) -> bool:
+        name = self.name(command)
+        return name in self.functions or (bool(self.functions) and ("$" in name or name == "eval"))
+
     def excuses(self, pipeline: Pipeline) -> bool:
-        return self._script.text(pipeline.start, pipeline.end) in ("true", ":")
+        """Tell whether a fallback does no more than print, so that it neither fails nor keeps the failure."""
+        nodes = [self.functions.get(self.name(command), command.node) for command in pipeline.commands]
+        text = " ".join([self._script.text(pipeline.start, pipeline.end), *map(self._script.of, nodes)])
+        names = {self.name(Command(each, each.end_byte)) for node in nodes for each in find(node, *SIMPLE)}
+        return names <= {"true", ":", "echo", "printf"} and not _KEEPS.search(_QUOTED.sub("text", text))
 
     def only_prints(self, statement: Statement) -> bool:
         return all(

@@ -25,7 +25,8 @@ planrun_is_end() {
   local line skipping=0
   while IFS= read -r line; do
     case $skipping:$line in
-      0:planrun_end) return 0 ;;
+      '0:planrun_do end'*) return 0 ;;
+      '0:{ ' | 0:planrun_hush* | '0:} 2> /dev/null' | '0:planrun_do note'* | '0:planrun_do leave'*) ;;
       0: | '0:|'* | 0:fi | 0:esac | '0:}' | 0:planrun_or_exit*) ;;
       0:else | '0:;') skipping=1 ;;
       0:*) return 1 ;;
