@@ -70,7 +70,11 @@ def test_the_faults_that_people_reported_are_red_alone_and_their_scripts_reprodu
 
 def test_compile_is_red_with_a_compiler_that_does_not_work(project):
     options = ["--backend", "cpu", "--use-python", sys.executable, "--out", "out", "-k", "compile[dtype=float32]"]
-    compiler = project.write("c++", '#!/bin/sh\ntest "$1" = --version && echo "g++ 12.2.0"', executable=True)
+    compiler = project.write(
+        "c++",
+        '#!/bin/sh\ncase $1 in --version | -fsyntax-only) echo "g++ 12.2.0" ;; *) exit 1 ;; esac',
+        executable=True,
+    )
     outcome = project.planrun("run", "libraries", *options, env={"CXX": str(compiler)})
     assert outcome.red == ["compile[dtype=float32]"], outcome
 

@@ -13,7 +13,7 @@ Value: TypeAlias = "str | list[Value] | dict[str, Value]"
 
 
 class Node:
-    __slots__ = ("content", "folded_from", "has_references", "keys", "plain", "position", "size", "style")
+    __slots__ = ("content", "folded_from", "has_references", "keys", "plain", "position", "size", "style", "wrapped")
 
     def __init__(self, content: str | list[Node] | dict[str, Node], position: Position, plain: bool = False) -> None:
         self.content = content
@@ -21,6 +21,7 @@ class Node:
         self.plain = plain  # a scalar without quotes
         self.style = ""  # the `|`, `>` or quote that a scalar starts with
         self.folded_from = ""  # its lines as they were typed, if YAML joins them
+        self.wrapped = False  # a program cut those lines, as PyYAML does when it writes a long text
         self.keys: Mapping[str, Position] = _NO_KEYS
         self.size = 1  # nodes in this tree, counting an alias as all that it stands for
         self.has_references = isinstance(content, str) and "${{" in content

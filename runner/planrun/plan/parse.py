@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 import textwrap
 from functools import lru_cache
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +21,7 @@ _STANDARD_TAG = re.compile(r"tag:yaml\.org,2002:(str|int|float|bool|null|seq|map
 _ODD_SPACE = re.compile("[\u00a0\u2000-\u200b\u202f\u3000\ufeff]")  # as pasted from a web page
 _NOT_IN_YAML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\ufffe\uffff]")
 _LINE_BREAK = re.compile("[\n\u2028\u2029]")
+_DUMPED_WIDTH = 80
 _UNDECODABLE = "\ufffd"
 _TOO_DEEP = f"nested deeper than the limit of {limits.NESTING} levels"
 _QUOTED = re.compile(r""""(?:[^"\\]|\\.)*"|'[^']*'""")
@@ -96,6 +98,7 @@ class _TreeBuilder:
         if isinstance(event, yaml.ScalarEvent):
             node = Node(event.value, position, plain=not event.style)
             node.style, node.folded_from = event.style or "", self._folded_from(event)
+            node.wrapped = bool(node.folded_from) and self._is_wrapped(event)
             if not self._decoded_whole and _UNDECODABLE in event.value:
                 self._problems.append(Problem(position, "this text is not UTF-8; save the file as UTF-8"))
         elif isinstance(event, yaml.SequenceStartEvent):
@@ -106,6 +109,12 @@ class _TreeBuilder:
             self._anchors[event.anchor] = node, self._deepest - depth
         self._deepest = max(self._deepest, deepest_outside)
         return node
+
+    def _is_wrapped(self, scalar: Any) -> bool:
+        """Return whether each line that goes on was cut at its first space past the dumper's width."""
+        lines = self._lines[scalar.start_mark.line : scalar.end_mark.line + 1]
+        cut = (line.rstrip() for line, following in pairwise(lines) if line.strip() and following.strip())
+        return all(line.rfind(" ") <= _DUMPED_WIDTH < len(line) for line in cut)
 
     def _folded_from(self, scalar: Any) -> str:
         """Give the lines of a scalar that YAML folds, without its header or its quotes."""

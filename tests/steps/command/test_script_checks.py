@@ -5,6 +5,7 @@ import sys
 import textwrap
 
 import pytest
+import yaml
 
 import planrun
 from planrun.errors import PlanError
@@ -265,3 +266,10 @@ def test_the_shipped_plans_and_the_manuals_examples_are_taken(tmp_path):
     examples = [plan for page in PAGES for plan in save_examples(Project(tmp_path / page.stem), page)]
     outcome = Project(tmp_path).planrun("validate", "--strict", *(ROOT / "plans").rglob("*.yaml"), *examples)
     assert (outcome.code, outcome.stderr) == (0, "")
+
+
+@pytest.mark.parametrize("style", [None, "'", '"'])
+def test_a_long_command_that_a_yaml_writer_wrapped_is_one_command(project, style):
+    command = "hipcc " + " ".join(f"source_{number}.hip" for number in range(30))
+    plan = yaml.safe_dump({"checks": [{"run": command}, {"run": f"cd build\n{command}"}]}, default_style=style)
+    assert len(planrun.load(project.write("plan.yaml", plan)).steps) == 2

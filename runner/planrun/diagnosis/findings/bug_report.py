@@ -23,16 +23,16 @@ _QUERY = re.compile(r"([?&][\w-]+)=[^&\s]+")  # whatever it is named, it can tel
 def bug_report(examination: Examination) -> str:
     """Describe the environment in Markdown, with the findings of the run's `examine` steps so far."""
     env = users_environment(examination)
+    redactor = examination.step.runtime.redactor
+    redactor.add_variables(env)
     shown = [name for name in sorted(env) if STACK_VARIABLES.match(name)]
     sections = {
         "System": "\n".join(f"{name}: {value}" for name, value in _system(examination)),
         "Findings": "\n".join(_findings(examination)),
-        "Variables": "\n".join(f"{name}={env[name]}" for name in shown),
+        "Variables": "\n".join(f"{name}={'***' if redactor.may_hide(name) else env[name]}" for name in shown),
         "Packages": "\n".join(sorted(f"{each.name}=={each.version}" for each in examination.installed.values())),
     }
     text = "".join(f"\n## {title}\n\n````text\n{body or 'none'}\n````\n" for title, body in sections.items())
-    redactor = examination.step.runtime.redactor
-    redactor.add_variables(env)
     return "# Environment\n" + _anonymous(redactor.text(text), env)
 
 

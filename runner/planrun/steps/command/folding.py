@@ -54,7 +54,7 @@ _CMDLET = re.compile(r"[A-Z][a-z]+-[A-Z][a-z]\w+(\s|$)")
 def folding_fault(source: str, code: str, language: str, *, on_purpose: bool) -> tuple[int, str] | None:
     """Return the first line, counted from 0, that YAML must not join to the one before it, and why.
 
-    `source` is the scalar as it was typed, and `code` what YAML made of it. Only `>` folds `on_purpose`.
+    `source` is the scalar as it was typed, and `code` what YAML made of it. `>` and a YAML writer fold `on_purpose`.
     """
     stand_in = partial(_stand_in, sigil="" if language == "python" else "$")
     lines, code = _REFERENCE.sub(stand_in, source).split("\n"), _REFERENCE.sub(stand_in, code)

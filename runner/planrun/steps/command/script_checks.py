@@ -41,8 +41,7 @@ def check_scripts(plan: Plan, resolver: Resolver) -> None:
     problems = [
         Problem(_position(node, fault[0]), fault[1])
         for node, language in folded
-        if node.folded_from
-        and (fault := folding_fault(node.folded_from, str(node.content), language, on_purpose=node.style == ">"))
+        if node.folded_from and (fault := _folding_fault(node, language))
     ]
     for script, error in bash.faults(scripts, Environment(os.environ)) if not problems else ():
         problems += [
@@ -77,6 +76,10 @@ def _setting(step: Step, key: str, schema: Schema, resolver: Resolver) -> Any:
     with contextlib.suppress(PlanrunError, KeyError):
         return resolver.convert(step.body.entries[key], schema, step.scope).value
     return None
+
+
+def _folding_fault(node: Node, language: str) -> tuple[int, str] | None:
+    return folding_fault(node.folded_from, str(node.content), language, on_purpose=node.style == ">" or node.wrapped)
 
 
 def _position(script: Node, line: int) -> Position:
