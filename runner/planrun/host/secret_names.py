@@ -35,24 +35,19 @@ _ASSIGNMENT = (
     rb"(?![$%<{*=:(\[]|[\w.]+[(\[])"  # a variable, a placeholder or code
     rb"(?P<value>(?(quote)[^\"'\r\n\x1b]{0,2047}[^\"'\r\n\x1b\\]|[^\s\"'\x1b]{0,2047}[^\s\"'\x1b\\,;)\]}]))"
 )
-_WORDS = (b"token", b"secret", b"pass", b"pwd", b"psw", b"pat(?!h)", b"key", b"auth", b"cred", b"cookie", b"sig")
 # One pattern for each word, since `re` finds a literal start many times faster than a choice of starts.
-_ASSIGNMENTS = [re.compile(word + _ASSIGNMENT) for word in _WORDS]
-_SHAPES = [
-    re.compile(pattern)
-    for pattern in (
-        # A URL's login. Its password may hold a slash, and its host may be a variable.
-        rb"""://(?!git@)([^\s/"<>:,]{0,1024}(?::[^\s/"<>]{0,1024}|:(?!\d+[/,])[^\s"<>@]{1,256})?)@[\w\[$%{<\x1b]""",
-        rb"""curl [^\n]{0,400}?(?:-u|--user) ["']?[^\s:]+:(?![$%*])([^\s"']+)""",
-        rb"login \S+ password (?![$%*])(\S+)",  # netrc
-        rb"(hf_[A-Za-z\d]{34})\b",
-        rb"(gh[opsur]_[A-Za-z\d]{36})\b",
-        rb"(github_pat_\w{60,})",
-        rb"(glpat-[\w.-]{20,})",
-    )
-]
-_ANY_LABEL = re.compile(b"|".join([*_WORDS, b"@", b"curl", b"hf_", b"gh._"]))  # rules out most ids and messages at once
-_SHORT_TEXT = 200
+_WORDS = (b"token", b"secret", b"pass", b"pwd", b"psw", b"pat", b"key", b"auth", b"cred", b"cookie", b"sig")
+# Each has a cue to look for first, which spares most texts the search and most commands the compiling.
+_SHAPES = {
+    # A URL's login. Its password may hold a slash, and its host may be a variable.
+    b"@": rb"""://(?!git@)([^\s/"<>:,]{0,1024}(?::[^\s/"<>]{0,1024}|:(?!\d+[/,])[^\s"<>@]{1,256})?)@[\w\[$%{<\x1b]""",
+    b"curl ": rb"""curl [^\n]{0,400}?(?:-u|--user) ["']?[^\s:]+:(?![$%*])([^\s"']+)""",
+    b"login ": rb"login \S+ password (?![$%*])(\S+)",  # netrc
+    b"hf_": rb"(hf_[A-Za-z\d]{34})\b",
+    b"gh": rb"(gh[opsur]_[A-Za-z\d]{36})\b",
+    b"github_pat_": rb"(github_pat_\w{60,})",
+    b"glpat-": rb"(glpat-[\w.-]{20,})",
+}
 
 
 def is_secret(name: str, value: str, *, is_setting: bool = True) -> bool:
@@ -77,12 +72,11 @@ def may_name_secret(name: str) -> bool:
 
 def labelled_spans(data: bytes) -> Iterator[tuple[int, int]]:
     """Find the secrets that a text itself labels: `password=...`, `--token ...`, a URL's login, a prefixed token."""
+    for cue, shape in _SHAPES.items():
+        if cue in data:
+            yield from (found.span(1) for found in re.finditer(shape, data) if found[1])
     lower = data.lower()
-    if len(data) < _SHORT_TEXT and not _ANY_LABEL.search(lower):
-        return
-    for pattern in _SHAPES:
-        yield from (found.span(1) for found in pattern.finditer(data) if found[1])
-    for pattern in _ASSIGNMENTS:
+    for pattern in (re.compile(word + _ASSIGNMENT) for word in _WORDS if word in lower):
         at = 0
         while found := pattern.search(lower, at):
             span = _assigned_secret(data, found)
