@@ -66,6 +66,10 @@ class StepFailed(StepEnded):
     """The step ran and was wrong, crashed or timed out."""
 
 
+class StepHung(StepFailed):
+    """A process of the step stopped answering before the step's time was up."""
+
+
 class CommandFailed(StepFailed):
     """A command's exit code or output was not as expected.
 

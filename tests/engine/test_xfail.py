@@ -3,6 +3,8 @@
 import json
 import sys
 
+import pytest
+
 CRASH = {"python": "import ctypes; ctypes.string_at(0)"}
 FAILURES = {  # each with the text that excuses it
     "crash": (CRASH, "SIGSEGV"),
@@ -46,3 +48,21 @@ def test_a_message_excuses_just_the_failures_that_hold_it(project):
     red = {"another": "failed", "mended": "xpassed", "not-here": "failed"}
     assert outcome.statuses == dict.fromkeys(FAILURES, "xfailed") | red
     assert outcome.steps["another"]["details"] == "`xfail` expects 'SIGSEGV' or 'timed out'"
+
+
+@pytest.mark.slow
+def test_a_reason_excuses_a_wrong_function_but_not_one_that_hangs_on_exit_or_has_a_typo(project):
+    outcome = project.run_with_torch(
+        """
+        x-check: &check {args: [{name: x, shape: [4], fill: randn}], equals: {result: 2 * x}}
+        checks:
+          - {id: wrong, xfail: known, function: {<<: *check, call: 3 * x}}
+          - {id: typo, xfail: known, function: {<<: *check, call: x.dobule()}}
+          - id: hangs
+            xfail: known
+            env: {PLANRUN_NO_FORK: "1"}
+            function: {<<: *check, call: 2 * x, code: "import atexit, time; atexit.register(time.sleep, 300)"}
+        """
+    )
+    assert (outcome.statuses["wrong"], outcome.red) == ("xfailed", ["typo", "hangs"]), outcome
+    assert "excuses a hang only if" in outcome.steps["hangs"]["details"]

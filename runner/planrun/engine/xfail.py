@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from planrun.engine.context import StepContext
-from planrun.errors import CommandFailed, StepFailed
+from planrun.errors import CommandFailed, StepFailed, StepHung
 from planrun.host.process.base import has_crashed
 
 # What a typo in the check raises, before it has tried what it is about.
@@ -45,8 +45,8 @@ class ExpectedFailure(NamedTuple):
             return "`xfail` excuses only what has run"
         if step.seconds_left <= 0 and not step.service:
             return self._must_name("a time-out", "timed out")
-        if step.exit_code == _TIMEOUT_CODE:
-            return self._must_name("a time-out", failure.message)
+        if isinstance(failure, StepHung) or step.exit_code == _TIMEOUT_CODE:
+            return self._must_name("a hang", failure.message)
         # A suite's log may tell of anything, and its cases say what failed.
         output = "" if step.cases and step.exit_code == 1 else step.step_log.end(_LAST_BYTES)
         if has_crashed(step.exit_code or 0) or _CRASH.search(f"{failure.message}\n{output}"):

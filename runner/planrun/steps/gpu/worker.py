@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from planrun.backends import BACKENDS, Backend
 from planrun.engine.context import StepContext, StepView
-from planrun.errors import StepEnded, StepError, StepFailed, StepSkipped
+from planrun.errors import StepEnded, StepError, StepFailed, StepHung, StepSkipped
 from planrun.host.process.base import Child, Launcher, describe_exit, show_command
 from planrun.resources import WORKER_DIR
 from planrun.text import decode_output
@@ -156,7 +156,7 @@ def _verdict(step: StepContext, result_file: Path, code: int | None) -> dict[str
             result["message"], details=result.get("details", ""), remedy=result.get("remedy", "")
         )
     if code is None:
-        raise StepFailed(f"the result was right, but the worker hung on exit; ended after {EXIT_GRACE_SECONDS:g} s")
+        raise StepHung(f"the result was right, but the worker hung on exit; ended after {EXIT_GRACE_SECONDS:g} s")
     if code:
         raise StepFailed(f"the result was right, but the worker then {describe_exit(code)}")
     return result
