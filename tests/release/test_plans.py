@@ -113,3 +113,8 @@ def test_a_shipped_plan_keeps_its_documented_vars_and_its_checks(cli, name):
 @pytest.mark.parametrize("part", ["setup", "checks", "libraries", "libraries/conv", "health", "collectives"])
 def test_a_documented_part_can_be_included(project, part):
     assert planrun.load(project.write("plan.yaml", f"checks: [include: 'planrun:parts/{part}.yaml']")).steps
+
+
+def test_a_glob_picks_a_shipped_check_whatever_cards_it_runs_on(cli):
+    outcome = cli("run", "linux", "--dry-run", "--backend", "cpu", "-k", "*-jit")
+    assert outcome.code == 0 and "add-one-jit" in outcome.stdout and "add-one-extension" not in outcome.stdout, outcome

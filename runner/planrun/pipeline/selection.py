@@ -137,7 +137,7 @@ def _id_without_card(step: Step) -> str:
 
 def _resembles(step: Step, pattern: str) -> bool:
     name = step.body.entries.get("name")
-    texts = [step.id.lower(), str(name.content).lower() if name else ""]
+    texts = [step.id.lower(), _id_without_card(step).lower(), str(name.content).lower() if name else ""]
     # Brackets are a row's, not a glob's.
     glob = pattern.replace("[", "[[]")
     return any(pattern in text or fnmatchcase(text, glob) for text in texts if text)
