@@ -8,10 +8,12 @@ import textwrap
 import time
 import xml.etree.ElementTree as ET
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 
 import pytest
+
+from tests.preloaded import Preloaded
 
 ROOT = Path(__file__).resolve().parents[1]
 WINDOWS = sys.platform == "win32"
@@ -124,11 +126,18 @@ class Project:
 
     def finish(self, process):
         stdout, stderr = process.communicate()
+        return self._outcome(process.returncode, stdout, stderr)
+
+    def _outcome(self, code, stdout, stderr):
         assert "Traceback (most recent call last)" not in stderr, stderr
-        return Outcome(process.returncode, stdout, stderr, self.folder / "out")
+        return Outcome(code, stdout, stderr, self.folder / "out")
 
     def planrun(self, *arguments, env=None):
         """Any command. The outcome's reports are those in out/."""
+        if ended := _preloaded().run(
+            [*map(str, [*self.launcher, *arguments])], self.folder, {**self.env, **(env or {})}
+        ):
+            return self._outcome(*ended)
         return self.finish(self.start(*arguments, env=env))
 
     def run(self, plan, *arguments, backend="cpu", env=None):
@@ -142,3 +151,8 @@ class Project:
     def validate(self, plan):
         self.write("plan.yaml", plan)
         return self.planrun("validate", "plan.yaml")
+
+
+@cache
+def _preloaded():
+    return Preloaded(Project(ROOT).env)
