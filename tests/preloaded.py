@@ -89,6 +89,7 @@ if __name__ == "__main__":
     os.environ.update(env)
     if words[0] == "-m":
         sys.argv = words[1:]
+        sys.path.insert(0, folder)
         runpy.run_module(words[1], run_name="__main__", alter_sys=True)
     else:
         sys.argv = words

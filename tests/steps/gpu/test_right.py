@@ -41,8 +41,11 @@ def test_the_shipped_checks_pass_and_leave_the_assets_alone(tmp_path):
         checks:
           - {include: "planrun:parts/checks.yaml", with: {thorough: true}}
     """
-    outcome = run_file(tmp_path, Project(tmp_path).write("plan.yaml", plan))
-    for step in ("torch", "add-one-jit", "add-one-extension", "matmul-jit", "matmul-extension", "tutorial-extension"):
+    checks = ["add-one-jit", "matmul-jit", "tutorial-extension"]
+    if BACKEND != "cpu":  # on cpu, test_installed.py builds these
+        checks += ["add-one-extension", "matmul-extension"]
+    outcome = run_file(tmp_path, Project(tmp_path).write("plan.yaml", plan), *(f"-k{check}" for check in checks))
+    for step in ("torch", *checks):
         assert_ended(outcome, step, "passed")
     assert outcome.steps["torch"]["outputs"]["version"] == torch.__version__
     assert outcome.report["versions"]["package.torch"] == torch.__version__
