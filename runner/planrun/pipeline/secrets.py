@@ -43,8 +43,8 @@ def redactor_for(plan: Plan, env: Mapping[str, str]) -> Redactor:
     return redactor
 
 
-def redactor_for_file(path: Path | None, overrides: Mapping[str, str]) -> Redactor:
-    """Make a redactor of the secrets that can be made out with no plan, or from the top level of one."""
+def redacted_error(error: PlanrunError, path: Path | None, overrides: Mapping[str, str]) -> PlanrunError:
+    """Return why a plan did not load, without the secrets that can be made out from its top level."""
     redactor = Redactor()
     with contextlib.suppress(PlanrunError):
         if path and path.is_file():
@@ -55,12 +55,6 @@ def redactor_for_file(path: Path | None, overrides: Mapping[str, str]) -> Redact
             hide_vars(redactor, [scope], documents.resolver)
     redactor.add_variables(os.environ)
     redactor.add_variables(overrides)
-    return redactor
-
-
-def redacted_error(error: PlanrunError, path: Path | None, overrides: Mapping[str, str]) -> PlanrunError:
-    """Return why a plan did not load, without its secrets."""
-    redactor = redactor_for_file(path, overrides)
     if isinstance(error, PlanError):
         return PlanError(problem._replace(message=redactor.text(problem.message)) for problem in error.problems)
     return UsageError(redactor.text(str(error)))
