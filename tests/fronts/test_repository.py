@@ -47,6 +47,7 @@ def test_a_bare_tox_leaves_out_the_plans_that_are_asked_for_by_name(tmp_path):
 def test_tox_runs_the_checkouts_plans(tmp_path):
     shown = run_here("tox", "--workdir", tmp_path, "-e", "linux", "--", "--backend", "cpu", "--dry-run")
     assert "add-one-jit" in shown
+    assert not list(tmp_path.rglob("*.log"))  # a tox that installs `requires` would log the environment
 
 
 def test_the_pre_commit_hook_goes_red_for_a_broken_plan(project):
