@@ -13,8 +13,6 @@ from planrun.engine.context import StepContext
 from planrun.engine.globs import paths_matching, paths_within
 from planrun.host import WINDOWS
 
-_FILE_CLOCK_SECONDS = 0.02  # file times come from a coarser clock than time.time()
-
 
 class Freshness:
     """Judges a glob's matches. Make it before the command starts."""
@@ -26,13 +24,17 @@ class Freshness:
 
     def any_written(self, paths: Sequence[Path], *, by_this_step: bool = False) -> bool:
         """Return whether the run wrote one of these files, or something in one of these folders."""
-        step = self._step
-        since = time.time() - (time.monotonic() - (step.began if by_this_step else step.runtime.began))
         return any(
-            _version(status) not in self._before
-            or _changed_at(status) >= since
-            or (step.reuse and not by_this_step and path.is_relative_to(step.runtime.lasting_dir))
+            _version(status) not in self._before or (not by_this_step and self._is_of_the_run(path, status))
             for path, status in self._statuses(paths)
+        )
+
+    def _is_of_the_run(self, path: Path, status: os.stat_result) -> bool:
+        runtime = self._step.runtime
+        return (
+            status.st_ctime_ns >= runtime.first_file_time  # `cp -p` and `tar` set the mtime back, but not the ctime
+            or (WINDOWS and runtime.first_file_time <= status.st_mtime_ns <= time.time_ns())  # its ctime is creation
+            or (runtime.reuse and path.is_relative_to(runtime.lasting_dir))
         )
 
     def _statuses(self, paths: Sequence[Path]) -> Iterator[tuple[Path, os.stat_result]]:
@@ -44,9 +46,3 @@ class Freshness:
 
 def _version(status: os.stat_result) -> tuple[int, ...]:
     return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
-
-
-def _changed_at(status: os.stat_result) -> float:
-    """Return the latest that a file may have changed. `cp -p` and `tar` set its mtime back, but not its ctime."""
-    recorded = max(status.st_ctime, status.st_mtime) if WINDOWS else status.st_ctime  # on Windows, its creation
-    return recorded + (1 if recorded.is_integer() else _FILE_CLOCK_SECONDS)  # Lustre keeps whole seconds

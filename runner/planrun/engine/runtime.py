@@ -69,6 +69,7 @@ class Runtime(RunEnvironment):
     will_build: bool  # the run has a step whose kind builds
     strict: bool  # a warning makes its step an error
     began: float
+    first_file_time: int  # in nanoseconds; a file from before the run is older
     out_dir: Path
     # Makes a file in the output folder, under the name asked for or a free one like it, and gives that name.
     new_file: Callable[[str], tuple[BinaryIO, str]]

@@ -7,6 +7,7 @@ import os
 import re
 import shutil
 import stat
+import tempfile
 import time
 import zlib
 from pathlib import Path
@@ -16,6 +17,7 @@ from planrun.host import WINDOWS
 _LONGEST_NAME = 60
 # On Windows a reader or a virus scanner blocks a rename for as long as it has the file open.
 _RENAME_RETRIES = 40 if WINDOWS else 0
+_LONGEST_TICK_SECONDS = 2  # of FAT. Lustre keeps whole seconds, and a local disk ticks within 16 ms
 _DEVICE_NAME = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\.|$)", re.IGNORECASE)
 
 
@@ -33,6 +35,23 @@ def write_atomically(path: Path, data: bytes) -> None:
         with contextlib.suppress(OSError):
             partial.unlink()
         raise
+
+
+def next_file_time(folder: Path) -> int:
+    """Wait for the clock of the folder's file system to tick, and return its time in nanoseconds.
+
+    Every file written so far is older, and none written later is. No reading of this machine's clock divides them so,
+    since file times are coarser, and may be a server's.
+    """
+    first, deadline = _new_file_time(folder), time.monotonic() + _LONGEST_TICK_SECONDS
+    while (now := _new_file_time(folder)) == first and time.monotonic() < deadline:
+        time.sleep(0.002)
+    return now
+
+
+def _new_file_time(folder: Path) -> int:
+    with tempfile.TemporaryFile(dir=folder) as file:
+        return os.fstat(file.fileno()).st_mtime_ns
 
 
 def file_name_for(text: str) -> str:

@@ -16,7 +16,7 @@ from planrun.engine.scheduler import Scheduler, usable_cores
 from planrun.errors import PlanError, PlanrunError, UsageError
 from planrun.host import OS_NAME, interpreter
 from planrun.host.environment import Environment, inherited_environment
-from planrun.host.files import file_name_for
+from planrun.host.files import file_name_for, next_file_time
 from planrun.host.interrupts import Interrupts
 from planrun.host.process import new_launcher
 from planrun.host.process.fork_pool import ForkPool
@@ -202,6 +202,7 @@ def schedule(run: LoadedRun, machine: Machine, plan: Plan, workspace: Workspace,
             will_build=any(kind_of(step).builds for step in plan.steps),
             strict=options.strict,
             began=writer.began,
+            first_file_time=next_file_time(workspace.work_dir),
             out_dir=writer.folder.path,
             new_file=writer.folder.new_file,
             bisection=run.bisection,
