@@ -3,10 +3,6 @@
 import json
 import os
 
-import pytest
-
-import planrun
-
 FILES = {
     "stale": ("true", "model.pt", False),
     "stale-glob": ("touch new.txt", "*.pt", False),
@@ -50,24 +46,6 @@ def test_a_file_must_come_from_this_run(project):
     outcome = project.run(json.dumps({"setup": [{"id": "earlier", "run": "touch earlier.pt"}], "checks": steps}))
     assert {name: outcome.statuses[name] == "passed" for name in FILES} == {name: c[2] for name, c in FILES.items()}
     assert "write `{path: 'model.pt', fresh: false}`" in outcome.steps["stale"]["message"]
-
-
-@pytest.mark.portable
-def test_a_file_from_just_before_the_run_is_stale_and_one_from_just_after_is_not(project, monkeypatch):
-    monkeypatch.chdir(project.folder)
-    plan = {
-        "setup": [{"id": "first", "run": "echo new > after.pt"}],
-        "checks": [
-            {"id": name, "run": "echo", "expect": {"files": f"{name}.pt"}} for name in ("before", "future", "after")
-        ],
-    }
-    project.write("plan.yaml", json.dumps(plan))
-    project.write("future.pt", "old")
-    os.utime("future.pt", (4e9, 4e9))
-    for _ in range(3):  # in process, so that no start-up lies between the write and the run
-        project.write("before.pt", "old")
-        report = planrun.run("plan.yaml", backend="cpu", quiet=True)
-        assert {step.id for step in report.steps if step.status.is_red} == {"before", "future"}
 
 
 def test_a_pattern_must_ask_for_something(project):

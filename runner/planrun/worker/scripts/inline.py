@@ -94,8 +94,18 @@ def _mark_last_statement(tree: ast.Module, mark: str) -> None:
     functions = {node.name for node in ast.walk(tree) if isinstance(node, ast.FunctionDef)}
     if any(isinstance(node, ast.Name) and node.id in functions for node in ast.walk(body[-1])):
         return
-    # The wait lets the clock of file times tick between an earlier statement's report and the mark.
-    body[-1:-1] = ast.parse(f"__import__('time').sleep(0.02); __import__('pathlib').Path({mark!a}).touch()").body
+    body[-1:-1] = ast.parse(f"__planrun_mark__({mark!a})").body
+
+
+def _make_mark(mark: str) -> None:
+    """Wait for the clock of file times to tick, so that an earlier statement's report is older than the mark."""
+    times = set()
+    for _ in range(100):
+        with open(mark, "wb") as file:
+            times.add(os.fstat(file.fileno()).st_mtime_ns)
+        if len(times) > 1:
+            return
+        time.sleep(0.02)
 
 
 def _unmark_unless_a_program_failed(mark: str, ending: BaseException) -> None:
@@ -113,6 +123,7 @@ def _run(script: str, namespace: dict[str, object]) -> None:
     tree = _Values(tree).visit(tree)
     namespace["__planrun_compared__"] = _compared
     if mark:
+        namespace["__planrun_mark__"] = _make_mark
         _mark_last_statement(tree, mark)
     try:
         # Whatever PYTHONOPTIMIZE an ancestor has set, the step's own `assert`s are its verdict.

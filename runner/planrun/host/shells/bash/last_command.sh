@@ -59,14 +59,20 @@ planrun_before_command() {
   planrun_current=$1
   if [[ -z $planrun_last ]] && planrun_is_last "$1"; then
     planrun_last=$1 planrun_depth=${#FUNCNAME[@]} planrun_subshell=$BASH_SUBSHELL
-    # So that the clock of file times ticks between an earlier command's report and the mark.
-    [[ -e $planrun_mark ]] || { command -p sleep 0.02 || :; : >"$planrun_mark" || :; }
+    [[ -e $planrun_mark ]] || planrun_make_mark || :
   fi
 }
 
 # The exit code of a pipe is its first command's only if the others passed.
 planrun_after_failure() {
   [[ ${*:2} != *[1-9]* ]] || planrun_unmark
+}
+
+# Waits for the clock of file times to tick, so that an earlier command's report is older than the mark.
+planrun_make_mark() {
+  local tries=100
+  : >"$planrun_mark.before"
+  while command -p sleep 0.02; : >"$planrun_mark"; [[ ! $planrun_mark -nt $planrun_mark.before ]] && ((tries--)); do :; done
 }
 
 planrun_unmark() {

@@ -273,8 +273,16 @@ function Get-PlanrunLastCommand($ast) {
     if (-not $functions -or $functions -notcontains $last.PipelineElements[0].GetCommandName()) { $last }
 }
 
-# The wait lets the clock of file times tick between an earlier command's report and the mark.
-function Set-PlanrunMark { [Threading.Thread]::Sleep(20); [IO.File]::WriteAllText($env:PLANRUN_MARK, '') }
+# Waits for the clock of file times to tick, so that an earlier command's report is older than the mark.
+function Set-PlanrunMark {
+    [IO.File]::WriteAllText($env:PLANRUN_MARK, '')
+    $before = [IO.File]::GetLastWriteTimeUtc($env:PLANRUN_MARK)
+    foreach ($attempt in 1..100) {
+        [Threading.Thread]::Sleep(20)
+        [IO.File]::WriteAllText($env:PLANRUN_MARK, '.')
+        if ([IO.File]::GetLastWriteTimeUtc($env:PLANRUN_MARK) -gt $before) { break }
+    }
+}
 
 # The script with its checks, each on the line of its statement.
 function Add-PlanrunChecks($ast) {

@@ -14,6 +14,7 @@ from pathlib import Path
 from planrun.engine.context import POLL_SECONDS, StepContext
 from planrun.engine.globs import paths_matching, paths_within
 from planrun.errors import StepError
+from planrun.host.files import next_file_time
 from planrun.steps.command.junit.aside import set_aside
 from planrun.steps.command.junit.reading import is_other_xml
 
@@ -40,6 +41,8 @@ class ReportFiles:
         if self._is_one_file():
             self._aside.enter_context(set_aside(step, Path(os.path.realpath(self._path))))
         self._before = set(self._versions().values())
+        if self._before:
+            next_file_time(step.scratch())  # or a report that is written again at once would look unchanged
 
     def written(self) -> list[tuple[Path, str]]:
         """Return the reports that are new or have changed, each with its name for messages. Call it once."""
