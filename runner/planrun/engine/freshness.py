@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import os
-import time
 from collections.abc import Iterator, Sequence
 from itertools import chain
 from pathlib import Path
@@ -12,6 +11,7 @@ from pathlib import Path
 from planrun.engine.context import StepContext
 from planrun.engine.globs import paths_matching, paths_within
 from planrun.host import WINDOWS
+from planrun.host.files import next_file_time
 
 
 class Freshness:
@@ -19,8 +19,9 @@ class Freshness:
 
     def __init__(self, step: StepContext, pattern: str) -> None:
         self._step = step
-        # A file server's clock may be behind ours, so whatever the command changes is fresh, whatever its time says.
+        # Whatever the command changes is fresh, whatever its time says.
         self._before = {_version(status) for _, status in self._statuses(paths_matching(pattern, step))}
+        self._began = next_file_time(step.scratch()) if self._before else 0
 
     def any_written(self, paths: Sequence[Path], *, by_this_step: bool = False) -> bool:
         """Return whether the run wrote one of these files, or something in one of these folders."""
@@ -31,11 +32,11 @@ class Freshness:
 
     def _is_of_the_run(self, path: Path, status: os.stat_result) -> bool:
         runtime = self._step.runtime
-        return (
-            status.st_ctime_ns >= runtime.first_file_time  # `cp -p` and `tar` set the mtime back, but not the ctime
-            or (WINDOWS and runtime.first_file_time <= status.st_mtime_ns <= time.time_ns())  # its ctime is creation
-            or (runtime.reuse and path.is_relative_to(runtime.lasting_dir))
-        )
+        if runtime.reuse and path.is_relative_to(runtime.lasting_dir):
+            return True
+        if WINDOWS:  # its ctime is the creation, and a copy may bring both times with it
+            return any(runtime.first_file_time <= at < self._began for at in (status.st_ctime_ns, status.st_mtime_ns))
+        return status.st_ctime_ns >= runtime.first_file_time  # `cp -p` and `tar` set the mtime back, but not the ctime
 
     def _statuses(self, paths: Sequence[Path]) -> Iterator[tuple[Path, os.stat_result]]:
         for path in chain(paths, paths_within(paths, self._step)):
