@@ -1,5 +1,6 @@
 """Loads the tox plugin from this checkout. Other projects get it by installing planrun, and need no such file."""
 
+import logging
 import os
 import sys
 from contextlib import suppress
@@ -14,8 +15,9 @@ SOURCE = str(Path(__file__).parent / "runner")
 sys.path.insert(0, SOURCE)
 os.environ["PYTHONPATH"] = SOURCE
 os.environ["TOX_DISABLED_EXTERNAL_PLUGINS"] = f"planrun,{os.environ.get('TOX_DISABLED_EXTERNAL_PLUGINS', '')}"
-# A tox that installs `requires` starts another, and would then log the whole environment, with its secrets.
+# A tox that installs `requires` starts another, and would log the environment and print the options, secrets included.
 ToxEnv._log_execute = lambda *arguments: None
+logging.getLogger("tox.tox_env.api").addFilter(lambda record: not record.getMessage().startswith("provision"))
 
 with suppress(ModuleNotFoundError):  # tox is about to install `requires`, and then starts again
     import planrun.pipeline.entries

@@ -1,8 +1,10 @@
+import sys
+
 import pytest
 
 from tests.support import ROOT
 
-FILES = ["noxfile.py", "plans/gpu.yaml", "schemas/plan.schema.json", "tox.ini"]
+FILES = ["noxfile.py", "plans/gpu.yaml", "schemas/plan.schema.json", "tox.ini", "toxfile.py"]
 
 
 def contents(folder):
@@ -29,6 +31,28 @@ def test_it_overwrites_nothing_and_says_what_to_add(project):
     assert contents(project.folder) == dict.fromkeys(FILES, "mine")
     assert 'register_plans("plans")' in outcome.stdout
     assert "planrun_plans = plans" in outcome.stdout
+
+
+def test_an_earlier_project_gets_the_toxfile_or_its_lines(project):
+    project.write("tox.ini", "[tox]\nplanrun_plans = plans\nrequires = planrun @ git+https://example.com/planrun")
+    assert "wrote toxfile.py" in project.planrun("init").stdout
+    assert "tox_on_install" not in project.planrun("init").stdout
+    project.write("toxfile.py", "# mine")
+    assert "tox_on_install" in project.planrun("init").stdout
+    assert (project.folder / "toxfile.py").read_text() == "# mine"
+
+
+@pytest.mark.slow
+def test_the_tox_that_installs_planrun_neither_prints_nor_logs_a_secret(project):
+    assert project.planrun("init").code == 0
+    project.write("plans/gpu.yaml", "secrets: [OWN]\nvars: {hf_token: ''}\nchecks: [{run: echo}]")
+    project.launcher = [sys.executable, "-m", "tox"]
+    del project.env["PYTHONPATH"]
+    for _ in ("installs", "reuses"):
+        options = ["-e", "gpu", "--", "--backend", "cpu", "--var", "hf_token=sesame-var"]
+        outcome = project.planrun(*options, env={"OWN": "sesame-env"})
+        assert outcome.code == 0 and "automatically provisioned" in outcome.text, outcome
+        assert "sesame" not in outcome.text + "".join(log.read_text() for log in project.folder.rglob("*.log"))
 
 
 def test_it_does_not_write_through_a_link(project):

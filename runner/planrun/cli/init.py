@@ -1,4 +1,4 @@
-"""Write a first plan, its schema for editors, a noxfile and a tox.ini. Nothing is overwritten."""
+"""Write a first plan, its schema for editors, and the files for nox and tox. Nothing is overwritten."""
 
 from __future__ import annotations
 
@@ -52,6 +52,22 @@ min_version = 4.31
 planrun_plans = plans
 """
 
+TOXFILE = """\
+# A tox that lacks planrun installs it and starts another tox. This keeps secrets out of the first one's output:
+# it would print the options after `--`, and log the whole environment.
+import logging
+
+from tox.plugin import impl
+
+logging.getLogger("tox.tox_env.api").addFilter(lambda record: not record.getMessage().startswith("provision"))
+
+
+@impl
+def tox_on_install(tox_env):
+    if tox_env.name == tox_env.core["provision_tox_env"]:
+        tox_env._log_execute = lambda *arguments: None
+"""
+
 
 class Outcome(NamedTuple):
     path: Path
@@ -66,7 +82,10 @@ def init(folder: Path) -> Iterator[Outcome]:
     path, written = _create(folder / "noxfile.py", NOXFILE)
     is_missing = not written and "register_plans" not in _text(path)
     yield Outcome(path, written, f"add these lines to it:\n{NOXFILE}" if is_missing else "")
-    yield _for_tox(folder)
+    yield (for_tox := _for_tox(folder))
+    if "planrun @" in _text(for_tox.path):
+        path, written = _create(folder / "toxfile.py", TOXFILE)
+        yield Outcome(path, written, "" if "_log_execute" in _text(path) else f"add these lines to it:\n{TOXFILE}")
 
 
 def origin() -> str:
