@@ -33,8 +33,9 @@ def test_it_overwrites_nothing_and_says_what_to_add(project):
     assert "planrun_plans = plans" in outcome.stdout
 
 
-def test_an_earlier_project_gets_the_toxfile_or_its_lines(project):
-    project.write("tox.ini", "[tox]\nplanrun_plans = plans\nrequires = planrun @ git+https://example.com/planrun")
+@pytest.mark.parametrize("name", ["planrun @ ", "planrun@", "planrun[tox] @ "])
+def test_an_earlier_project_gets_the_toxfile_or_its_lines(project, name):
+    project.write("tox.ini", f"[tox]\nplanrun_plans = plans\nrequires = {name}git+https://example.com/planrun")
     assert "wrote toxfile.py" in project.planrun("init").stdout
     assert "tox_on_install" not in project.planrun("init").stdout
     project.write("toxfile.py", "# mine")

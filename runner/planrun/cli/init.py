@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import json
+import re
 import textwrap
 from collections.abc import Iterator
 from importlib.metadata import distributions
@@ -83,7 +84,7 @@ def init(folder: Path) -> Iterator[Outcome]:
     is_missing = not written and "register_plans" not in _text(path)
     yield Outcome(path, written, f"add these lines to it:\n{NOXFILE}" if is_missing else "")
     yield (for_tox := _for_tox(folder))
-    if "planrun @" in _text(for_tox.path):
+    if re.search(r"planrun(\[.*\])?\s*@", _text(for_tox.path)):  # a requirement, with or without extras
         path, written = _create(folder / "toxfile.py", TOXFILE)
         yield Outcome(path, written, "" if "_log_execute" in _text(path) else f"add these lines to it:\n{TOXFILE}")
 
