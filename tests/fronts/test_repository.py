@@ -6,6 +6,7 @@ import shlex
 import sys
 
 import nox.project
+import pytest
 import yaml
 
 from planrun.host import OS_NAME
@@ -48,6 +49,15 @@ def test_tox_runs_the_checkouts_plans(tmp_path):
     shown = run_here("tox", "--workdir", tmp_path, "-e", "linux", "--", "--backend", "cpu", "--dry-run")
     assert "add-one-jit" in shown
     assert not list(tmp_path.rglob("*.log"))  # a tox that installs `requires` would log the environment
+
+
+@pytest.mark.slow
+def test_the_tox_that_installs_the_dependencies_neither_prints_nor_logs_its_options(tmp_path):
+    lacking = ["--override", "tox.requires+=cowsay"]  # or this tox would need no other
+    shown = run_here("tox", "--workdir", tmp_path, *lacking, "-e", "linux", "--", "--backend", "cpu", "--dry-run")
+    assert "automatically provisioned" in shown and "add-one-jit" in shown
+    assert "--dry-run" not in shown
+    assert not list(tmp_path.rglob("*.log"))
 
 
 def test_the_pre_commit_hook_goes_red_for_a_broken_plan(project):

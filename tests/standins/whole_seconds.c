@@ -14,3 +14,8 @@ TRUNCATED(stat, (const char* path, struct stat* status), (path, status))
 TRUNCATED(stat64, (const char* path, struct stat64* status), (path, status))
 TRUNCATED(lstat64, (const char* path, struct stat64* status), (path, status))
 TRUNCATED(fstat64, (int file, struct stat64* status), (file, status))
+
+// The same, for programs built against a glibc older than 2.33, such as .NET.
+int __xstat64(int version, const char* path, struct stat64* status) { return stat64(path, status); }
+int __lxstat64(int version, const char* path, struct stat64* status) { return lstat64(path, status); }
+int __fxstat64(int version, int file, struct stat64* status) { return fstat64(file, status); }

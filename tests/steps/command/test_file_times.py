@@ -10,6 +10,7 @@ import time
 import pytest
 
 import planrun
+from tests.host.support import pwsh
 from tests.support import ROOT, need
 
 FRESHNESS = {
@@ -19,14 +20,14 @@ FRESHNESS = {
     ],
 }
 SUITE = '<testsuite><testcase name="fp8"><failure/></testcase><testcase name="ok"/></testsuite>'
+COPY = "cp suite.in REPORT"
 SCRIPTS = {
-    "bash-last": ("run", "sh -c 'cp suite.in REPORT; exit 1'"),
-    "bash-then-fails": ("run", "cp suite.in REPORT\nfalse"),
-    "python-last": (
-        "python",
-        "import subprocess\nsubprocess.run('cp suite.in REPORT; exit 1', shell=True, check=True)",
-    ),
-    "python-then-fails": ("python", "import shutil\nshutil.copy('suite.in', 'REPORT')\nraise SystemExit(1)"),
+    "bash-last": {"run": f"sh -c '{COPY}; exit 1'"},
+    "bash-then-fails": {"run": f"{COPY}\nfalse"},
+    "pwsh-last": {"run": f"sh -c '{COPY}; exit 1'", "shell": "pwsh"},
+    "pwsh-then-fails": {"run": f"{COPY}\nsh -c 'exit 1'", "shell": "pwsh"},
+    "python-last": {"python": f"import subprocess\nsubprocess.run('{COPY}; exit 1', shell=True, check=True)"},
+    "python-then-fails": {"python": "import shutil\nshutil.copy('suite.in', 'REPORT')\nraise SystemExit(1)"},
 }
 
 
@@ -62,12 +63,14 @@ def test_a_file_from_the_second_in_which_the_run_began_is_stale(on_whole_seconds
 
 def test_a_report_from_the_same_second_excuses_no_later_command(on_whole_seconds):
     on_whole_seconds.write("suite.in", SUITE)
+    on_whole_seconds.env["PATH"] += f":{os.path.dirname(pwsh())}"
     steps = [
-        {"id": name, kind: script.replace("REPORT", f"{name}.xml"), "junit": {"path": f"{name}.xml", "xfail": "fp8"}}
-        for name, (kind, script) in SCRIPTS.items()
+        {"id": name, "junit": {"path": f"{name}.xml", "xfail": "fp8"}}
+        | {key: text.replace("REPORT", f"{name}.xml") for key, text in script.items()}
+        for name, script in SCRIPTS.items()
     ]
-    outcome = on_whole_seconds.run(json.dumps({"checks": steps}), "--use-python", sys.executable, "-j", "4")
-    assert sorted(outcome.red) == ["bash-then-fails", "python-then-fails"]
+    outcome = on_whole_seconds.run(json.dumps({"checks": steps}), "--use-python", sys.executable, "-j", "6")
+    assert sorted(outcome.red) == ["bash-then-fails", "pwsh-then-fails", "python-then-fails"]
     assert all("which ends a script" in outcome.steps[name]["message"] for name in outcome.red)
 
 
