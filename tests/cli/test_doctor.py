@@ -6,7 +6,7 @@ import site
 import pytest
 
 from benchmarks.doctor import link_venv
-from tests.diagnosis.findings.environments import Venv, fault
+from tests.doctor.environments import Venv, fault
 from tests.support import ROOT
 
 ONE_CHECK = ("--out", "out", "--backend", "cpu", "-k", "requirements")

@@ -11,7 +11,7 @@ from planrun.engine.baseline import Baseline, figures_of
 from planrun.errors import StepFailed
 from planrun.results import HIGHER, LOWER, percent_worse
 from tests.analysis.merge.samples import report, step
-from tests.steps.gpu.running import assert_ended
+from tests.steps.checks.running import assert_ended
 
 PLAN = """
 vars: {value: 100}

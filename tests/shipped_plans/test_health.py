@@ -1,4 +1,4 @@
-"""The `health` plan as a whole. Its tests go red in tests/steps/gpu/health/."""
+"""The `health` plan as a whole. Its tests go red in tests/steps/health/."""
 
 import sys
 
@@ -6,7 +6,7 @@ import pytest
 
 from tests.standins.cuda_index import without_toolkits
 from tests.standins.rack import Rack
-from tests.steps.gpu.running import assert_ended
+from tests.steps.checks.running import assert_ended
 
 pytestmark = pytest.mark.slow
 ON_CPU = ["--backend", "cpu", "--use-python", sys.executable, "--out", "out"]

@@ -8,7 +8,7 @@ import pytest
 from tests.shipped_plans.outcomes import the_red_line
 from tests.standins import xpu_index
 from tests.standins.machine import write_script
-from tests.steps.gpu.running import assert_ended
+from tests.steps.checks.running import assert_ended
 from tests.support import WINDOWS
 
 pytestmark = pytest.mark.slow

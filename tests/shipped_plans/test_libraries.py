@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from tests.standins.rack import Rack
-from tests.steps.gpu.running import assert_ended, need_host_compiler
+from tests.steps.checks.running import assert_ended, need_host_compiler
 
 pytestmark = pytest.mark.slow
 AREAS = {"matmul", "conv", "norm", "attention", "linalg", "fft", "reduce", "index", "random", "compile", "train"}

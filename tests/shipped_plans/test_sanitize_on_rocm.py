@@ -1,6 +1,6 @@
 import pytest
 
-from tests.steps.gpu.running import assert_ended
+from tests.steps.checks.running import assert_ended
 from tests.support import WINDOWS
 
 PLAN = """

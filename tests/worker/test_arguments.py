@@ -7,10 +7,10 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from planrun.worker.checking.arguments import Argument, make_arguments, poison_for
-from planrun.worker.checking.mismatch import Tolerance, find_mismatch
-from planrun.worker.checking.placement import GuardedTensor
-from planrun.worker.launch.signature import Parameter, fit
+from planrun.worker.arguments import Argument, make_arguments, poison_for
+from planrun.worker.checks.mismatch import Tolerance, find_mismatch
+from planrun.worker.checks.placement import GuardedTensor
+from planrun.worker.emulator.signature import Parameter, fit
 from planrun.worker.protocol import TaskError
 
 DTYPES = [

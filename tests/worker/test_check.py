@@ -6,11 +6,11 @@ import pytest
 import torch
 from torch.nn import functional
 
-from planrun.worker.checking.check import Check
-from planrun.worker.checking.reference import Reference
+from planrun.worker.checks.check import Check
+from planrun.worker.checks.reference import Reference
 from planrun.worker.protocol import TaskError, TaskFailed
 from tests.standins.gpu_clock import GpuClock
-from tests.steps.gpu.running import make_task
+from tests.steps.checks.running import make_task
 
 FP8 = ["float8_e4m3fn", "float8_e5m2", "float8_e4m3fnuz", "float8_e5m2fnuz"]
 STRIDED = {

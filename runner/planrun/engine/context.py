@@ -58,6 +58,13 @@ class StepView:
         """Make a path absolute, given as the plan wrote it."""
         return Path(os.path.abspath(self.plan_dir / os.path.expanduser(written)))
 
+    def require_file(self, written: str | Path) -> Path:
+        """Return the absolute path of a file, or end the step with an error if it is none."""
+        path = self.path(str(written))
+        if not path.is_file():
+            raise StepError(f"{path} is not a file" if path.exists() else f"{path} does not exist")
+        return path
+
     def require_python(self) -> str:
         if self.python is None:
             raise StepError(

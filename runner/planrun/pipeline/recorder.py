@@ -247,7 +247,7 @@ class Recorder:
         """Give what is wrong with a failed step's environment, as far as it bears on the failure."""
         if not step.evidence or not step.context or step.result.kind == "examine":  # which has said that already
             return []
-        from planrun.diagnosis.findings.hints import hints_for  # a green run does not pay for it
+        from planrun.doctor.hints import hints_for  # a green run does not pay for it
 
         return hints_for(step.context, step.evidence)
 

@@ -16,24 +16,12 @@ ENTRY_POINT_GROUP = "planrun.steps"
 # A static table, since a checkout that nox puts on sys.path has no entry points. Each module has a KIND.
 _FAMILIES = {
     "command": ("run", "python", "probe"),
-    "environment": ("venv", "pip", "set_env", "activate", "vcvars", "examine"),
-    "gpu": (
-        "gpu_access",
-        "prerequisites",
-        "torch",
-        "rocm_sdk",
-        "hiprtc_alias",
-        "cuda_build",
-        "cuda_toolkit",
-        "kernel",
-        "extension",
-        "function",
-        "compile",
-        "hipify",
-        "aoti",
-        "health",
-        "siblings",
-    ),
+    "environment": ("venv", "pip", "set_env", "activate", "vcvars", "examine", "gpu_access", "prerequisites"),
+    "checks": ("torch", "kernel", "extension", "function"),
+    "health": ("health", "siblings"),
+    "multiarch": ("compile", "hipify", "aoti"),
+    "rocm": ("rocm_sdk", "hiprtc_alias"),
+    "cuda": ("cuda_build", "cuda_toolkit"),
 }
 BUILT_IN = {name: f"{__name__}.{family}.{name}" for family, names in _FAMILIES.items() for name in names}
 

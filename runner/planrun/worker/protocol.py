@@ -1,4 +1,8 @@
-"""A task's input and its verdict. A task is a module of tasks/ with `run(task) -> Passed`."""
+"""A task's input and its verdict.
+
+A task is a function `(task) -> Passed`. "checks.kernel" names the `run` of checks/kernel.py, and
+"rocm.rocm_sdk:finish_tree" names another function of its module.
+"""
 
 from __future__ import annotations
 
@@ -141,7 +145,7 @@ def _write_json(path: str, value: Any) -> None:
 
 def _attempt(task: Task) -> dict[str, Any]:
     try:
-        passed: Passed = _import_task(task.name).run(task)
+        passed: Passed = _import_task(task.name)(task)
         _finish_gpu_work(task.backend)
     except NotPassed as verdict:
         return verdict.result
@@ -158,9 +162,10 @@ def _attempt(task: Task) -> dict[str, Any]:
 
 def _import_task(name: str) -> Any:
     """Import a task, and with it torch. Collecting among torch's objects, now and at exit, would take a second."""
+    module, _, function = name.partition(":")
     gc.disable()
     try:
-        return importlib.import_module(f"{__package__}.tasks.{name}")
+        return getattr(importlib.import_module(f"{__package__}.{module}"), function or "run")
     finally:
         gc.freeze()
         gc.enable()

@@ -1,5 +1,5 @@
 """Checks forked from one import of torch behave as fresh processes would. A tiny module plays torch's part here,
-so that it can count its imports and misbehave; tests/steps/gpu forks the real one."""
+so that it can count its imports and misbehave; tests/steps/checks forks the real one."""
 
 import contextlib
 import json

@@ -16,7 +16,7 @@ from planrun.plan.schema import VAR_NAMES
 from planrun.steps.command.metrics import METRIC, Metric
 from planrun.steps.command.patterns import holds_for_any_text
 from planrun.steps.command.watch import Search, ValueSearch, Watch
-from planrun.steps.gpu.device_code import DEVICE_CODE, verify_device_code
+from planrun.steps.multiarch.device_code import DEVICE_CODE, verify_device_code
 
 # An empty text or pattern would be found in any output.
 _TEXT = {"type": "string", "minLength": 1}

@@ -6,10 +6,10 @@ import textwrap
 from collections.abc import Sequence
 from pathlib import Path
 
-from planrun.diagnosis.findings.bug_report import bug_report
-from planrun.diagnosis.findings.examination import Examination
-from planrun.diagnosis.findings.finding import Finding, Severity
-from planrun.diagnosis.findings.subjects import SUBJECTS
+from planrun.doctor.bug_report import bug_report
+from planrun.doctor.examination import Examination
+from planrun.doctor.finding import Finding, Severity
+from planrun.doctor.subjects import SUBJECTS
 from planrun.engine.context import StepContext, StepView
 from planrun.engine.kinds import StepKind
 from planrun.errors import CommandFailed, StepFailed, StepSkipped

@@ -1,1 +1,0 @@
-"""What is wrong with an environment, found by looking at it. `subjects.py` lists the modules that look."""

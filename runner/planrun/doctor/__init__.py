@@ -1,0 +1,1 @@
+"""What is wrong with an environment, found by looking at it. subjects/ has the modules that look."""

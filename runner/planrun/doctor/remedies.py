@@ -1,0 +1,120 @@
+"""Commands that mend the examined environment, in backquotes and ready to paste."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Sequence
+from pathlib import Path
+
+from packaging.utils import canonicalize_name
+
+from planrun.backends import Backend, backend_of_build
+from planrun.doctor.examination import Examination
+from planrun.host.environment import venv_python
+from planrun.host.process.base import show_command
+from planrun.packages.installed import Distribution
+
+BESIDE_TORCH = ("torchvision", "torchaudio", "torchcodec", "torchao", "xformers")  # on its indexes, and built for it
+
+
+def install(examination: Examination, *arguments: str) -> str:
+    return _pip(examination, "install", *arguments)
+
+
+def uninstall(examination: Examination, *names: str) -> str:
+    return _pip(examination, "uninstall", *names)
+
+
+def reinstall(examination: Examination, distribution: Distribution) -> str:
+    """Give the command that installs a distribution anew, and leaves the others alone."""
+    if distribution.project:
+        return rebuild(examination, distribution)
+    if distribution.installer == "conda":
+        return _conda(examination, distribution.name)
+    from_index = [f"{distribution.name}=={distribution.version}", *index_options(examination, distribution)]
+    return install(
+        examination, "--force-reinstall", "--no-deps", *([distribution.url] if distribution.url else from_index)
+    )
+
+
+def rebuild(examination: Examination, distribution: Distribution) -> str:
+    """Give the command that compiles a distribution against the installed torch."""
+    options = ("--force-reinstall", "--no-deps", "--no-cache-dir", "--no-build-isolation")
+    if distribution.project:
+        return install(examination, *options, "-e", str(distribution.project))
+    if distribution.url and not distribution.url.endswith(".whl"):
+        return install(examination, *options, distribution.url)
+    return install(examination, *options, "--no-binary", distribution.name, distribution.name)
+
+
+def install_torch(examination: Examination, backend: Backend) -> str:
+    """Give the command that installs a backend's stable torch."""
+    archs = [arch for arch in examination.archs if backend.parse_arch(arch)] or [""]
+    extras, os_name, versions = backend.extras_for(archs), examination.step.os, examination.machine.versions
+    build = backend.build_for(archs, versions, os_name) or backend.build_for([""], {}, os_name)
+    index = backend.torch_index.format(build=build)
+    return install(examination, f"torch[{extras}]" if extras else "torch", "--index-url", index)
+
+
+def refit(examination: Examination, package: Distribution) -> str:
+    """Say how to get a package that suits the installed torch, which stays as it is."""
+    if package.name in BESIDE_TORCH and not package.project:
+        return f"Run {uninstall(examination, package.name)}, then {install_beside_torch(examination, package.name)}."
+    if package.native_files:
+        return f"Take a wheel that was made for this torch, or build one: {rebuild(examination, package)}."
+    upgrade = install_keeping_torch(examination, "--upgrade", package.name)
+    return f"Take a release that accepts this torch: {upgrade}."
+
+
+def install_beside_torch(examination: Examination, *names: str) -> str:
+    """Give the command that installs these, and what torch requires, from torch's own index."""
+    torch = examination.installed.get("torch")
+    if torch and torch.installer == "conda":  # PyPI's are built for PyPI's torch
+        return _conda(examination, *(names or ["torch"]))
+    return install_keeping_torch(examination, *names, index=index_options(examination, torch) if torch else ())
+
+
+def install_keeping_torch(examination: Examination, *arguments: str, index: Sequence[str] = ()) -> str:
+    """Give the command that installs these, and fails rather than replace torch with PyPI's."""
+    torch = examination.installed.get("torch")
+    return install(examination, *arguments, *([f"torch=={torch.version}"] if torch else []), *index)
+
+
+def index_options(examination: Examination, distribution: Distribution) -> list[str]:
+    """Name the index of a distribution that is published beside torch, and so may not be on PyPI."""
+    torch = examination.installed.get("torch")
+    # What torch pins is published with it. Of the rest, its index mirrors only some versions.
+    needs = examination.needs([torch] if torch else [])
+    pinned = {canonicalize_name(need.name) for _, need in needs if "==" in str(need.specifier)}
+    version = torch.version if torch and distribution.name in pinned else distribution.version
+    backend = backend_of_build(version)
+    index = backend.index_of(version) if backend else ""
+    return ["--index-url", index] if index else []
+
+
+def _conda(examination: Examination, *names: str) -> str:
+    prefix = str(Path(examination.python.scripts).parent)
+    packages = ("pytorch" if name == "torch" else name for name in names)
+    return f"`{show_command(['conda', 'install', '-p', prefix, '--force-reinstall', *packages])}`"
+
+
+def _pip(examination: Examination, verb: str, *arguments: str) -> str:
+    python, has_pip = examination.python.executable, "pip" in examination.installed
+    if not has_pip and (_is_made_by_uv(examination.python.venv) or examination.env.which("uv")):
+        return f"`{show_command(['uv', 'pip', verb, '--python', python, *arguments])}`"
+    if not examination.python.venv and any(
+        Path(each, "EXTERNALLY-MANAGED").exists() for each in examination.search_path
+    ):
+        if "torch" in examination.installed or verb == "uninstall":  # the user has chosen to install here
+            arguments = ("--break-system-packages", *arguments)
+        else:
+            inside = show_command([str(venv_python(Path(".venv"))), "-m", "pip", verb, *arguments])
+            return f"`{show_command([python, '-m', 'venv', '--system-site-packages', '.venv'])} && {inside}`"
+    command = show_command([python, "-m", "pip", verb, *(["-y"] if verb == "uninstall" else []), *arguments])
+    return f"`{command}`" if has_pip else f"`{show_command([python, '-m', 'ensurepip'])} && {command}`"
+
+
+def _is_made_by_uv(venv: str) -> bool:
+    with contextlib.suppress(OSError):
+        return b"\nuv = " in Path(venv, "pyvenv.cfg").read_bytes()
+    return False

@@ -1,0 +1,151 @@
+"""Packages that were built for another torch, or for another vendor's GPUs."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from planrun.backends import BACKENDS, backend_of_build
+from planrun.doctor.examination import Examination, is_triton, links_torch
+from planrun.doctor.finding import IMPORT_SYMPTOMS, LOADER_SYMPTOMS, Finding, Severity, Subject, any_of, import_errors
+from planrun.doctor.remedies import BESIDE_TORCH, install, install_beside_torch, refit, reinstall, uninstall
+from planrun.doctor.subjects.requirements import TRITON_ERRORS, frames_in, is_met, severity_for
+from planrun.doctor.trials import (
+    Refusal,
+    Torch,
+    Trial,
+    is_library,
+    package_trials,
+    require_torch,
+    severity_of,
+    torch_trial,
+)
+from planrun.packages.installed import Distribution
+from planrun.text import plural
+
+_TORCH_SYMBOL = re.compile(r"undefined symbol: (_Z[A-Z]*N?K?(3c10|2at|5torch|6caffe2)|aoti_torch_|torch_)")
+_NO_NUMPY = "Numpy is not available"
+_NO_OPERATOR = (
+    r"operator \w+::\S+ does not exist|No such operator|Could not run '(?!aten)\w+::|_OpNamespace' .*has no attribute"
+    r"|Couldn't load custom C\+\+ ops|compiled with different CUDA|Could not load this library"
+)
+
+
+class Misfit(NamedTuple):
+    """One way in which a package does not fit torch."""
+
+    message: str  # it follows the package's name
+    evidence: str
+    severity: Severity
+
+
+def examine(examination: Examination) -> Iterator[Finding]:
+    torch, trials = require_torch(examination), package_trials(examination)
+    for each in examination.suspects:
+        if finding := misfit_of(examination, torch, each, trials.get(each, Trial())):
+            yield finding
+    if (numpy := examination.installed.get("numpy")) and (error := torch_trial(examination).numpy_error):
+        is_too_new = bool(re.match(r"1\.|2\.[012]\.", torch.version))  # NumPy 2 needs torch 2.3
+        remedy = f"Run {install(examination, 'numpy<2') if is_too_new else reinstall(examination, numpy)}."
+        yield Finding(Severity.FAULT, f"{torch} cannot use {numpy}", error, remedy, _NO_NUMPY)
+
+
+def misfit_of(examination: Examination, torch: Torch, package: Distribution, trial: Trial) -> Finding | None:
+    """Give the gravest way in which a package does not fit torch."""
+    if is_triton(package):
+        return _triton_misfit(examination, torch, package)
+    misfits = [
+        *_by_requirement(examination, torch, package),
+        *_by_label(torch, package, trial),
+        *_by_links(examination, torch, package, trial),
+        *_by_symbols(examination, torch, package, trial),
+    ]
+    if not misfits:
+        return None
+    message, _, severity = min(misfits, key=lambda misfit: list(Severity).index(misfit.severity))
+    evidence = "\n".join(dict.fromkeys(misfit.evidence for misfit in misfits))
+    sign = f"{LOADER_SYMPTOMS}|{_NO_OPERATOR}|{import_errors(['torch'])}"
+    within = rf"{frames_in(package)}|\b{any_of(package.modules)}(::|\.\w*_C\b|\.cp)"
+    return Finding(severity, f"{package} {message}", evidence, refit(examination, package), sign, within)
+
+
+def lacks_torch_symbol(examination: Examination, package: Distribution, refusal: Refusal) -> bool:
+    """Tell whether a library was refused for a symbol that torch should have given it."""
+    linked = examination.links(package).get(refusal.file, [])
+    return bool(_TORCH_SYMBOL.search(refusal.error)) or ("WinError 127" in refusal.error and links_torch(linked))
+
+
+def _by_requirement(examination: Examination, torch: Torch, package: Distribution) -> Iterator[Misfit]:
+    installed = examination.installed.get("torch")
+    is_compiled = package.native_files or package.name in BESIDE_TORCH
+    for requirement in examination.requirements(package) if is_compiled else ():
+        if installed and requirement.name.lower() == "torch" and not is_met(requirement, installed):
+            message = f"requires torch{requirement.specifier}, but this is {torch}"
+            yield Misfit(message, f"{package.info} has: {requirement}", severity_for(examination, package))
+
+
+def _by_label(torch: Torch, package: Distribution, trial: Trial) -> Iterator[Misfit]:
+    """Read a version such as 0.28.0+cu130 or 2.8.3+cu12torch2.8."""
+    built_for, label = backend_of_build(package.version), package.version.partition("+")[2]
+    evidence = f"its version ends in +{label}"
+    if_broken = Severity.FAULT if trial.error else Severity.DOUBT
+    if built_for and built_for is not torch.backend:
+        message = f"is a {built_for.title} build, but {torch} is a {torch.backend.title} build"
+        yield Misfit(message, evidence, if_broken if built_for.emulated else Severity.FAULT)
+    elif built_for:
+        own, torchs = (
+            re.match(built_for.build_label, each.partition("+")[2]) for each in (package.version, torch.version)
+        )
+        if own and torchs and not torchs[0].startswith(own[0]):
+            yield Misfit(f"was built with {own[0]}, but {torch} with {torchs[0]}", evidence, if_broken)
+    if (named := re.search(r"torch(\d+\.\d+)", label)) and not torch.version.startswith(f"{named[1]}."):
+        yield Misfit(f"was built for torch {named[1]}, but this is {torch}", evidence, if_broken)
+
+
+def _by_links(examination: Examination, torch: Torch, package: Distribution, trial: Trial) -> Iterator[Misfit]:
+    """Tell the vendor by the libraries that a package links. One that has a build for each vendor fits any."""
+    linked = {
+        backend.name: f"{file} links {name}"
+        for file, names in examination.links(package).items()
+        for name in names
+        for backend in BACKENDS.values()
+        if is_library(name, (*backend.torch_libraries, *backend.runtime_libraries))
+    }
+    if not linked or torch.backend.name in linked:
+        return
+    severity = Severity.FAULT
+    if torch.backend.emulated and not trial.error:  # no GPU code is asked of it, and it may do without
+        judged = {severity_of(refusal, package, trial) for refusal in trial.refusals}
+        severity = Severity.DOUBT if judged - {Severity.FACT} else Severity.FACT
+    titles = " and ".join(BACKENDS[name].title for name in linked)
+    yield Misfit(
+        f"was built for {titles}, but {torch} is a {torch.backend.title} build", "\n".join(linked.values()), severity
+    )
+
+
+def _by_symbols(examination: Examination, torch: Torch, package: Distribution, trial: Trial) -> Iterator[Misfit]:
+    for refusal in trial.refusals:
+        if lacks_torch_symbol(examination, package, refusal):
+            yield Misfit(
+                f"was built for another torch than {torch.version}",
+                refusal.error,
+                severity_of(refusal, package, trial),
+            )
+
+
+def _triton_misfit(examination: Examination, torch: Torch, triton: Distribution) -> Finding | None:
+    backends = triton.folder / "triton" / "backends"
+    wanted = torch.backend.triton_backend
+    if not wanted or not backends.is_dir() or (backends / wanted).is_dir():
+        return None
+    message = f"{triton} cannot compile for {torch.backend.title}, which {torch} is built for"
+    remedy = f"Run {uninstall(examination, triton.name)}, then {install_beside_torch(examination)}."
+    return Finding(Severity.FAULT, message, f"there is no {backends / wanted}", remedy, TRITON_ERRORS)
+
+
+def summary(examination: Examination) -> str:
+    return f"{plural(len(examination.dependents), 'package')} on {require_torch(examination)}"
+
+
+SUBJECT = Subject(examine, summary, f"{LOADER_SYMPTOMS}|{_NO_OPERATOR}|{IMPORT_SYMPTOMS}|{TRITON_ERRORS}|{_NO_NUMPY}")

@@ -1,0 +1,58 @@
+"""Whether torch imports, and each package that depends on it."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+from planrun.backends import BACKENDS
+from planrun.doctor.examination import Examination
+from planrun.doctor.finding import NO_GPU, Failure, Finding, Severity, Subject
+from planrun.doctor.remedies import reinstall
+from planrun.doctor.subjects import companions, files, libraries, requirements, shadowing
+from planrun.doctor.trials import Trial, is_library, last_line, main_modules, package_trials, require_torch, torch_trial
+from planrun.packages.installed import Distribution
+
+_CAUSES = (shadowing.SUBJECT, companions.SUBJECT, requirements.SUBJECT, files.SUBJECT, libraries.SUBJECT)
+_TRACEBACK_LINES = 12
+_STACK_DUMP = re.compile(r"Fatal Python error|Windows fatal exception|Timeout \(")
+
+
+def examine(examination: Examination) -> Iterator[Finding]:
+    torch = require_torch(examination)
+    if not torch.imports:
+        yield _broken(examination, str(torch), examination.installed.get("torch"), torch_trial(examination))
+    for package, trial in package_trials(examination).items():
+        if trial.error:
+            yield _broken(examination, str(package), package, trial)
+
+
+def _broken(examination: Examination, title: str, package: Distribution | None, trial: Trial) -> Finding:
+    failure = Failure(trial.error)
+    message = f"{title} cannot be imported: {last_line(trial.error)}"
+    lines = trial.error.splitlines()
+    # The stack of a crash or a hang has its innermost frame first.
+    start = next((place for place, line in enumerate(lines) if _STACK_DUMP.match(line)), len(lines) - _TRACEBACK_LINES)
+    evidence = "\n".join(lines[max(0, start) :][:_TRACEBACK_LINES])
+    drivers = [stem for backend in BACKENDS.values() for stem in backend.driver_libraries]
+    lacks_driver = any(
+        is_library(name, drivers) and name in trial.error for each in trial.refusals for name in each.missing
+    )
+    if examination.backend.emulated and (lacks_driver or failure.line_with(f"{NO_GPU}|0 active drivers")):
+        return Finding(Severity.DOUBT, message, evidence, "It wants a GPU. Examine it on a machine that has one.")
+    for subject in _CAUSES:
+        for cause in examination.findings(subject):
+            if failure.sign_of(cause):
+                return Finding(Severity.FAULT, message, f"because {cause.message}", cause.remedy)
+    remedy = f"If the traceback names no other cause, run {reinstall(examination, package)}." if package else ""
+    return Finding(Severity.FAULT, message, evidence, remedy, output=trial.error)
+
+
+def summary(examination: Examination) -> str:
+    sound = {each: trial for each, trial in package_trials(examination).items() if not trial.error}
+    untried = [each.name for each, trial in sound.items() if set(main_modules(each)).isdisjoint(trial.imported)]
+    tried = ", ".join(["torch", *(each.name for each in sound if each.name not in untried)])
+    return f"{tried}; no module to try is known of {', '.join(untried)}" if untried else tried
+
+
+SUBJECT = Subject(examine, summary, per_step=True)

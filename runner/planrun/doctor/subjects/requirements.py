@@ -1,0 +1,110 @@
+"""Requirements that are not met, and metadata that cannot be read."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+from packaging.version import InvalidVersion, Version
+
+from planrun.doctor.examination import Examination, is_triton
+from planrun.doctor.finding import IMPORT_SYMPTOMS, Finding, Severity, Subject, any_of, import_errors
+from planrun.doctor.remedies import (
+    BESIDE_TORCH,
+    index_options,
+    install,
+    install_beside_torch,
+    install_keeping_torch,
+    install_torch,
+    refit,
+    uninstall,
+)
+from planrun.packages.installed import Distribution
+from planrun.text import plural
+
+_OTHER_INSTALLERS = ("conda", "debian", "dpkg", "rpm")
+TRITON_ERRORS = r"PTX codegen error|0 active drivers"  # of a Triton for another vendor
+
+
+def examine(examination: Examination) -> Iterator[Finding]:
+    for info in examination.unreadable:
+        remedy = f"Delete {info}, and install that package again."
+        yield Finding(
+            Severity.DOUBT, f"{info.name} is damaged, or left from an install that was cut short", str(info), remedy
+        )
+    for owner, requirement in examination.needs(sorted(examination.installed.values(), key=str)):
+        found = examination.installed.get(canonicalize_name(requirement.name))
+        if not is_met(requirement, found):
+            yield _unmet(examination, owner, requirement, found)
+
+
+def is_met(requirement: Requirement, found: Distribution | None) -> bool:
+    try:
+        return found is not None and requirement.specifier.contains(Version(found.version), prereleases=True)
+    except InvalidVersion:  # as some of Debian's are; nothing can be said of it
+        return True
+
+
+def severity_for(examination: Examination, owner: Distribution) -> Severity:
+    """Judge an unmet requirement. conda and the system's packages go by lists of their own, and not by this one."""
+    installer = owner.installer
+    in_conda = Path(examination.python.scripts).with_name("conda-meta").is_dir()
+    is_systems = owner.folder.as_posix().startswith(("/usr/lib", "/nix/store/"))
+    is_others = installer in _OTHER_INSTALLERS or (not installer and (in_conda or is_systems))
+    return Severity.DOUBT if is_others else Severity.FAULT
+
+
+def frames_in(distribution: Distribution) -> str:
+    """Give a pattern for the path of any of a distribution's sources."""
+    return rf"[/\\]{any_of(name.rpartition('.')[2] for name in distribution.modules)}([/\\]|\.py)"
+
+
+def _unmet(
+    examination: Examination, owner: Distribution, requirement: Requirement, found: Distribution | None
+) -> Finding:
+    name = canonicalize_name(requirement.name)
+    extras = f"[{','.join(sorted(requirement.extras))}]" if requirement.extras else ""
+    wanted = f"{requirement.name}{extras}{f' @ {requirement.url}' if requirement.url else requirement.specifier}"
+    if owner in examination.core:
+        command = install(examination, wanted, *index_options(examination, owner))
+    elif name in BESIDE_TORCH and not requirement.url:
+        command = install_beside_torch(examination, wanted)
+    else:
+        command = install_keeping_torch(examination, wanted)
+    # Packages that check their requirements as they are imported quote them.
+    sign = rf"(Error|NotFound): .*\b{re.escape(requirement.name)}\b.* (is required|was not found)"
+    if found:
+        state, sign = f"{found} is installed", f"{sign}|{import_errors(found.modules)}"
+    else:
+        state = "it is not installed"
+        sign += rf"|No module named '(?i:{re.escape(name.replace('-', '_'))}|{re.escape(name.removeprefix('py'))})'"
+    within = frames_in(owner) if found else ""
+    tritons = [each for each in examination.installed.values() if is_triton(each)]
+    if "triton" in name and owner.name == "torch" and tritons:
+        sign, within = import_errors(["triton"]), ""
+        if not found:
+            sign += f"|{TRITON_ERRORS}"
+            state = f"{tritons[0]}, another vendor's or release's, is installed in its place"
+            command = f"{uninstall(examination, tritons[0].name)}, then {command}"
+    remedy = f"Run {command}."
+    if found and owner not in examination.core:
+        remedy += f" If that conflicts with another package, take another release of {owner.name}."
+    if name == "torch" and found:  # PyPI's torch would take the place of the one for this GPU
+        remedy = refit(examination, owner)
+    elif name == "torch":  # no sign, since an isolated build lacks torch wherever it is installed
+        remedy, sign = f"Run {install_torch(examination, examination.backend)}.", ""
+    message = f"{owner} requires {wanted}, but {state}"
+    evidence = f"{owner.info} has: {requirement}"
+    return Finding(severity_for(examination, owner), message, evidence, remedy, sign, within)
+
+
+def summary(examination: Examination) -> str:
+    return f"{plural(len(examination.installed), 'package')} in {examination.python.executable}"
+
+
+SUBJECT = Subject(
+    examine, summary, rf"{IMPORT_SYMPTOMS}|{TRITON_ERRORS}|(Error|NotFound): .* (is required|was not found)"
+)

@@ -1,0 +1,113 @@
+"""What extensions, Triton and torch.compile build with. torch runs without it, so nothing here is a fault."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from planrun.backends import sysfs
+from planrun.backends.base import Toolkit
+from planrun.doctor.examination import Examination
+from planrun.doctor.finding import Finding, Severity, Subject
+from planrun.doctor.trials import Torch, find_torch
+from planrun.host import WINDOWS
+from planrun.host.process.base import show_command
+from planrun.host.toolchain import NO_MSVC, Lack, compiler_lacks, header_lacks, remedy_for
+
+_NO_COMPILER = (
+    r"InvalidCxxCompiler|Failed to find C compiler|Visual C\+\+ .* is required|cannot execute .cc1plus"
+    r"|\b[cg]\+\+: (command )?not found|No such file or directory: '[cg]\+\+'|'which', '[cg]\+\+'"
+)
+# Triton hides its compiler's output, and shows only the command.
+_NO_HEADERS = r"Python\.h.*(No such file|not found)|CalledProcessError.*(cuda|hip)_utils\.c"
+_ABSENT = r"No such file|not found|missing and no known rule|does not exist"
+_OTHER_VERSION = r"detected CUDA version .* mismatches"
+
+
+def examine(examination: Examination) -> Iterator[Finding]:
+    for lack in _compiler(examination):
+        yield _lacking(lack, _NO_COMPILER)
+    for lack in header_lacks(examination.python):
+        yield _lacking(lack, _NO_HEADERS)
+    if toolkit := examination.backend.toolkit:
+        yield from _roots(examination, toolkit)
+        torch = find_torch(examination)
+        if torch and torch.backend is examination.backend:
+            yield from _device_compiler(examination, toolkit, torch)
+
+
+def _compiler(examination: Examination) -> Iterator[Lack]:
+    if not WINDOWS:
+        env, folder = examination.env, examination.new_folder()
+        yield from compiler_lacks(env, folder, lambda command: examination.run(command).code == 0)
+    elif not examination.env.which("cl") and not examination.has_msvc():
+        yield NO_MSVC
+
+
+def _lacking(lack: Lack, sign: str) -> Finding:
+    evidence = "extensions, Triton and torch.compile need it"
+    return Finding(Severity.DOUBT, f"the machine lacks {lack.what}", evidence, remedy_for([lack]), sign)
+
+
+def _roots(examination: Examination, toolkit: Toolkit) -> Iterator[Finding]:
+    for name in toolkit.root_variables:
+        if (root := examination.env.get(name)) and not os.path.isdir(root):
+            message = f"{name} names a folder that does not exist"
+            yield Finding(Severity.DOUBT, message, f"{name}={root}", f"Correct or unset {name}.", _absent_in(root))
+    usual = sysfs.at(toolkit.usual_root)
+    if not WINDOWS and not usual.exists() and (others := sorted(usual.parent.glob(f"{usual.name}-[0-9]*"))):
+        remedy = (
+            f"Run `{show_command(['sudo', 'ln', '-sfn', str(others[-1]), str(usual)])}`, or correct the build's path."
+        )
+        message = f"there is no {usual}, only {', '.join(map(str, others))}"
+        yield Finding(Severity.FACT, message, "", remedy, _absent_in(f"/{toolkit.usual_root}"))
+
+
+def _absent_in(root: str) -> str:
+    return rf"(?m)^(?=.*{re.escape(root.rstrip(os.sep))}[/\\]).*({_ABSENT})"
+
+
+def _device_compiler(examination: Examination, toolkit: Toolkit, torch: Torch) -> Iterator[Finding]:
+    """Compare torch with the compiler that it would find."""
+    roots = [examination.env[name] for name in toolkit.root_variables if examination.env.get(name)]
+    places = [os.path.join(root, "bin", toolkit.compiler) for root in (*roots, str(sysfs.at(toolkit.usual_root)))]
+    places.insert(len(roots), toolkit.compiler)
+    if not (compiler := next(filter(None, map(examination.env.which, places)), None)):
+        return
+    wheel = examination.installed.get(toolkit.wheel)
+    if wheel and Path(compiler).parent == Path(examination.python.executable).parent:
+        # The wheels are numbered as the label of torch's version is, and not as its `toolkit`.
+        version, evidence = re.match(r"(\d+\.\d+)", wheel.version), f"it comes with {wheel}"
+        built_with = torch.version.partition("+")[2].removeprefix(torch.backend.name)
+    elif toolkit.wheel and _is_launcher(compiler, toolkit.wheel):
+        return
+    else:
+        version = re.search(toolkit.version_pattern, examination.run([compiler, "--version"]).output)
+        built_with, evidence = torch.toolkit, f"{toolkit.compiler} --version says: {version and version[0]}"
+    if version and built_with[:1].isdigit() and not f"{built_with}.".startswith(f"{version[1]}."):
+        yield Finding(
+            Severity.DOUBT,
+            f"{compiler} is of version {version[1]}, but {torch} was built with {built_with}",
+            evidence,
+            f"To build extensions, install the toolkit of that version and set {toolkit.root_variables[0]} to it.",
+            _OTHER_VERSION,
+        )
+
+
+def _is_launcher(program: str, wheel: str) -> bool:
+    """Tell whether a program is a script that imports the wheel's module. On Windows an .exe holds the script."""
+    try:
+        with open(program, "rb") as file:
+            return wheel.replace("-", "_").encode() in file.read(1 << 20)
+    except OSError:
+        return False
+
+
+SUBJECT = Subject(
+    examine,
+    lambda examination: "looked for a C++ compiler, Python.h and a device compiler of torch's version",
+    rf"{_NO_COMPILER}|{_NO_HEADERS}|{_OTHER_VERSION}|(?i:(rocm|cuda|hip)[^/\\\s]*[/\\].*({_ABSENT}))",
+    per_step=True,
+)

@@ -1,0 +1,99 @@
+"""`function`: evaluate a Python expression on the device, and compare what comes of it with a reference."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from planrun.backends import BACKENDS
+from planrun.engine.context import StepContext, StepView
+from planrun.engine.kinds import StepKind
+from planrun.errors import CommandFailed, StepFailed
+from planrun.plan.fields import SOURCE, field, record
+from planrun.steps.checks.comparison import RESULT, TIMED_BY, comparison_keys, comparison_problems, expression_problems
+from planrun.steps.checks.reproducer import reproducer
+from planrun.steps.checks.sanitize import keep_line_numbers, preview_sanitizers, run_check
+from planrun.steps.worker_process import preview_worker
+
+SCHEMA = record(
+    "Calls any Python function on the device, such as a Triton kernel's or one of torch's, and compares the outcome "
+    "with a reference. In `equals`, `result` names the call's value. With no `equals`, the reference is the same call "
+    "on the CPU in float64.",
+    {"call": "x @ x", "args": [{"name": "x", "shape": [67, 67], "fill": "randn"}]},
+    {
+        "file": field("string", "A Python file, whose names `call` and `equals` may use.", "my_triton.py", minLength=1),
+        "code": field("string", "The same as text, in place of `file`.", "from my_package import softmax", **SOURCE),
+        "call": field(
+            "string",
+            "An expression over `torch`, `math`, the arguments and those names.",
+            "softmax(x)",
+            minLength=1,
+            **SOURCE,
+        ),
+        "backward": field(
+            "boolean", "Also compare the gradient of each floating input with the reference's.", True, default=False
+        ),
+        **comparison_keys(["integer", "number", "boolean", "string"]),
+    },
+    required=["call"],
+)
+
+
+def check(value: Mapping[str, Any], options: Mapping[str, Any], os: str | None) -> Iterator[str]:
+    if "file" in value and "code" in value:
+        yield "a function takes `file` or `code`, not both"
+    has_source = "file" in value or "code" in value
+    arguments = value.get("args", ())
+    names = [argument["name"] for argument in arguments]
+    yield from expression_problems("`call`", value["call"], names, (), more_names=has_source)
+    yield from comparison_problems(value, returns=True, more_names=has_source)
+    if value.get("backward"):
+        if "equals" in value and RESULT not in value["equals"]:
+            yield f"`backward` takes the gradients of `{RESULT}`, so `equals` must name it"
+        if not any("fill" in each and "float" in each.get("dtype", "float32") for each in arguments):
+            yield "`backward` needs a floating tensor with a `fill` among the arguments"
+
+
+def run(step: StepContext) -> str:
+    step.require_python()
+    keep_line_numbers(step)
+    settings = {**step.value, "folder": str(step.plan_dir), "cache": str(step.work_dir / "compiled")}
+    if "file" in step.value:
+        path = step.require_file(step.value["file"])
+        settings.update(file=str(path), folder=str(path.parent))
+    try:
+        return run_check(step, "checks.function", settings)
+    except StepFailed as failure:
+        notes = step.scratch() / "noted.json"
+        # With `file` or `equals`, the fault is likelier the user's than the vendor's.
+        if step.value.keys() & {"file", "equals"} or not notes.exists():
+            raise
+        noted = json.loads(notes.read_text(encoding="utf-8"))
+        if noted.get("cannot_be_shown"):
+            raise
+        script = reproducer(step.value, BACKENDS[step.backend].torch_device, noted)
+        details = f"{failure.details}\n\n{script}".strip()
+        ending = CommandFailed(failure.message, details=details, observed=f"{failure.message}\n{failure.details}")
+        ending.remedy = failure.remedy
+        raise ending from None
+
+
+def preview(step: StepView) -> Iterator[str]:
+    source = f", with the names of {step.path(step.value['file'])}" if "file" in step.value else ""
+    yield f"# evaluate `{' '.join(step.value['call'].split())}`{source}"
+    yield preview_worker(step, "checks.function")
+    yield from preview_sanitizers(step)
+
+
+KIND = StepKind(
+    "function",
+    SCHEMA,
+    run,
+    check=check,
+    preview=preview,
+    outputs=(),
+    read_only=True,
+    uses_gpu=True,
+    alone_with=TIMED_BY,
+)

@@ -1,0 +1,186 @@
+"""`kernel`: compile a kernel just in time, launch it, and compare what it wrote with a reference."""
+
+from __future__ import annotations
+
+import math
+import re
+import shlex
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from planrun.backends import BACKENDS, Backend, backend_of
+from planrun.devicecode.compilers import commands, finding
+from planrun.engine.context import StepContext, StepView
+from planrun.engine.kinds import StepKind
+from planrun.errors import StepError, StepSkipped
+from planrun.plan.fields import Schema, field, mapping_of, one_or_more, record
+from planrun.steps.checks.comparison import TIMED_BY, comparison_keys, comparison_problems, size_schema
+from planrun.steps.checks.sanitize import preview_sanitizers, run_check
+from planrun.steps.environment.msvc import msvc_environment
+from planrun.steps.worker_process import preview_worker
+from planrun.text import decode_file
+
+_HOST_COMPILERS = {"windows": ("cl", "clang-cl", "clang++", "g++"), "linux": ("c++", "g++", "clang++")}
+_MOST_THREADS_IN_A_BLOCK = 1024
+
+
+def _sizes(description: str, example: list[int]) -> Schema:
+    size = size_schema(minimum=1, maximum=2**31 - 1)
+    return one_or_more(description, example, size, minItems=1, maxItems=3)
+
+
+SCHEMA = record(
+    "Compiles a CUDA or HIP kernel just in time, launches it, and compares what it wrote with a reference.",
+    {
+        "code": "__global__ void twice(float* x) { x[threadIdx.x] *= 2; }",
+        "name": "twice",
+        "args": [{"name": "x", "shape": [100], "fill": "randn"}],
+        "block": [100],
+        "grid": [1],
+        "equals": {"x": "x * 2"},
+    },
+    {
+        "code": field("string", "The source. Give this or `file`.", "__global__ void twice(float* x) { ... }"),
+        "file": field("string", "The source's file. It may include the headers beside it.", "matmul.cu"),
+        "name": field("string", "The kernel, with its namespace and template arguments.", "matmul", minLength=1),
+        "defines": mapping_of("Macros to define.", {"TILE": "16"}),
+        "include_dirs": one_or_more("More folders of headers.", ["../Common"], default=[]),
+        "flags": one_or_more(
+            "Flags for the GPU's compiler. The cpu backend takes only -D, -U, -I and -std from them.",
+            ["--use_fast_math"],
+            default=[],
+        ),
+        "block": _sizes("The threads in a block: x, and optionally y and z.", [16, 16]),
+        "threads": _sizes("The threads needed in all, from which the grid is derived. Give this or `grid`.", [33, 67]),
+        "grid": _sizes("The blocks in the grid.", [3, 5]),
+        "shared_mem": field("integer", "Bytes of dynamic shared memory for each block.", 1024, minimum=0, default=0),
+        **comparison_keys(["integer", "number", "boolean"]),
+    },
+    required=["name", "block", "equals"],
+)
+
+
+def check(value: Mapping[str, Any], options: Mapping[str, Any], os: str | None) -> Iterator[str]:
+    for first, second in (("code", "file"), ("threads", "grid")):
+        if (first in value) == (second in value):
+            yield f"a kernel needs either `{first}` or `{second}`"
+    if (count := math.prod(value["block"])) > _MOST_THREADS_IN_A_BLOCK:
+        yield f"`block` has {count} threads, and no GPU allows more than {_MOST_THREADS_IN_A_BLOCK}"
+    yield from (f"{name!r} cannot name a macro" for name in value.get("defines", ()) if not name.isidentifier())
+    yield from comparison_problems(value, returns=False)
+
+
+def run(step: StepContext) -> str:
+    backend = BACKENDS[step.backend]
+    if not backend.kernel_launcher:
+        raise StepSkipped(_why_skipped(backend))
+    step.require_python()
+    settings = {**step.value, **_source(step), "block": _three(step.value["block"]), "grid": _grid(step.value)}
+    settings["args"] = [{"contiguous": True, **each} for each in step.value["args"]]  # a pointer carries no strides
+    arch = step.runtime.machine.emulated_arch or step.gpu_arch
+    settings.update(lanes=backend_of(arch).lanes(arch), arch_macros=backend_of(arch).arch_macros(arch))
+    if backend.kernel_launcher == "host":
+        settings["compiler"] = _host_compiler(step)
+    else:
+        settings["device_compiler"] = _device_compiler(step, backend, settings["include_dirs"])
+    message = run_check(step, "checks.kernel", settings, host_compiler=_host_compiler)
+    if backend.emulated and re.search(r"(?m)^[ \t]*#[ \t]*(el)?if.*__CUDA_ARCH__", settings["code"]):
+        return f"{message}; __CUDA_ARCH__ is not defined here, so the code that needs it was not checked"
+    return message
+
+
+def preview(step: StepView) -> Iterator[str]:
+    backend = BACKENDS[step.backend]
+    if not backend.kernel_launcher:
+        yield f"# skipped: {_why_skipped(backend)}"
+        return
+    compiler = "the host's C++ compiler" if backend.kernel_launcher == "host" else "torch.cuda._compile_kernel"
+    grid, block = _grid(step.value), _three(step.value["block"])
+    yield f"# compile {step.value['name']} with {compiler}, and launch a grid of {grid} blocks of {block} threads"
+    yield preview_worker(step, "checks.kernel")
+    yield from preview_sanitizers(step, can_emulate=True)
+
+
+def _why_skipped(backend: Backend) -> str:
+    return f"torch cannot compile a CUDA or HIP kernel for {backend.title}"
+
+
+def _source(step: StepView) -> dict[str, Any]:
+    """Give the source's text, and the folders of its headers, of which its own is the first."""
+    include_dirs = [str(step.path(folder)) for folder in step.value["include_dirs"]]
+    for folder in include_dirs:
+        if not Path(folder).is_dir():
+            raise StepError(f"`include_dirs` names {folder}, which is not a folder")
+    if "code" in step.value:
+        return {"code": step.value["code"], "include_dirs": [str(step.plan_dir), *include_dirs]}
+    path = step.path(step.value["file"])
+    try:
+        code = decode_file(path.read_bytes())
+    except OSError as error:
+        raise StepError(f"cannot read the kernel's file {path}: {error.strerror}") from None
+    code = code.replace("\r\n", "\n").replace("\r", "\n")
+    return {"code": code, "file": str(path), "include_dirs": [str(path.parent), *include_dirs]}
+
+
+def _grid(value: Mapping[str, Any]) -> list[int]:
+    if "grid" in value:
+        return _three(value["grid"])
+    return [-(-needed // size) for needed, size in zip(_three(value["threads"]), _three(value["block"]), strict=True)]
+
+
+def _three(sizes: Sequence[int]) -> list[int]:
+    return [*sizes, 1, 1][:3]
+
+
+def _device_compiler(step: StepView, backend: Backend, include_dirs: Sequence[str]) -> dict[str, Any]:
+    """Find nvcc or hipcc, or say why it cannot be used. Only a source that the JIT compiler refuses needs it."""
+    name = finding.usual_names(backend.vendor, "")[0]
+    compiler = next(finding.find_compilers([name], backend.vendor, step.env), None)
+    if compiler is None:
+        places = finding.places_searched(backend.vendor, step.env)
+        return {
+            "problem": f"the JIT compiler refused this source, and {name} was not found in {places}",
+            "remedy": f"A file with host code needs {name}. Install it, or give `file` the kernel alone.",
+        }
+    if word := commands.unsafe_for(compiler, step.os, include_dirs, step.value["flags"]):
+        return {
+            "problem": f"nvcc would have a shell interpret {word}",
+            "remedy": "Use a path without $, ` or a double quote. A macro's text is safe in `defines`.",
+        }
+    return {"name": name, "path": compiler.path, "env": commands.HIPCC_ENVIRONMENT}
+
+
+def _host_compiler(step: StepContext) -> list[str]:
+    """Find the host's C++ compiler: CXX, which may have arguments, else one on PATH, else Visual Studio's."""
+    if chosen := step.env.get("CXX", "").strip():
+        return _named_compiler(step, chosen)
+    candidates = _HOST_COMPILERS.get(step.os, _HOST_COMPILERS["linux"])
+    for name in candidates:
+        if found := step.env.which(name):
+            return [found]
+    if step.os == "windows":
+        # For the compiler alone: exported, it would reach later steps, and torch refuses a half-made vcvars.
+        step.env = step.env.apply(msvc_environment(step))
+        return _named_compiler(step, "cl")
+    raise StepError(
+        f"there is no C++ compiler: CXX is not set, and PATH has none of {', '.join(candidates)}",
+        remedy="Install a C++ compiler, or name one in CXX.",
+    )
+
+
+def _named_compiler(step: StepContext, command: str) -> list[str]:
+    if found := step.env.which(command, step.cwd):
+        return [found]
+    try:
+        program, *arguments = (word.strip('"') for word in shlex.split(command, posix=step.os != "windows"))
+    except ValueError as error:
+        raise StepError(f"CXX is {command!r}, which is not a command: {error}") from None
+    if found := step.env.which(program, step.cwd):
+        return [found, *arguments]
+    raise StepError(f"CXX names {program}, which was not found", remedy="Correct CXX, or unset it.")
+
+
+KIND = StepKind(
+    "kernel", SCHEMA, run, check=check, preview=preview, outputs=(), read_only=True, uses_gpu=True, alone_with=TIMED_BY
+)

@@ -1,0 +1,91 @@
+"""A `function` check as a script that needs only torch, for a vendor's bug report."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+_FUTURE_IMPORTS = re.compile(r"\A(?:.*^from __future__ import *(?:\(.*?\)|[^\n]*))?", re.MULTILINE | re.DOTALL)
+_STRIDED = """\
+def _strided(values, strides, offset):
+    places = torch.arange({span}, device=values.device).as_strided(values.shape, strides, offset)
+    return values.new_zeros({span}).index_put_([places], values).as_strided(values.shape, strides, offset)"""
+_BACKWARD = """\
+    def _parts(value):
+        if isinstance(value, (tuple, list)):
+            return [part for item in value for part in _parts(item)]
+        return [value] if getattr(value, "requires_grad", False) else []
+    _random = dict(device="cpu", generator=torch.Generator().manual_seed({seed}))
+    _upstream = [torch.randn(_p.shape, dtype=torch.float32, **_random).to({dtype}).to(_p) for _p in _parts(_result)]
+    _grads = torch.autograd.grad(_parts(_result), [*_leaves.values()], _upstream, materialize_grads=True)"""
+
+
+def reproducer(check: Mapping[str, Any], device: str, noted: Mapping[str, Any]) -> str:
+    """Return a script that fails as the check did. `noted` is what the worker told `Task.note` of its last launch."""
+    code, arguments, layouts = check.get("code", "").strip(), check["args"], noted.get("layouts", {})
+    _, rest = _FUTURE_IMPORTS.split(code, maxsplit=1)
+    names = [argument["name"] for argument in arguments]
+    tensors = {argument["name"]: argument for argument in arguments if "shape" in argument}
+    floats = [name for name, each in tensors.items() if "float" in each.get("dtype", "float32")]
+    on_cpu = {name: f"{name}.to({'torch.float64, ' if name in floats else ''}copy=True)" for name in tensors}
+    on_device = {name: f"{name}.to({device!r})" for name in tensors}
+    for name, (strides, offset, _) in layouts.items():
+        on_device[name] = f"_strided({on_device[name]}, {strides}, {offset})"
+
+    lines = ["# To reproduce it without planrun:", code.removesuffix(rest), "import math, torch"]
+    lines.append("torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = False")
+    lines += ['__name__ = "check"' if "__main__" in code else "", rest.strip("\n")]
+    if layouts:
+        lines.append(_STRIDED.format(span=max(span for _, _, span in layouts.values())))
+    lines += [f"def _call({', '.join(names)}):", *_body(check, [n for n in floats if "fill" in tensors[n]], noted)]
+    body = [f"torch.manual_seed({noted.get('seed', check['seed'])})", *_values(arguments)]
+    reference = f"_expected = _call({', '.join(on_cpu.get(name, name) for name in names)})"
+    if "compile" in code + check["call"]:
+        reference = f'with torch.compiler.set_stance("force_eager"): {reference}'
+    body += ["torch.set_default_dtype(torch.float64)", reference, "torch.set_default_dtype(torch.float32)"]
+    actual = f"_actual = _call({', '.join(on_device.get(name, name) for name in names)})"
+    body.append(f'with torch.device("{device}"): {actual}')
+    if wrong := noted.get("wrong"):
+        body.append("_actual, _expected = (torch.as_tensor(each).cpu() for each in (_actual, _expected))")
+        tolerance = f"rtol={wrong['rtol']!r}, atol={wrong['atol']!r}"
+        body.append(f"torch.testing.assert_close(_actual, _expected, {tolerance}, check_dtype=False)")
+    else:
+        body.append("print(_actual)")
+    return "\n".join(filter(None, [*lines, "def _compare():", *(f"    {line}" for line in body), "_compare()"]))
+
+
+def _body(check: Mapping[str, Any], inputs: list[str], noted: Mapping[str, Any]) -> Iterator[str]:
+    """Yield the lines that make the call and return what was wrong, such as `result[1]`, `x` or `x.grad`."""
+    judged = re.sub(r"^result\b", "_result", noted.get("wrong", {}).get("name", "result"))
+    if check["backward"]:
+        yield f"    _leaves = dict({', '.join(f'{name}={name}.detach().requires_grad_()' for name in inputs)})"
+        yield f"    {', '.join(inputs)}, = (leaf.detach().copy_(leaf) for leaf in _leaves.values())"
+    yield f"    _result = (\n        {check['call'].strip()}\n    )"
+    if "upstream" in noted:
+        yield _BACKWARD.format(**noted["upstream"])
+    name, _, gradient = judged.partition(".")
+    yield f"    return _grads[{inputs.index(name)}]" if gradient else f"    return {judged}"
+
+
+def _values(arguments: list[Mapping[str, Any]]) -> Iterator[str]:
+    """Yield the lines that make the arguments, as worker/arguments.py does."""
+    for argument in arguments:
+        name = argument["name"]
+        if "value" in argument:
+            value = argument["value"]
+            yield f"{name} = " + (f"float('{value}')" if repr(value).endswith(("inf", "nan")) else repr(value))
+            continue
+        shape, dtype = argument["shape"], argument.get("dtype", "float32")
+        fill = argument.get("fill", "math.nan" if "float" in dtype else "zeros").strip()
+        if fill in ("rand", "randn") and "float" not in dtype:
+            low = -100 if fill == "randn" and dtype.startswith("int") else 0
+            value = f"torch.randint({low}, {2 if dtype == 'bool' else 100}, {shape})"
+        elif fill in ("zeros", "ones", "rand", "randn"):
+            value = f"torch.{fill}({shape}, dtype=torch.{'float32' if 'float8' in dtype else dtype})"
+        elif fill == "arange":
+            value = f"torch.arange(math.prod({shape})).reshape({shape})"
+        else:
+            closing = "\n    " if "#" in fill else ""
+            value = f"torch.as_tensor(({fill}{closing}), dtype=torch.{dtype}).expand({shape}).contiguous().clone()"
+        yield f"{name} = {value}.to(torch.{dtype})"

@@ -1,0 +1,207 @@
+"""`sanitize`: after a check's own launch, more of them that look for faults which a right result can hide."""
+
+from __future__ import annotations
+
+import contextlib
+import threading
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any
+
+from planrun.backends import BACKENDS
+from planrun.engine.context import POLL_SECONDS, StepContext, StepView
+from planrun.engine.scheduler import usable_cores
+from planrun.errors import StepEnded, StepError, StepFailed
+from planrun.steps.checks import compute_sanitizer
+from planrun.steps.checks.compute_sanitizer import PROGRAM, Tool
+from planrun.steps.worker_process import Worker, run_worker, start_worker
+from planrun.text import decode_output
+
+FindCompiler = Callable[[StepContext], list[str]]
+
+_LAUNCHED = "launched"  # the file by which a worker tells that the code compiled, loaded and was called
+_MOST_STEPS_BESIDE_A_GPU = 100_000_000  # calls and accesses, which take some seconds
+# Each tool has a process with its own share of the GPU's memory, so only so many checks use them at once.
+_TURNS_WITH_TOOLS = threading.Semaphore(min(max(1, usable_cores() // 4), 4))
+
+
+def run_check(
+    step: StepContext,
+    task: str,
+    settings: Mapping[str, Any],
+    *,
+    env: Mapping[str, str] | None = None,
+    host_compiler: FindCompiler | None = None,
+) -> str:
+    """Run a check, sanitize it if it asks for that, and give the message of its pass.
+
+    A kind that the emulator can run gives `host_compiler`. A finding comes before the check's own failure, which it
+    is likely to explain.
+    """
+    if not step.value["sanitize"]:
+        return str(run_worker(step, task, settings, env=env)["message"])
+    sanitizers = _Sanitizers(step, task, settings, env, host_compiler)
+    try:
+        message = run_worker(step, task, settings, env=env)["message"]
+    except StepFailed as failure:
+        if (step.scratch() / _LAUNCHED).exists() and step.seconds_left > 0:
+            try:
+                with contextlib.suppress(StepError):
+                    sanitizers.run()
+            except _Finding as finding:
+                details = f"Without the sanitizers: {failure.message}\n{finding.details}".strip()
+                raise StepFailed(finding.message, details=details) from None
+            except StepFailed:
+                pass  # the same failure again
+        raise
+    try:
+        return f"{message}; {sanitizers.run()}"
+    except _Finding as finding:
+        raise StepFailed(finding.message, details=finding.details) from None
+
+
+def keep_line_numbers(step: StepContext) -> None:
+    """Have whatever nvcc builds for this step say which line each instruction comes from."""
+    if step.value["sanitize"] and BACKENDS[step.backend].compute_sanitizer:
+        flags = f"{step.env.get('NVCC_APPEND_FLAGS', '')} -lineinfo".strip()
+        step.env = step.env.updated({"NVCC_APPEND_FLAGS": flags})
+
+
+def preview_sanitizers(step: StepView, *, can_emulate: bool = False) -> Iterator[str]:
+    if not step.value["sanitize"]:
+        return
+    if BACKENDS[step.backend].compute_sanitizer:
+        yield f"# launch again under each tool of {PROGRAM}"
+    if can_emulate:
+        yield "# launch again on the CPU, built with the host compiler's sanitizers"
+
+
+class _Finding(Exception):
+    def __init__(self, message: str, details: str = "") -> None:
+        super().__init__(message)
+        self.message, self.details = message, details
+
+
+class _Sanitizers:
+    """The passes that this backend has for a check. Making one ends the step if there can be none."""
+
+    def __init__(
+        self,
+        step: StepContext,
+        task: str,
+        settings: Mapping[str, Any],
+        env: Mapping[str, str] | None,
+        host_compiler: FindCompiler | None,
+    ) -> None:
+        self._step, self._task, self._settings, self._env = step, task, settings, env or {}
+        self._backend = BACKENDS[step.backend]
+        self._tools = compute_sanitizer.tools(step) if self._backend.compute_sanitizer else []
+        self._compiler: list[str] = []
+        self._why_not_on_cpu = ""
+        if host_compiler is None and not self._tools:
+            raise StepError(
+                f"on the {self._backend.name} backend only a `kernel` can be sanitized, which is done by emulation",
+                remedy="Check the kernel's file with `kernel`, or ask for `sanitize` on CUDA alone.",
+            )
+        try:
+            if host_compiler and step.os == "windows":
+                raise StepError("no compiler for Windows has the thread sanitizer", remedy="Use Linux, or WSL.")
+            self._compiler = host_compiler(step) if host_compiler else []
+        except StepError as error:
+            self._do_without_the_cpu(error)
+
+    def run(self) -> str:
+        """Run the passes, as many at a time as there are cores, and say what they checked."""
+        passes: list[Tool | None] = [*self._tools, None] if self._compiler else [*self._tools]
+        with self._turn() if self._tools else contextlib.nullcontext():
+            for first in range(0, len(passes), self._step.cores):
+                self._run_together(passes[first : first + self._step.cores])
+        return self._coverage()
+
+    @contextlib.contextmanager
+    def _turn(self) -> Iterator[None]:
+        while not _TURNS_WITH_TOOLS.acquire(timeout=POLL_SECONDS):
+            if self._step.runtime.interrupts.is_set():
+                raise StepError("interrupted")
+            if self._step.seconds_left <= 0:
+                raise StepFailed(f"timed out after {self._step.timeout:g} s, while other checks were using {PROGRAM}")
+        try:
+            yield
+        finally:
+            _TURNS_WITH_TOOLS.release()
+
+    def _run_together(self, passes: Sequence[Tool | None]) -> None:
+        with contextlib.ExitStack() as running:
+            workers = [running.enter_context(self._start(tool)) for tool in passes]
+            for tool, worker in zip(passes, workers, strict=True):
+                if tool:
+                    self._judge_tool(tool, worker)
+                else:
+                    self._judge_emulation(worker)
+
+    def _start(self, tool: Tool | None) -> contextlib.AbstractContextManager[Worker]:
+        step = self._step
+        folder = step.scratch() / (tool.name if tool else "emulated")
+        folder.mkdir()
+        if tool is None:
+            settings = {**self._settings, "compiler": self._compiler, "cache": str(step.work_dir / "compiled")}
+            settings["most_steps"] = _MOST_STEPS_BESIDE_A_GPU if self._tools else 0
+            return start_worker(step, "checks.sanitize", settings, folder=folder)
+        # In the name of its log, % starts a pattern.
+        command = [*tool.command, "--log-file", str(folder / "report.txt").replace("%", "%%")]
+        env = {**self._env, **compute_sanitizer.ENVIRONMENT}
+        settings = {**self._settings, "under_tool": True}
+        return start_worker(step, self._task, settings, env=env, folder=folder, under=command)
+
+    def _judge_tool(self, tool: Tool, worker: Worker) -> None:
+        """Require a clean report, and a right result as proof that the code ran under the tool."""
+        ending = None
+        try:
+            worker.finish()
+        except StepEnded as error:
+            if self._step.seconds_left <= 0 or self._step.runtime.interrupts.is_set():
+                raise
+            ending = error
+        log = worker.folder / "report.txt"
+        report = compute_sanitizer.without_marks(decode_output(log.read_bytes())) if log.exists() else ""
+        for line in report.splitlines():
+            self._step.log(f"{tool.name}: {line}")
+        if finding := compute_sanitizer.first_finding(report):
+            raise _Finding(f"{finding} (found by {tool.name})", details="\n".join(report.splitlines()[1:16]))
+        if complaint := compute_sanitizer.complaint(report):
+            raise StepError(f"{PROGRAM}'s {tool.name} did not check the launch: {complaint}")
+        if ending:
+            raise type(ending)(f"under {PROGRAM}'s {tool.name}: {ending.message}", details=ending.details)
+
+    def _judge_emulation(self, worker: Worker) -> None:
+        try:
+            worker.finish()
+        except StepFailed as failure:
+            if not worker.result_file.exists():  # a crash or a time-out is no finding
+                raise
+            where = "" if self._backend.emulated else f" (found {self._on_the_cpu()})"
+            raise _Finding(failure.message + where) from None
+        except StepError as error:
+            if self._step.runtime.interrupts.is_set():
+                raise
+            self._do_without_the_cpu(error)
+
+    def _do_without_the_cpu(self, error: StepError) -> None:
+        if not self._tools:
+            message = f"the kernel cannot be sanitized on the CPU: {error.message}"
+            raise StepError(message, details=error.details, remedy=error.remedy) from None
+        self._why_not_on_cpu = error.message
+
+    def _on_the_cpu(self) -> str:
+        return f"on the CPU, with warps of {self._settings['lanes']}"
+
+    def _coverage(self) -> str:
+        if not self._tools:
+            return f"sanitized {self._on_the_cpu()}{'' if self._backend.emulated else ', and not on the GPU'}"
+        names = [tool.name for tool in self._tools]
+        on_gpu = f"sanitized on the GPU by {', '.join(names)}"
+        unseen = "races in global memory" + ("" if "initcheck" in names else " and unwritten shared memory")
+        if self._why_not_on_cpu:
+            return f"{on_gpu}; not checked for {unseen}, since {self._why_not_on_cpu}"
+        if self._compiler:
+            return f"{on_gpu}, and for {unseen} {self._on_the_cpu()}"
+        return f"{on_gpu}; not checked for {unseen}"

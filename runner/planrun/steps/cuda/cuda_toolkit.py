@@ -1,0 +1,197 @@
+"""`cuda_toolkit`: find a CUDA toolkit that fits torch and the GPU, or install NVIDIA's wheels, and set its paths."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from planrun.backends import sysfs
+from planrun.backends.cuda import capability_of
+from planrun.devicecode.compilers.finding import Compiler, version_in
+from planrun.engine.context import StepContext, StepView
+from planrun.engine.kinds import StepKind
+from planrun.errors import StepError, StepFailed
+from planrun.host.environment import EnvChange
+from planrun.plan.fields import field, record
+from planrun.steps.environment import venv_state
+from planrun.steps.environment.installing import install, request_for
+from planrun.steps.worker_process import run_worker
+
+FIRST_CUDA_WITH_NVCC_WHEELS = 13  # the `nvcc` wheel of CUDA 12 holds ptxas alone
+NVCC = field("string", "The nvcc to use, and no other.", "/opt/cuda-13.0/bin/nvcc", default="")
+_WHEELS = "cuda-toolkit[nvcc,cccl]"  # `nvidia-cuda-nvcc` alone would get the newest nvvm, whose PTX it refuses
+
+
+class Toolkit(NamedTuple):
+    """An nvcc, and the folder that torch must be given for it."""
+
+    root: Path
+    nvcc: str
+    version: str
+    fault: str  # why it does not fit; empty if it does
+
+    def __str__(self) -> str:
+        return f"{self.nvcc} {self.fault}"
+
+
+def run(step: StepContext) -> str:
+    installed = run_worker(step, "cuda.cuda_toolkit", {}, fresh=True)["data"]
+    cuda: str = installed["cuda"]  # empty for another build of torch, which the `torch` step refuses
+    major = cuda.partition(".")[0]
+    toolkit, unfit = system_toolkit(step, major)
+    if toolkit:
+        _export(step, toolkit)
+        return f"nvcc {toolkit.version} in {toolkit.root}"
+    folders = [Path(folder) for folder in installed["folders"]]
+    if major and int(major) >= FIRST_CUDA_WITH_NVCC_WHEELS and (venv := venv_state.own_venv(step)):
+        folders = _install_wheels(step, venv, installed["toolkit"] or f"{cuda}.*")
+    roots = [folder / f"cu{major}" for folder in folders]
+    toolkit, unfit_wheels = _first_fitting(step, (str(root / "bin" / "nvcc") for root in roots), major)
+    passed_over = "".join(f"; {each}" for each in (*unfit, *unfit_wheels))
+    if toolkit:
+        _export(step, toolkit)
+        _export_libraries(step, toolkit.root / "lib")
+        return f"nvcc {toolkit.version} from NVIDIA's wheels{passed_over}"
+    # torch asks for CUDA_HOME before it compiles a `kernel` too, though it takes only headers from there.
+    headers = [*roots, *(folder / "cuda_runtime" for folder in folders), *(each.root for each in unfit)]
+    root = next(filter(_has_headers, headers), step.scratch())
+    step.export(EnvChange(set={"CUDA_HOME": str(root)}))
+    step.outputs.update(root=str(root), nvcc="", version="")
+    return f"no nvcc fits, so CUDA extensions cannot be built{passed_over}"
+
+
+def system_toolkit(step: StepContext, major: str) -> tuple[Toolkit | None, list[Toolkit]]:
+    """Give the machine's first toolkit of this major version that knows the GPU, and those that were passed over."""
+    if not (named := step.value["nvcc"]):
+        return _first_fitting(step, _usual_places(step), major)
+    toolkit, unfit = _first_fitting(step, [str(step.path(named)) if os.path.dirname(named) else named], major)
+    if not toolkit:
+        raise StepFailed(
+            str(unfit[0]) if unfit else f"{named} was not found",
+            remedy="Install the CUDA toolkit of torch's version and name its nvcc, or name none.",
+        )
+    return toolkit, []
+
+
+def _usual_places(step: StepView) -> Iterator[str]:
+    """Give the places of nvcc in the order that torch tries them, and then those of toolkits installed side by side."""
+    yield from (
+        os.path.join(step.env[name], "bin", "nvcc") for name in ("CUDA_HOME", "CUDA_PATH") if step.env.get(name)
+    )
+    yield "nvcc"
+    if step.os == "windows":
+        roots = [Path(step.env[name]) for name in sorted(step.env, reverse=True) if name.startswith("CUDA_PATH_V")]
+    else:
+        roots = [sysfs.at("usr/local/cuda"), *sorted(sysfs.at("usr/local").glob("cuda-*"), reverse=True)]
+    yield from (str(root / "bin" / "nvcc") for root in roots)
+
+
+def _first_fitting(step: StepContext, places: Iterable[str], major: str) -> tuple[Toolkit | None, list[Toolkit]]:
+    unfit: dict[Path, Toolkit] = {}
+    for nvcc in filter(None, map(step.env.which, places)):
+        try:
+            toolkit = _examine(step, Path(nvcc), major)
+        except StepError as error:
+            if step.runtime.interrupts.is_set():
+                raise
+            toolkit = Toolkit(Path(nvcc).parent.parent, nvcc, "", f"does not run: {error.message}")
+        if not toolkit.fault:
+            return toolkit, list(unfit.values())
+        unfit.setdefault(toolkit.root.resolve(), toolkit)
+    return None, list(unfit.values())
+
+
+def _examine(step: StepContext, found: Path, major: str) -> Toolkit:
+    root = _root_of(step, found)
+    nvcc = step.env.which(str(root / "bin" / "nvcc")) or str(found)
+    version = version_in(Compiler("nvcc", nvcc), step.run([nvcc, "--version"], check=False).stdout)
+    fault = ""
+    if not version:
+        fault = "does not tell its version"
+    elif major and version.partition(".")[0] != major:
+        fault = f"is of CUDA {version}, not {major}"
+    else:
+        listing = step.run([nvcc, "--list-gpu-code"], check=False, quiet=True).stdout
+        if unknown := [arch for arch in step.runtime.machine.archs if not _knows(listing, arch)]:
+            fault = f"is of CUDA {version}, which does not know {unknown[0]}"
+    return Toolkit(root, nvcc, version, fault)
+
+
+def _root_of(step: StepContext, nvcc: Path) -> Path:
+    """Find the toolkit's folder. torch takes nvcc's grandparent, which is wrong for a link or a wrapper script."""
+
+    def programs() -> Iterator[Path]:
+        yield nvcc.parent
+        yield nvcc.resolve().parent
+        settings = step.run([nvcc, "--dryrun", "-c", "none.cu"], cwd=step.scratch(), check=False).stderr
+        yield from map(Path, re.findall(r"(?m)^#\$ _HERE_=([^\r\n]+)", settings))
+
+    roots = (folder.parent for folder in programs() if step.env.which(str(folder.parent / "bin" / "nvcc")))
+    return next(filter(_has_headers, roots), nvcc.parent.parent)
+
+
+def _has_headers(root: Path) -> bool:
+    return os.path.isfile(root / "include" / "cuda_runtime.h")
+
+
+def _knows(listing: str, arch: str) -> bool:
+    """Say whether one of the listed architectures runs on the GPU: the same generation, and no later."""
+    gpu, listed = capability_of(arch), [capability_of(word) for word in re.findall(r"sm_\w+", listing)]
+    return not gpu or not listed or any(code // 10 == gpu // 10 and code <= gpu for code in listed)
+
+
+def _install_wheels(step: StepContext, venv: Path, version: str) -> list[Path]:
+    """Install the compiler of torch's own release, since CCCL refuses any other, and give the wheels' folders."""
+    request = request_for(step, {"packages": [f"{_WHEELS}=={version}"]}, venv)
+    with venv_state.changing(step):
+        install(step, request, venv, step.value["installer"]).check()
+    return [Path(folder) for folder in run_worker(step, "cuda.cuda_toolkit", {}, fresh=True)["data"]["folders"]]
+
+
+def _export(step: StepContext, toolkit: Toolkit) -> None:
+    programs = toolkit.root / "bin"
+    # A folder that is shared with a Python, such as /usr/bin, must not come before the venv.
+    first = [] if any(programs.glob("python*")) else [str(programs)]
+    homes = dict.fromkeys(("CUDA_HOME", "CUDA_PATH"), str(toolkit.root))
+    step.export(EnvChange(set=homes, prepend={"PATH": first}))
+    step.outputs.update(root=str(toolkit.root), nvcc=toolkit.nvcc, version=toolkit.version)
+
+
+def _export_libraries(step: StepContext, libraries: Path) -> None:
+    """Let linkers find the wheels' libraries. There is libcudart.so.13 but no libcudart.so, and no lib64."""
+    if step.os == "windows":
+        return
+    links = step.scratch() / "lib"
+    links.mkdir()
+    for name, library in {path.name.partition(".so.")[0]: path for path in libraries.glob("lib*.so.*")}.items():
+        (links / f"{name}.so").symlink_to(library)
+    folders = [str(links), str(libraries)]
+    step.export(EnvChange(prepend={"LIBRARY_PATH": folders, "CMAKE_LIBRARY_PATH": folders}))
+
+
+def preview(step: StepView) -> Iterator[str]:
+    yield "# look for an nvcc that fits torch and the GPU"
+    if not step.use_python and not step.value["nvcc"]:
+        yield f"# if there is none, and torch is of CUDA {FIRST_CUDA_WITH_NVCC_WHEELS} or later, install {_WHEELS}"
+
+
+KIND = StepKind(
+    "cuda_toolkit",
+    record(
+        "Find a CUDA toolkit of torch's major version that knows the GPU, and set `CUDA_HOME` for later steps. If the "
+        "machine has none, install NVIDIA's compiler wheels into the venv. If there are none of those either, the "
+        "output `nvcc` is empty, and `kernel` steps still work.",
+        {},
+        {
+            "nvcc": NVCC,
+            "installer": field("string", "As in `pip`.", "pip", enum=["auto", "uv", "pip", ""], default="auto"),
+        },
+    ),
+    run,
+    preview=preview,
+    outputs=("root", "nvcc", "version"),
+    prepares=True,
+)

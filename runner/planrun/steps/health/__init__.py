@@ -1,0 +1,1 @@
+"""Kinds that test whether a card is sound: `health` and `siblings`."""

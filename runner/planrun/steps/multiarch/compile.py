@@ -1,0 +1,315 @@
+"""`compile`: build a source for a list of architectures, with no GPU, then open the product and look."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from planrun.devicecode.archs import AMD, INTEL, arch_problems, parse_archs, processor_of, vendor_of
+from planrun.devicecode.binaries.amd import write_bundle
+from planrun.devicecode.compilers import commands, finding
+from planrun.devicecode.compilers.commands import Build
+from planrun.devicecode.compilers.finding import VENDORS_OF_FAMILY, Compiler, family_of
+from planrun.engine.context import Finished, StepContext, StepView
+from planrun.engine.kinds import StepKind
+from planrun.errors import StepError, StepFailed, StepSkipped
+from planrun.host.process.base import describe_exit, show_command
+from planrun.plan.fields import field, mapping_of, one_or_more, record
+from planrun.plan.scalars import in_range
+from planrun.steps.multiarch.device_code import archs_in, read_device_code, require_archs
+
+_BACK_ENDS = {AMD: "amdgcn", INTEL: "spirv64"}
+# The second is for want of the first: a warning, or the source that it quotes, may have these words too.
+_ERROR_LINES = (
+    re.compile(r"^.*(?:\b(?:error|fatal)(?: #?[\w-]+)? *: |undefined reference to|: cannot find ).*$", re.MULTILINE),
+    re.compile(r"^.*\b(?:error|fatal|cannot find)\b.*$", re.MULTILINE | re.IGNORECASE),
+)
+_PLANNED_PROGRAM = re.compile(r'^ "([^"]+)"', re.MULTILINE)
+_FAILED_PASS = re.compile(r"generated when compiling for (gfx[\w-]+)")
+_DEFINE = {"type": "string", "pattern": r"^[A-Za-z_]\w*(=.*)?$", "x-expected": "NAME or NAME=VALUE, on one line"}
+_LINKED = ("shared", "executable")
+
+SCHEMA = record(
+    "Build device code for a list of architectures, and check that the product holds each. It needs no GPU.",
+    {"file": "kernel.hip", "archs": ["gfx90a", "gfx942"]},
+    {
+        "file": one_or_more("The source. A shared library or an executable may have several.", "kernel.hip"),
+        "code": field(
+            "string",
+            "The source's text, in place of `file`. For `spirv` it is OpenCL C, or SYCL with icpx.",
+            "__global__ void k() {}",
+        ),
+        "archs": one_or_more(
+            "One vendor's architectures: AMD targets, `sm_N` for machine code and `compute_N` for PTX, or `spirv`.",
+            ["gfx90a", "gfx1151"],
+            minItems=1,
+        ),
+        "compiler": field(
+            "string",
+            "hipcc, amdclang++, clang, hiprtc, nvcc, icpx, another program, or a path. By default, the first found.",
+            "hiprtc",
+            default="",
+        ),
+        "version": field(
+            "string", "A compiler outside this range counts as not found.", ">=6.4", format="version-range", default=""
+        ),
+        "optional": field("boolean", "Skip if the compiler is not found. By default that is red.", True, default=False),
+        "output": field(
+            "string",
+            "Device code alone, an object file, a shared library or an executable.",
+            "shared",
+            enum=list(commands.OUTPUTS),
+            default="device",
+        ),
+        "flags": one_or_more("More arguments for the compiler, one an item.", ["-O3", "-std=c++17"], default=[]),
+        "include_dirs": one_or_more("Folders of headers.", ["include"], default=[]),
+        "defines": one_or_more("Macros for every architecture and the host.", ["TILE=16"], _DEFINE, default=[]),
+        "arch_defines": mapping_of(
+            "Macros for one architecture each. Those of architectures that are not in `archs` are ignored.",
+            {"gfx90a": ["CK_AMD_GPU_GFX90A"]},
+            one_or_more("Its macros.", ["CK_AMD_GPU_GFX90A"], _DEFINE),
+            default={},
+        ),
+        "libraries": one_or_more("Libraries to link: a name, or a path with a `/` in it.", ["rocblas"], default=[]),
+        "library_dirs": one_or_more("Folders of libraries, for linking and for running.", ["lib"], default=[]),
+        "bitcode": one_or_more(
+            "AMD only: bitcode to link into the device code. A path, or the name of one of ROCm's device libraries.",
+            ["oclc_abi_version_400.bc"],
+            default=[],
+        ),
+    },
+    required=["archs"],
+)
+
+
+def check(value: Any, options: Mapping[str, Any], os_name: str | None) -> Iterator[str]:
+    if bool(value.get("file")) == ("code" in value):
+        yield "give either `file` or `code`"
+    if value["output"] not in _LINKED:
+        if len(value.get("file", ())) > 1:
+            yield "several files need `output: shared` or `output: executable`"
+        if value["libraries"] or value["library_dirs"]:
+            yield "libraries need `output: shared` or `output: executable`"
+    for key in value["arch_defines"]:
+        if parse_archs([key]) != [processor_of(key.lower())] or not vendor_of(key.lower()):
+            yield f"the key {key!r} of `arch_defines` is not one processor, such as gfx90a or sm_90"
+    yield from arch_problems(value["archs"]) or _vendor_problems(value)
+
+
+def _vendor_problems(value: Any) -> Iterator[str]:
+    vendor, *others = dict.fromkeys(map(vendor_of, parse_archs(value["archs"])))
+    if others:
+        yield f"`archs` mixes {vendor}'s and {others[0]}'s architectures; give each vendor a step of its own"
+        return
+    family = family_of(_compiler_names(value)[0], vendor)
+    if vendor not in VENDORS_OF_FAMILY[family]:
+        yield f"{value['compiler']} does not build for {vendor}'s architectures here"
+    elif value["output"] != "device" and (family == "hiprtc" or (family, vendor) == ("clang", INTEL)):
+        yield f"{'hipRTC' if vendor == AMD else 'OpenCL C'} gives device code only, not `output: {value['output']}`"
+    if value["bitcode"] and vendor != AMD:
+        yield "`bitcode` is for AMD's architectures only"
+
+
+def run(step: StepContext) -> str:
+    compiler, version = _choose_compiler(step)
+    build = _describe_build(step, compiler)
+    _prepare_sources(step, build)
+    _make(step, build, f"{compiler.name} {version}".strip())
+    modules = read_device_code(build.product, build.product.name)
+    require_archs(modules, build.archs, build.product.name)
+    step.outputs.update(path=str(build.product), archs=" ".join(archs_in(modules)), compiler=compiler.path)
+    step.outputs["version"] = version
+    return f"{', '.join(archs_in(modules))} with {compiler.name} {version}".strip()
+
+
+def preview(step: StepView) -> Iterator[str]:
+    name = _compiler_names(step.value)[0]
+    vendor = vendor_of(parse_archs(step.value["archs"])[0])
+    compiler = Compiler(family_of(name, vendor), "clang++" if name == "clang" else name)
+    for build in _describe_build(step, compiler).runs():
+        yield show_command(commands.command(build), step.os)
+
+
+def _compiler_names(value: Any) -> list[str]:
+    if value["compiler"]:
+        return [value["compiler"]]
+    return finding.usual_names(vendor_of(parse_archs(value["archs"])[0]), (value.get("file") or ["code.cl"])[0])
+
+
+def _choose_compiler(step: StepContext) -> tuple[Compiler, str]:
+    """Give the first compiler that is found and has a fitting version, and that version."""
+    vendor = vendor_of(parse_archs(step.value["archs"])[0])
+    names = [str(_name_or_path(step, name)) for name in _compiler_names(step.value)]
+    sought, wanted, unfit = " or ".join(names), step.value["version"], []
+    for compiler in finding.find_compilers(names, vendor, step.env):
+        version = _version_of(step, compiler)
+        if wanted and not in_range(version, wanted):
+            unfit.append(f"{compiler.path} is {version or 'of an unknown version'}")
+        elif compiler.family == "clang" and _lacks_back_end(step, compiler, _BACK_ENDS[vendor]):
+            unfit.append(f"{compiler.path} has no {_BACK_ENDS[vendor]} back end")
+        else:
+            if version:
+                step.versions[f"tool.{compiler.name}"] = version
+            step.log(f"using {compiler.path} {version}")
+            return compiler, version
+    if unfit:
+        reason = f"no {f'{sought} {wanted}'.strip()} was found: {'; '.join(unfit)}"
+    elif Path(names[0]).is_absolute():
+        reason = f"{names[0]} was not found"
+    else:
+        reason = f"{sought} was not found in {finding.places_searched(vendor, step.env)}"
+    if step.value["optional"]:
+        raise StepSkipped(reason)
+    raise StepError(
+        reason, remedy="Install it, give its path as `compiler`, or let the step skip with `optional: true`."
+    )
+
+
+def _version_of(step: StepContext, compiler: Compiler) -> str:
+    if compiler.family == "hiprtc":
+        return finding.version_in(compiler, "")
+    # With no architecture named, hipcc asks the GPUs for one, and prints a traceback if there are none.
+    arguments = ["--offload-arch=gfx90a"] if compiler.family == "hipcc" else []
+    answer = step.run([compiler.path, "--version", *arguments], env=commands.HIPCC_ENVIRONMENT, check=False, quiet=True)
+    version = finding.version_in(compiler, answer.stdout + answer.stderr)
+    if answer.code and not version:
+        raise StepFailed(f"{compiler.path} --version {describe_exit(answer.code)}")
+    return version
+
+
+def _lacks_back_end(step: StepContext, clang: Compiler, back_end: str) -> bool:
+    """Say whether a clang lacks this back end. Each vendor's own is built without the others'."""
+    targets = step.run([clang.path, "--print-targets"], check=False, quiet=True).stdout
+    return "Registered Targets" in targets and back_end not in targets.split()
+
+
+def _name_or_path(step: StepView, written: str) -> str | Path:
+    return step.path(written) if re.search(r"[\\/]", written) else written
+
+
+def _describe_build(step: StepView, compiler: Compiler) -> Build:
+    value = step.value
+    archs = parse_archs(value["archs"])
+    inline = step.own_dir / f"code{commands.source_suffix(compiler, vendor_of(archs[0]))}"
+    return Build(
+        compiler,
+        sources=[step.path(file) for file in value.get("file", ())] or [inline],
+        archs=archs,
+        output=value["output"],
+        folder=step.own_dir / "build",
+        os=step.os,
+        flags=[flag for flag in value["flags"] if flag],
+        include_dirs=[step.path(folder) for folder in value["include_dirs"]],
+        library_dirs=[step.path(folder) for folder in value["library_dirs"]],
+        libraries=[_name_or_path(step, library) for library in value["libraries"]],
+        bitcode=[_bitcode_file(step, name, compiler) for name in value["bitcode"]],
+        defines=value["defines"],
+        arch_defines={arch.lower(): defines for arch, defines in value["arch_defines"].items()},
+    )
+
+
+def _bitcode_file(step: StepView, written: str, compiler: Compiler) -> Path:
+    beside_plan = step.path(written)
+    return beside_plan if beside_plan.exists() else finding.find_bitcode(written, compiler, step.env) or beside_plan
+
+
+def _prepare_sources(step: StepContext, build: Build) -> None:
+    if word := commands.unsafe_word(build):
+        raise StepError(
+            f"nvcc would have a shell interpret {word}",
+            remedy="Use a path without $, ` or a double quote. A macro's text is safe in `defines`.",
+        )
+    step.scratch()
+    if "code" in step.value:
+        build.sources[0].write_text(step.value["code"], encoding="utf-8")
+    for file in (*build.sources, *build.bitcode, *(file for file in build.libraries if isinstance(file, Path))):
+        step.require_file(file)
+    for folder in (*build.include_dirs, *build.library_dirs):
+        if not folder.is_dir():
+            raise StepError(f"the folder {folder} does not exist")
+
+
+def _make(step: StepContext, build: Build, compiler: str) -> None:
+    """Write `build.product` afresh, or fail the step. `compiler` is the compiler's name and version."""
+    runs = build.runs()
+    for run in runs:
+        ended = _invoke(step, run)
+        if ended.code:
+            failed_command = step.command
+            failure = _explain(step, build, run, ended, compiler)
+            step.command = failed_command
+            raise failure
+        if not run.product.is_file():
+            raise StepFailed(f"{compiler} exited with code 0 but did not write {run.product.name}")
+    if runs != [build]:
+        build.product.write_bytes(write_bundle({run.archs[0]: run.product.read_bytes() for run in runs}))
+
+
+def _invoke(step: StepContext, build: Build) -> Finished:
+    build.folder.mkdir(parents=True, exist_ok=True)
+    build.product.unlink(missing_ok=True)
+    if header := commands.split_defines(build)[1]:
+        build.header.write_text(header, encoding="utf-8")
+    return step.run(commands.command(build), env=commands.HIPCC_ENVIRONMENT, check=False)
+
+
+def _explain(step: StepContext, build: Build, run: Build, ended: Finished, compiler: str) -> StepFailed:
+    """Find out whose fault a failed build is.
+
+    A compiler names only the first architecture that it refuses, or crashes and names none, so each is tried.
+    """
+    output = (ended.stderr + ended.stdout).strip()
+    first_error = next(filter(None, (pattern.search(output) for pattern in _ERROR_LINES)), None)
+    how = first_error[0].strip() if first_error and ended.code > 0 else f"it {describe_exit(ended.code)}"
+    how = how.replace(f"{step.own_dir}{os.sep}", "")
+    if "unable to execute command" in output and (program := _missing_program(step, run)):
+        return StepFailed(
+            f"{compiler} needs {program}, which was not found beside it or on PATH",
+            details=how,
+            remedy="Install it. Debian and Ubuntu have clang's helpers in clang-tools-N, and its linker in lld-N.",
+        )
+    step.log("planrun: to tell whose fault that is, building an empty kernel for each architecture")
+    refused = [arch for arch in build.archs if not _builds_empty_kernel(step, build, arch)]
+    sure = commands.SURE_ARCH[build.vendor]
+    if refused == list(build.archs) and (sure in refused or not _builds_empty_kernel(step, build, sure)):
+        return StepFailed(f"{compiler} cannot build even an empty kernel with these settings: {how}")
+    if refused:
+        return StepFailed(
+            f"{compiler} does not support {', '.join(refused)}",
+            details=how,
+            remedy="Check the spelling, use a release of the compiler that has it, or take it out of `archs`.",
+        )
+    culprits = _FAILED_PASS.findall(output) or run.archs
+    return StepFailed(f"{compiler} failed for {', '.join(dict.fromkeys(culprits))}: {how}")
+
+
+def _missing_program(step: StepContext, build: Build) -> str:
+    """Name a program that clang would start and that is not there. Its own error does not say which."""
+    listing = step.run([*commands.command(build), "-###"], env=commands.HIPCC_ENVIRONMENT, check=False, quiet=True)
+    programs = _PLANNED_PROGRAM.findall(listing.stderr)
+    return next((program for program in programs if not step.env.which(program, step.cwd)), "")
+
+
+def _builds_empty_kernel(step: StepContext, build: Build, arch: str) -> bool:
+    name, text = commands.empty_kernel(build)
+    source = step.own_dir / name
+    source.write_text(text, encoding="utf-8")
+    trial = replace(
+        build, sources=[source], output="device", folder=step.own_dir / "trial", libraries=(), library_dirs=()
+    )
+    return not _invoke(step, trial.only(arch)).code
+
+
+KIND = StepKind(
+    "compile",
+    SCHEMA,
+    run,
+    check=check,
+    preview=preview,
+    outputs=("path", "archs", "compiler", "version"),
+    read_only=True,
+)

@@ -1,0 +1,185 @@
+"""`rocm_sdk`: unpack AMD's development wheel or find the system's ROCm, check it, and set its paths."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from packaging.utils import canonicalize_name
+
+from planrun.backends import rocm
+from planrun.backends.detect import Detection
+from planrun.backends.rocm import tree as rocm_tree
+from planrun.engine.context import StepContext, StepView
+from planrun.engine.kinds import StepKind
+from planrun.errors import StepFailed, StepSkipped
+from planrun.host.process.base import describe_exit, show_command
+from planrun.plan.fields import record
+from planrun.steps.environment.venv_state import changing
+from planrun.steps.worker_process import run_worker
+from planrun.text import plural
+
+# Run as a module, since the `rocm-sdk` launcher has split paths at their spaces.
+_ROCM_SDK = ("-m", "rocm_sdk")
+_SHOWN_FILES = 20
+# On Windows, a second `rocm-sdk` fails where it should wait.
+_one_at_a_time = threading.Lock()
+
+
+def run(step: StepContext) -> str:
+    if step.backend != "rocm":
+        raise StepSkipped(f"the backend is {step.backend}, not rocm")
+    with _one_at_a_time:
+        installed = run_worker(step, "rocm.rocm_sdk:list_packages", {}, fresh=True)["data"]
+        versions: Mapping[str, str] = installed["versions"]
+        _refuse_placeholders(versions)
+        from_wheels = "rocm" in versions
+        if from_wheels:
+            _require_device_wheels(step.gpu_arch, installed["requires"], versions)
+            _require_devel_wheel(versions)
+            root, version = _unpacked_tree(step), versions["rocm"]
+        else:
+            root = _system_tree(step)
+            version = rocm_tree.system_version(root)
+    step.export(rocm_tree.environment_for(root, _targets(step), step.env, from_wheels=from_wheels))
+    _renumber_gpus(step, root)
+    step.outputs.update(root=str(root), bin=str(root / "bin"), cmake=str(root / "lib" / "cmake"), version=version)
+    if version:
+        step.versions["package.rocm" if from_wheels else "tool.rocm"] = version
+    title = f"ROCm {version}".strip()
+    return f"{title} in {root}" if from_wheels else f"system {title} in {root}"
+
+
+def _renumber_gpus(step: StepContext, root: Path) -> None:
+    """Make later steps' masks go by this runtime's own list. If it lists nothing, the probe that follows says why."""
+    found = step.placement
+    if not isinstance(found, Detection) or not (listed := rocm.installed_cards(str(root / "bin"), step.env, found.env)):
+        return
+    step.new_placement = found = found.relisted(listed)
+    for gpu in found.unlisted:
+        message = f"this ROCm does not list {gpu.name}, only {', '.join(card.name for card in listed)}"
+        if gpu != found.gpus[0]:
+            step.warn(message)
+            continue
+        raise StepFailed(
+            message,
+            remedy="It may not support the card, or AMD's driver may be too old for it. If a visibility mask is set, "
+            "unset it: planrun hides an integrated GPU by itself. To test another card, name its target in `gpu_arch`.",
+        )
+
+
+def _targets(step: StepContext) -> list[str]:
+    """Give the targets to build for: the one that the user named, or else those of all the GPUs to test.
+
+    A later step may have `gpus: each`.
+    """
+    found = {gpu.arch for gpu in step.runtime.machine.gpus}
+    return sorted((found if step.gpu_arch in found else {step.gpu_arch}) - {""})
+
+
+def _refuse_placeholders(versions: Mapping[str, str]) -> None:
+    for name, version in versions.items():
+        if (name == "rocm" or name.startswith("rocm-sdk")) and version.startswith("0."):
+            raise StepFailed(
+                f"{name} {version} is PyPI's placeholder, not ROCm",
+                remedy="Uninstall it, and install from AMD's index with --index-url, not --extra-index-url.",
+            )
+
+
+def _require_device_wheels(arch: str, requires: Mapping[str, Sequence[str]], versions: Mapping[str, str]) -> None:
+    """Fail if a wheel with this target's code is missing.
+
+    Without it everything imports and the GPU is listed, but no launch works.
+    """
+    from packaging.requirements import Requirement  # heavy, and `validate` loads this kind
+
+    if any(name.startswith("rocm-sdk-libraries-") for name in versions):
+        return  # one family's libraries hold its code, though its `rocm` names a device wheel too, which does not exist
+    extra = f"device-{arch}"
+    for package, lines in requires.items():
+        for needed in (Requirement(line) for line in lines if arch and extra in line):
+            name = canonicalize_name(needed.name)
+            if name not in versions and needed.marker and needed.marker.evaluate({"extra": extra}):
+                raise StepFailed(
+                    f"{package} has no code for {arch}: {name} is not installed",
+                    remedy=f"Install `{package}[{extra}]=={versions[package]}` from AMD's index.",
+                )
+
+
+def _require_devel_wheel(versions: Mapping[str, str]) -> None:
+    if "rocm-sdk-devel" not in versions:
+        raise StepFailed(
+            "ROCm's development package is not installed",
+            remedy=f"Install `rocm[devel]=={versions['rocm']}` from AMD's index.",
+        )
+
+
+def _unpacked_tree(step: StepContext) -> Path:
+    with changing(step):
+        _rocm_sdk(step, "init")
+        root = Path(_rocm_sdk(step, "path", "--root").strip().rpartition("\n")[2])
+        finished = run_worker(step, "rocm.rocm_sdk:finish_tree", {"root": str(root)}, fresh=True)["data"]
+        if finished["added"]:
+            step.log(f"added {plural(finished['added'], 'file')} that `rocm-sdk init` left out")
+        needed = rocm_tree.missing_from(root, from_wheels=True)
+        missing = list(dict.fromkeys([*needed, *finished["missing"]]))
+        reinstall = "Reinstall rocm-sdk-devel, and let planrun unpack it: `init` has deleted the archive."
+        if step.os == "windows" and finished["stopped_at_link"] and not needed:
+            step.warn(f"an earlier `rocm-sdk init` stopped at {missing[0]}, so the SDK may lack files. {reinstall}")
+        elif missing:
+            advice = "Keep the venv's path short." if step.os == "windows" else "Check that the disk is not full."
+            raise StepFailed(
+                f"`rocm-sdk init` left an incomplete tree: {_lacks(missing)}",
+                details="\n".join([f"not in {root}:", *missing[:_SHOWN_FILES]]),
+                remedy=f"{advice} {reinstall}",
+            )
+    return root
+
+
+def _rocm_sdk(step: StepContext, *arguments: str) -> str:
+    argv = [step.require_python(), *_ROCM_SDK, *arguments]
+    finished = step.run(argv, env={"PYTHONIOENCODING": "utf-8"}, cwd=step.scratch(), check=False)
+    if finished.code:
+        raise StepFailed(f"`rocm-sdk {arguments[0]}` {describe_exit(finished.code)}")
+    for line in finished.stderr.splitlines():
+        if line.startswith("WARNING: skipping"):
+            raise StepFailed(
+                f"a device wheel is of another ROCm build; `rocm-sdk` is {line.removeprefix('WARNING: ')}",
+                remedy="Install rocm and torch in one command, from one index, into a new venv.",
+            )
+    return finished.stdout
+
+
+def _system_tree(step: StepContext) -> Path:
+    remedy = "Install `rocm[libraries,devel]` from AMD's index, or set ROCM_PATH to a ROCm with its development files."
+    if not (found := rocm_tree.system_root(step.env)):
+        raise StepFailed("the interpreter under test has no `rocm` package, and the system has no ROCm", remedy=remedy)
+    root, source = found
+    if missing := rocm_tree.missing_from(root, from_wheels=False):
+        raise StepFailed(f"{root} ({source}) is not a whole ROCm: {_lacks(missing)}", remedy=remedy)
+    return root
+
+
+def _lacks(missing: Sequence[str]) -> str:
+    return f"it lacks {missing[0]}" + (f" and {len(missing) - 1} more" if len(missing) > 1 else "")
+
+
+def preview(step: StepView) -> list[str]:
+    python = step.python or "python"
+    return [show_command([python, *_ROCM_SDK, *words], step.os) for words in (["init"], ["path", "--root"])]
+
+
+KIND = StepKind(
+    "rocm_sdk",
+    record(
+        "Run `rocm-sdk init`, check that the tree is complete, and set the compiler's and the runtime's paths for "
+        "later steps. If the interpreter under test has no `rocm` package, use the system's ROCm.",
+        {},
+        {},
+    ),
+    run,
+    preview=preview,
+    outputs=("root", "bin", "cmake", "version"),
+    prepares=True,
+)

@@ -1,0 +1,167 @@
+"""Running a task of `planrun/worker/` in the interpreter under test. The verdict is its result file."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import re
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from planrun.backends import BACKENDS, Backend
+from planrun.engine.context import StepContext, StepView
+from planrun.errors import StepEnded, StepError, StepFailed, StepHung, StepSkipped
+from planrun.host.process.base import Child, Launcher, describe_exit, show_command
+from planrun.resources import WORKER_DIR
+from planrun.text import decode_output
+
+EXIT_GRACE_SECONDS = 10.0
+_MAIN = WORKER_DIR / "main.py"
+_ENDINGS: dict[str, type[StepEnded]] = {"failed": StepFailed, "error": StepError, "skipped": StepSkipped}
+
+
+def run_worker(
+    step: StepContext,
+    task: str,
+    settings: Mapping[str, Any],
+    *,
+    env: Mapping[str, str] | None = None,
+    fresh: bool = False,
+) -> dict[str, Any]:
+    """Run a task and give its result if it passed; otherwise end the step as the result says.
+
+    The task gets a process of its own: forked from one that has imported torch, unless `fresh` or unsafe. Each
+    distinct `env` costs another import of torch, so pass what torch reads later in `settings`.
+    """
+    with start_worker(step, task, settings, env=env, fresh=fresh) as worker:
+        return worker.finish()
+
+
+class Worker(NamedTuple):
+    """A task that has been started."""
+
+    step: StepContext
+    child: Child
+    folder: Path
+    result_file: Path
+
+    def finish(self) -> dict[str, Any]:
+        """Wait for the task, and give its result if it passed; otherwise end the step as the result says."""
+        try:
+            return _verdict(self.step, self.result_file, _await_exit(self.step, self.child, self.result_file))
+        except StepFailed as failure:
+            if stage := self.stage():  # the compiler, the kernel and BLAS can each die
+                raise StepFailed(f"{failure.message}, while {stage}") from None
+            raise
+
+    def stage(self) -> str:
+        """Say what the task is doing. It is empty before the task begins, and once it has a verdict."""
+        stage_file = self.folder / "stage.txt"
+        return decode_output(stage_file.read_bytes()) if stage_file.exists() else ""
+
+
+@contextlib.contextmanager
+def start_worker(
+    step: StepContext,
+    task: str,
+    settings: Mapping[str, Any],
+    *,
+    env: Mapping[str, str] | None = None,
+    fresh: bool = False,
+    folder: Path | None = None,
+    under: Sequence[str] = (),
+) -> Iterator[Worker]:
+    """Start a task, and kill it on leaving if it still runs. `under` is a command that runs the interpreter."""
+    folder = folder or step.scratch()
+    job_file, result_file = _task_file(folder, task, "job"), _task_file(folder, task, "result")
+    result_file.unlink(missing_ok=True)
+    launcher = None if fresh or under else fork_server(step, env)
+    job = {
+        "name": task,
+        "settings": settings,
+        "backend": backend_fields(BACKENDS[step.backend]),
+        "gpu_arch": step.gpu_arch,
+        "cards": step.placement.identify(step.gpus) if step.placement else [],
+        "cores": step.cores,
+        "scratch": str(folder),
+        "result": str(result_file),
+        "deadline": time.time() + step.seconds_left,
+    }
+    job_file.write_text(json.dumps(job), encoding="utf-8")
+    child = step.start([*under, step.require_python(), _MAIN, job_file], env=env, launcher=launcher)
+    try:
+        yield Worker(step, child, folder, result_file)
+    finally:
+        child.kill()
+
+
+def backend_fields(backend: Backend) -> dict[str, Any]:
+    """Give what the worker needs of a backend as plain data, since it cannot import the record."""
+    return {
+        "name": backend.name,
+        "title": backend.title,
+        "emulated": backend.emulated,
+        "mask_variables": backend.mask_variables,
+        "arch_variable": backend.arch_variable,
+        "torch_device": backend.torch_device,
+        "torch_build": backend.torch_build,
+        "kernel_launcher": backend.kernel_launcher,
+        "aoti": backend.aoti._asdict(),
+        "build_titles": {each.torch_build: each.title for each in BACKENDS.values() if each.torch_build},
+    }
+
+
+def fork_server(step: StepContext, env: Mapping[str, str] | None = None) -> Launcher | None:
+    """Give a process that has torch imported, or is importing it, in this step's environment.
+
+    Give None if forking is unsafe.
+    """
+    if not BACKENDS[step.backend].fork_safe or step.env.get("PLANRUN_NO_FORK"):
+        return None
+    return step.runtime.fork_servers.get(
+        step.require_python(), step.env.updated(env or {}), step.cwd, preload="torch", not_before=step.installed_at
+    )
+
+
+def preview_worker(step: StepView, task: str) -> str:
+    return show_command([step.python or "python", str(_MAIN), str(_task_file(step.own_dir, task, "job"))], step.os)
+
+
+def _task_file(folder: Path, task: str, role: str) -> Path:
+    return folder / f"{re.split('[.:]', task)[-1]}.{role}.json"
+
+
+def _await_exit(step: StepContext, child: Child, result_file: Path) -> int | None:
+    """Wait for the worker's exit code. Give None if it had its result and then hung."""
+    code = step.wait_until(child, result_file.exists)
+    if code is None:
+        give_up = time.monotonic() + EXIT_GRACE_SECONDS
+        code = step.wait_until(child, lambda: time.monotonic() > give_up)
+        if code is None:
+            child.kill()
+    return code
+
+
+def _verdict(step: StepContext, result_file: Path, code: int | None) -> dict[str, Any]:
+    try:
+        result: dict[str, Any] = json.loads(result_file.read_text(encoding="utf-8"))
+    except (OSError, ValueError):
+        ending = "hung" if code is None else describe_exit(code)
+        raise StepFailed(f"the worker {ending} before it had a result") from None
+    step.outputs.update(result.get("outputs", {}))
+    step.metrics.update(result.get("metrics", {}))
+    step.better.update(result.get("better", {}))
+    step.versions.update(result.get("versions", {}))
+    for warning in result.get("warnings", ()):
+        step.warn(warning)
+    if result["status"] != "passed":
+        raise _ENDINGS[result["status"]](
+            result["message"], details=result.get("details", ""), remedy=result.get("remedy", "")
+        )
+    if code is None:
+        raise StepHung(f"the result was right, but the worker hung on exit; ended after {EXIT_GRACE_SECONDS:g} s")
+    if code:
+        raise StepFailed(f"the result was right, but the worker then {describe_exit(code)}")
+    return result

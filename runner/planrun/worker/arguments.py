@@ -1,0 +1,117 @@
+"""A check's arguments: seeded values on the CPU, and poison for its outputs."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import torch
+
+from .protocol import TaskError, describe
+
+_INTEGER_OF_SIZE = {1: torch.int8, 2: torch.int16, 4: torch.int32, 8: torch.int64}
+# By element size. In each float type, these are the bits of a NaN that no arithmetic makes.
+_POISON = {1: -0x5B, 2: -0x5B, 4: -0x5A5A5B, 8: -0x5A5A5A5A5A5B}
+
+
+class Layout(NamedTuple):
+    """Where a tensor's elements lie in its memory, counted in elements."""
+
+    strides: tuple[int, ...]
+    offset: int
+
+
+@dataclass
+class Argument:
+    name: str
+    value: Any  # a scalar, or a contiguous tensor on the CPU that the code under test never sees
+    is_output: bool = False
+    layout: Layout | None = None  # how the code under test gets it, if not contiguous
+
+    @property
+    def is_tensor(self) -> bool:
+        return isinstance(self.value, torch.Tensor)
+
+
+def make_arguments(specs: Sequence[Mapping[str, Any]], seed: int) -> list[Argument]:
+    """Make the values that `args` describes, on the CPU."""
+    torch.default_generator.manual_seed(seed)
+    arguments: list[Argument] = []
+    for spec in specs:
+        try:
+            arguments.append(_make_argument(spec, arguments))
+        except TaskError:
+            raise
+        except BaseException as error:
+            raise TaskError(f"cannot make the argument {spec['name']}: {describe(error)}") from None
+    return arguments
+
+
+def _make_argument(spec: Mapping[str, Any], earlier: Sequence[Argument]) -> Argument:
+    name = spec["name"]
+    if "value" in spec:
+        return Argument(name, spec["value"])
+    tensor = torch.zeros(spec["shape"], dtype=getattr(torch, spec.get("dtype", "float32")))
+    if "fill" not in spec:
+        return Argument(name, tensor, is_output=True)
+    fill = _fill(spec["fill"], tensor, earlier).detach()
+    tensor.copy_(fill)
+    if spec.get("contiguous", fill.is_contiguous()):
+        return Argument(name, tensor)
+    fill = fill.expand(tensor.shape)
+    # A size of 1 makes any strides contiguous, and a matrix of sizes may well have one.
+    if fill.stride() == tensor.stride() and not fill.storage_offset() and 1 not in tensor.shape:
+        raise TaskError(
+            f"{name} has `contiguous: false`, but its fill is contiguous, so no other strides would be tried",
+            remedy="Give it a strided fill, such as `torch.randn(5, 3).T`, or leave `contiguous` out.",
+        )
+    return Argument(name, tensor, layout=Layout(fill.stride(), fill.storage_offset()))
+
+
+def evaluate(expression: str, names: Mapping[str, Any]) -> Any:
+    return eval(expression.strip(), {"torch": torch, "math": math, **names})
+
+
+def _fill(fill: str, tensor: torch.Tensor, earlier: Sequence[Argument]) -> torch.Tensor:
+    if fill in ("rand", "randn") and not tensor.is_floating_point():
+        if tensor.dtype == torch.bool:
+            return torch.randint(0, 2, tensor.shape)
+        return torch.randint(-100 if fill == "randn" and tensor.dtype.is_signed else 0, 100, tensor.shape)
+    if fill in ("zeros", "ones", "rand", "randn"):
+        return getattr(torch, fill)(tensor.shape, dtype=torch.float32 if is_fp8(tensor.dtype) else tensor.dtype)
+    if fill == "arange":
+        return torch.arange(tensor.numel()).reshape(tensor.shape)
+    names = {argument.name: argument.value.clone() if argument.is_tensor else argument.value for argument in earlier}
+    value = evaluate(fill, names)
+    if not isinstance(value, torch.Tensor):
+        value = torch.tensor(value, dtype=torch.float64 if torch.tensor(value).is_floating_point() else None)
+    if not tensor.is_floating_point() and not bool((value.to(tensor.dtype).double() == value.double()).all()):
+        raise ValueError(f"{fill} does not fit {dtype_name(tensor)}")
+    return value
+
+
+def dtype_name(tensor: torch.Tensor) -> str:
+    return str(tensor.dtype).removeprefix("torch.")
+
+
+def is_fp8(dtype: torch.dtype) -> bool:
+    """Tell the floats of one byte, which torch can convert and do little else with."""
+    return bool(dtype.is_floating_point and dtype.itemsize == 1)
+
+
+def bits(tensor: torch.Tensor) -> torch.Tensor:
+    """View the elements as integers, so that a NaN equals itself."""
+    return tensor.view(_INTEGER_OF_SIZE[tensor.element_size()])
+
+
+def poison_for(output: torch.Tensor, expected: torch.Tensor) -> torch.Tensor:
+    """Give values for an output that cannot be taken for the right ones."""
+    if is_fp8(output.dtype):  # some have only one NaN
+        return torch.full(output.shape, math.nan).to(output.dtype)
+    poison = torch.full_like(bits(output), _POISON[output.element_size()])
+    if not output.is_floating_point() and output.dtype != torch.bool and expected.shape == output.shape:
+        # An integer has no NaN. Keep far from the right answer, whatever that is.
+        poison = torch.where((poison.view(output.dtype).double() - expected.double()).abs() < 50, 50, poison)
+    return poison.view(output.dtype)

@@ -1,1 +1,0 @@
-"""Making a check's arguments, and judging what was computed from them."""

@@ -1,0 +1,265 @@
+"""Task: run a setup.py in this process, which has torch imported already, then call what it built and judge that."""
+
+from __future__ import annotations
+
+import contextlib
+import ctypes
+import functools
+import importlib
+import json
+import os
+import runpy
+import shlex
+import shutil
+import subprocess
+import sys
+import sysconfig
+import traceback
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any, NoReturn
+
+import torch
+
+from ..compiler_output import copying_output, decode, first_error
+from ..device import architecture, as_torch_spells, open_device
+from ..emulator.extension import emulate_cuda_extensions, posing_as_cuda, refuse_what_is_not_emulated
+from ..protocol import NotPassed, Passed, Task, TaskError, TaskFailed, describe
+from .check import Check
+
+
+def run(task: Task) -> Passed:
+    call = task.settings["call"]
+    device = open_device(task)
+    check = Check(task, device)
+    check.prepare()
+    task.stage("building the extension")
+    folder, libraries = _shared_build(task, device)
+    task.stage("loading the extension")
+    os.chdir(folder)
+    sys.path.insert(0, str(folder))
+    importlib.invalidate_caches()
+    with posing_as_cuda(call, folder, libraries) if task.backend.emulated else contextlib.nullcontext():
+        function = _operator(call, libraries) if call.startswith("torch.") else _function(call, folder, libraries)
+        passed = check.run(call, lambda *values: {"result": function(*values)})
+        if not any(map(_is_loaded, libraries)):
+            raise TaskFailed(
+                f"{call} gave the right answer, but not with the extension: it never loaded {_names(libraries)}"
+            )
+    return passed
+
+
+def _shared_build(task: Task, device: torch.device) -> tuple[Path, list[Path]]:
+    """Build, unless another check of this run has, and give the folder and its compiled libraries.
+
+    The record says how the build ended, in the same words for each check that shares it.
+    """
+    record = Path(task.settings["record"])
+    _configure(task, device)
+    if record.exists():
+        build = json.loads(record.read_text(encoding="utf-8"))
+        print(f"This check shares the build of the step {build['step']}.")
+        print(build.get("output", ""), end="")
+    else:
+        build = {"step": task.settings["step"], "folder": task.settings["path"]}
+        output = bytearray()
+        try:
+            build["libraries"] = list(map(str, _build(Path(build["folder"]), output)))
+        except NotPassed as verdict:
+            build.update(verdict=verdict.result, output=decode(output))  # hints are drawn from each step's own log
+        record.with_suffix(".part").write_text(json.dumps(build), encoding="utf-8")
+        record.with_suffix(".part").replace(record)
+    if result := build.get("verdict"):
+        ending = TaskFailed if result["status"] == TaskFailed.status else TaskError
+        raise ending(result["message"], details=result["details"], remedy=result["remedy"])
+    return Path(build["folder"]), list(map(Path, build["libraries"]))
+
+
+def _build(folder: Path, output: bytearray) -> list[Path]:
+    """Build, lay what an installation would hold over the sources in `folder`, and give the compiled libraries.
+
+    What the build prints is added to `output`.
+    """
+    built = folder.with_name("lib")
+    arguments = ["build", "--build-lib", str(built), "--build-temp", str(folder.with_name("temp"))]
+    brought_along = _libraries(folder)
+    with copying_output() as printed:
+        error = _run_setup(folder, arguments)
+    output.extend(printed)
+    if error:
+        line = first_error(decode(output)).replace(f"{folder}{os.sep}", "").replace(f"{folder.as_posix()}/", "")
+        refuse_what_is_not_emulated(folder, line)
+        if line and _only_says_that_a_tool_failed(error):
+            raise TaskFailed(line)
+        raise TaskFailed(f"setup.py failed: {describe(error)}", details=line)
+    libraries = {folder / library.relative_to(built) for library in _libraries(built)}
+    libraries = libraries or _libraries(folder) - brought_along  # a setup.py that drives CMake may build in place
+    if not libraries:
+        raise TaskFailed("setup.py succeeded, but built no extension")
+    if built.exists():
+        shutil.copytree(built, folder, dirs_exist_ok=True)
+    return sorted(libraries)
+
+
+def _only_says_that_a_tool_failed(error: BaseException) -> bool:
+    """Tell the endings of setuptools, torch and subprocess, before which the tool has given the cause."""
+    return isinstance(error, (SystemExit, subprocess.CalledProcessError)) or "Error compiling objects" in str(error)
+
+
+def _libraries(folder: Path) -> set[Path]:
+    return {path for path in folder.rglob("*") if path.suffix in (".so", ".pyd", ".dll")}
+
+
+def _configure(task: Task, device: torch.device) -> None:
+    """Build for the GPU present alone, on this step's share of the cores, unless the environment says otherwise."""
+    try:
+        from torch.utils import cpp_extension
+    except ModuleNotFoundError as error:
+        raise TaskError(
+            f"torch cannot build extensions without {error.name}", remedy=f"Install {error.name} beside torch."
+        ) from None
+    backend, arch = task.backend, architecture(device)
+    defaults = {"MAX_JOBS": str(task.cores)}
+    if sys.platform == "win32":
+        # Some releases put the compiler's path into build.ninja in POSIX quotes, and Windows finds no such program.
+        cpp_extension.shlex = SimpleNamespace(**{**vars(shlex), "join": subprocess.list2cmdline})
+    if backend.is_hip:
+        defaults[backend.arch_variable] = arch
+        defaults["ROCM_HOME"] = cpp_extension.ROCM_HOME or ""
+        if sys.platform == "win32":
+            # Without ROCm, torch refuses to name its folder, and can still build plain C++.
+            includes = cpp_extension.include_paths("cuda" if cpp_extension.ROCM_HOME else "cpu")
+            _keep_spaced_includes([sysconfig.get_path("include"), *includes])
+    elif backend.arch_variable:
+        if arch in torch.cuda.get_arch_list():  # for another, torch finds a relative
+            defaults[backend.arch_variable] = as_torch_spells(arch)
+        _configure_nvcc(cpp_extension)
+    elif backend.emulated:
+        emulate_cuda_extensions(cpp_extension, Path(task.settings["path"]), task.settings["lanes"])
+    os.environ.update({name: value for name, value in defaults.items() if value and not os.environ.get(name)})
+    print("Building with", *(f"{name}={os.environ[name]}" for name in defaults if name in os.environ))
+
+
+def _configure_nvcc(cpp_extension: Any) -> None:
+    """Give nvcc what torch does not, or have a CUDAExtension say that there is no nvcc."""
+    programs = os.path.join(cpp_extension.CUDA_HOME or os.devnull, "bin")
+    if not os.environ.get("PYTORCH_NVCC") and not shutil.which("nvcc", path=programs):
+        cpp_extension.CUDAExtension = _needs_nvcc
+    if sys.platform == "win32":
+        # From CUDA 13.2 on, CCCL refuses MSVC's default preprocessor. Of two such options, the user's comes last.
+        flags = os.environ.get("NVCC_APPEND_FLAGS", "")
+        os.environ["NVCC_APPEND_FLAGS"] = f"-Xcompiler /Zc:preprocessor {flags}".strip()
+    else:
+        # nvcc judges its own host compiler. torch would judge the default one, which Ubuntu's nvcc does not use.
+        os.environ.setdefault("TORCH_DONT_CHECK_COMPILER_ABI", "1")
+
+
+def _needs_nvcc(*arguments: Any, **options: Any) -> NoReturn:
+    raise TaskError(
+        f"there is no nvcc for torch's CUDA {torch.version.cuda}, so a CUDAExtension cannot be built",
+        remedy=f"Install the CUDA toolkit {torch.version.cuda}, and set CUDA_HOME to its folder. From CUDA 13 on, "
+        "`cuda-toolkit[nvcc,cccl]` of that version, installed beside torch, does too.",
+    )
+
+
+def _keep_spaced_includes(folders: list[str]) -> None:
+    """Add the folders that have a space to INCLUDE, which clang reads too.
+
+    torch turns a space in -I into a backslash, which loses a Python in Program Files.
+    """
+    if active := os.environ.get("INCLUDE"):  # to set it where it is not would end clang's own search for MSVC
+        os.environ["INCLUDE"] = ";".join([active.rstrip(";"), *(folder for folder in folders if " " in folder)])
+
+
+def _run_setup(folder: Path, arguments: list[str]) -> BaseException | None:
+    """Run setup.py as `python setup.py` would, and give its error if it had one."""
+    path, modules = list(sys.path), set(sys.modules)
+    os.chdir(folder)
+    sys.path.insert(0, str(folder))
+    sys.argv = ["setup.py", *arguments]
+    try:
+        runpy.run_path(str(folder / "setup.py"), run_name="__main__")
+    except NotPassed:
+        raise
+    except SystemExit as ending:
+        if ending.code:
+            print(ending.code)
+            return ending
+    except BaseException as error:
+        # Where the compiler has spoken, a traceback through setuptools would only push its words out of sight.
+        print(describe(error) if "Error compiling objects" in str(error) else traceback.format_exc())
+        return error
+    finally:
+        sys.path[:] = path
+        # setup.py may have imported its package, for the version, while the compiled part was missing.
+        for name in set(sys.modules) - modules:
+            if str(getattr(sys.modules[name], "__dict__", {}).get("__file__")).startswith(str(folder)):
+                del sys.modules[name]
+    return None
+
+
+def _function(call: str, folder: Path, libraries: Sequence[Path]) -> Callable[..., Any]:
+    """Import the function that `call` names, and see that it is the extension's."""
+    name, *attributes = call.split(".")
+    if not any(path.name.partition(".")[0] == name for path in folder.iterdir()):
+        raise TaskError(f"the extension has no module {name}; it built {_names(libraries)}")
+    with _loading(name):
+        found: Any = importlib.import_module(name)
+    origins = [getattr(found, "__file__", None) or "", *getattr(found, "__path__", ())]
+    if not any(Path(origin).is_relative_to(folder) for origin in origins):
+        raise TaskError(f"{name} is not the extension's module, but {found!r}, which has the same name")
+    for attribute in attributes:
+        if not hasattr(found, attribute) and hasattr(found, "__path__"):
+            with _loading(f"{name}.{attribute}", may_be_missing=True):
+                importlib.import_module(f"{name}.{attribute}")
+        if not hasattr(found, attribute):
+            offered = ", ".join(each for each in dir(found) if not each.startswith("_")) or "nothing"
+            raise TaskError(f"{name} has no {attribute}; it has {offered}")
+        found, name = getattr(found, attribute), f"{name}.{attribute}"
+    if not callable(found):
+        raise TaskError(f"{call} is not a function")
+    return found  # type: ignore[no-any-return]
+
+
+def _operator(call: str, libraries: Sequence[Path]) -> Callable[..., Any]:
+    """Load the libraries, and give the operator that they register as `call`."""
+
+    def find() -> Any:
+        return functools.reduce(lambda holder, name: getattr(holder, name, None), call.split(".")[1:], torch)
+
+    if find() is not None:
+        raise TaskError(f"{call} is not the extension's: torch has it already")
+    for library in libraries:
+        with _loading(library.name):
+            torch.ops.load_library(str(library))
+    if (operator := find()) is None:
+        raise TaskError(f"{call} is not registered by {_names(libraries)}")
+    return operator  # type: ignore[no-any-return]
+
+
+@contextlib.contextmanager
+def _loading(name: str, *, may_be_missing: bool = False) -> Iterator[None]:
+    try:
+        yield
+    except BaseException as error:
+        if may_be_missing and isinstance(error, ModuleNotFoundError) and error.name == name:
+            return
+        traceback.print_exc()
+        raise TaskFailed(f"{name} was built, but does not load: {describe(error.__cause__ or error)}") from None
+
+
+def _is_loaded(library: Path) -> bool:
+    if sys.platform == "win32":
+        handle_of = ctypes.WinDLL("kernel32").GetModuleHandleW
+        handle_of.restype = ctypes.c_void_p
+        return bool(handle_of(str(library)))
+    try:
+        ctypes.CDLL(str(library), os.RTLD_NOLOAD)
+    except OSError:
+        return False
+    return True
+
+
+def _names(libraries: Sequence[Path]) -> str:
+    return ", ".join(library.name for library in libraries)

@@ -1,0 +1,117 @@
+"""Task: launch a kernel on the emulator, whatever the backend, with each access judged by its sanitizer.h."""
+
+from __future__ import annotations
+
+import ctypes
+import hashlib
+import mmap
+import os
+import re
+import shutil
+import subprocess
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import torch
+
+from ..arguments import Argument, make_arguments
+from ..compiler_output import decode
+from ..emulator.kernel import UNIT, CpuKernel, HostBuild
+from ..emulator.signature import NATIVE_DIR, fit
+from ..protocol import Passed, Task, TaskError, TaskFailed
+from .placement import own_allocation
+
+_MARGIN_BYTES = 1 << 26  # beside each tensor, so that a stray access lands in no other; it takes no real memory
+_LIBRARY_FLAGS = ("-fPIC", "-fvisibility=hidden")
+# At any higher level, an access whose value goes unused would vanish.
+_KERNEL_FLAGS = ("-c", "-O0", "-g1", "-gdwarf-4", "-fsanitize=thread,alignment", "-fno-builtin", "-U_FORTIFY_SOURCE")
+_GCC_FLAGS = ("-fsanitize=bounds", "--param=tsan-distinguish-volatile=1")
+_CLANG_FLAGS = (
+    *("-fsanitize=array-bounds", "-mllvm", "-tsan-distinguish-volatile"),
+    *("-mllvm", "-tsan-instrument-read-before-write"),
+)
+_WRAPPED = ("memcpy", "memmove", "memset", "malloc", "_Znwm", "_Znam", "__cxa_guard_acquire", "__cxa_guard_release")
+_SYMBOLIZERS = ("addr2line", "llvm-addr2line")
+_PLACE = re.compile(r"<@([ 0-9a-f]*)>")
+
+
+def run(task: Task) -> Passed:
+    name = task.settings["name"]
+    arguments = make_arguments(task.settings["args"], task.settings["seed"])
+    task.stage(f"compiling {name} with the sanitizers")
+    kernel = SanitizedKernel(task)
+    scalars = fit(name, kernel.parameters, arguments)
+    task.stage(f"running {name} with the sanitizers")
+    kernel.sanitize(arguments, scalars)
+    return Passed("no finding")
+
+
+class SanitizedKernel(CpuKernel):
+    """A kernel on the emulator whose launch fails at its first stray, misaligned, racing or premature access."""
+
+    def __init__(self, task: Task) -> None:
+        self._symbolizer = next(filter(None, map(shutil.which, _SYMBOLIZERS)), "")
+        if not self._symbolizer:
+            raise TaskError("there is no addr2line to find a fault's line with", remedy="Install binutils.")
+        super().__init__(task)
+        if steps := task.settings.get("most_steps"):
+            self._library.planrun_limit_steps(ctypes.c_uint64(steps))
+
+    def sanitize(self, arguments: Sequence[Argument], scalars: Mapping[str, int]) -> None:
+        """Launch the kernel once, with each tensor far from all else."""
+        try:
+            self.launch([self._place(each) if each.is_tensor else scalars[each.name] for each in arguments])
+        except TaskFailed as finding:
+            message = _PLACE.sub(lambda place: self._line_of(place[1].split()), str(finding))
+            raise TaskFailed(re.sub(r" at (\S+) and \1,", r" at \1,", message)) from None
+
+    def _build(self, task: Task) -> Path:
+        compiler = [*task.settings["compiler"], "-DPLANRUN_SANITIZE"]
+        try:
+            build = HostBuild(replace(task, settings={**task.settings, "compiler": compiler}))
+            own_flags = _CLANG_FLAGS if b"clang" in build.run(["--version"]) else _GCC_FLAGS
+            build.compile([UNIT], "kernel.o", [*_KERNEL_FLAGS, *own_flags, *_LIBRARY_FLAGS])
+            linking = ["-shared", "-Wl,--no-undefined,--gc-sections", *(f"-Wl,--wrap={name}" for name in _WRAPPED)]
+            self._path = build.compile(["kernel.o", str(_scheduler(task, build))], "sanitized.so", linking)
+        except TaskFailed as failure:  # the ordinary check has compiled this source, so it is not at fault
+            raise TaskError(
+                f"{Path(compiler[0]).name} cannot build it with the sanitizers: {failure}",
+                remedy="It takes g++ 11 or clang++ 11, or later. Name one in CXX.",
+            ) from None
+        self._own_names = {path.name for path in build.own_files}
+        return self._path
+
+    def _slots(self, values: Sequence[torch.Tensor | int]) -> ctypes.Array[ctypes.c_uint64]:
+        slots = super()._slots(values)
+        self._library.planrun_ignore_memory(slots, ctypes.c_size_t(ctypes.sizeof(slots)))
+        return slots
+
+    def _place(self, argument: Argument) -> torch.Tensor:
+        alone = own_allocation(argument, torch.device("cpu"))
+        size = alone.untyped_storage().nbytes()
+        memory = torch.frombuffer(mmap.mmap(-1, size + 2 * _MARGIN_BYTES), dtype=torch.uint8)
+        memory[_MARGIN_BYTES : _MARGIN_BYTES + size] = torch.empty(0, dtype=torch.uint8).set_(alone.untyped_storage())
+        skipped = alone.storage_offset() * alone.element_size()
+        tensor = memory[_MARGIN_BYTES + skipped :]
+        sizes = map(ctypes.c_size_t, (tensor.data_ptr(), size - skipped, alone.element_size()))
+        self._library.planrun_watch_tensor(argument.name.encode(), *sizes)
+        return tensor
+
+    def _line_of(self, offsets: Sequence[str]) -> str:
+        """Give the innermost line of a chain of calls that is in one of the user's files."""
+        command = [self._symbolizer, "-i", "-e", str(self._path), *(f"0x{offset}" for offset in offsets)]
+        output = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, check=False).stdout
+        lines = re.findall(r"(?m)([^/\n]+):(\d+)(?: \(.*)?$", decode(output))
+        return next((f"{name}:{line}" for name, line in lines if name in self._own_names), "an unknown line")
+
+
+def _scheduler(task: Task, build: HostBuild) -> Path:
+    """Compile the scheduler with its sanitizer, unless a check of this run has."""
+    key = hashlib.sha256(repr((task.settings["compiler"], task.settings["lanes"])).encode()).hexdigest()[:16]
+    shared = Path(task.settings["cache"], f"sanitizer-{key}.o")
+    if not shared.exists():
+        shared.parent.mkdir(parents=True, exist_ok=True)
+        made = build.compile([str(NATIVE_DIR / "scheduler.cpp")], "scheduler.o", ["-c", "-O1", *_LIBRARY_FLAGS])
+        os.replace(made, shared)
+    return shared

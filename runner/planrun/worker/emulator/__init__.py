@@ -1,0 +1,1 @@
+"""Running CUDA and HIP source on the CPU. The runtime is in native/."""

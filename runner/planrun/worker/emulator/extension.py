@@ -1,0 +1,250 @@
+"""Building a CUDAExtension for the emulator in native/, with the CPU's tensors passing for the GPU's."""
+
+from __future__ import annotations
+
+import contextlib
+import ctypes
+import os
+import re
+import sys
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from ..compiler_output import decode
+from ..protocol import TaskError, TaskFailed
+from .host_source import Edit, apply_edits, included_headers, translate, without_text, write_headers
+from .kernel import LEAVE_IT_OUT, meaningful_flags
+from .limits import lacking_feature
+from .pruning import assembly_edits
+from .signature import NATIVE_DIR
+from .translation_unit import AS_TORCH_COMPILES, emulated_names
+
+_HOME = Path("build", "on_cpu")  # of the translations, in the extension's folder
+_DEVICE_SUFFIXES = (".cu", ".hip")
+_GPU_LIBRARY = re.compile(r"cuda|cudart(_static)?|cudadevrt|amdhip64|(c10|torch)_(cuda|hip)")
+# torch's headers that native/extension_torch.h stands for, by what else their users count on getting from them.
+_TORCH_HEADERS = {
+    "": (
+        "c10/cuda/CUDAStream.h c10/cuda/CUDAException.h c10/cuda/CUDAFunctions.h c10/cuda/CUDAMacros.h "
+        "c10/hip/HIPStream.h c10/hip/HIPException.h ATen/cuda/Exceptions.h ATen/cuda/Atomic.cuh THC/THCAtomics.cuh"
+    ),
+    "c10/core/DeviceGuard.h": "c10/cuda/CUDAGuard.h c10/hip/HIPGuard.h ATen/hip/impl/HIPGuardImplMasqueradingAsCUDA.h",
+    "ATen/Context.h": "ATen/cuda/CUDAContext.h ATen/cuda/CUDAContextLight.h ATen/hip/HIPContext.h",
+}
+_IMPLEMENTS = r"(?:TORCH_LIBRARY_IMPL\s*\(\s*\w+\s*,\s*|\bDispatchKey\s*::\s*)(?:Autograd|Autocast)?"
+_REGISTERS = r"(?:\bdispatch\s*\(|\bimpl\s*\(\s*,)\s*[\w:]*?"  # the operator's name has been blanked out
+# Each pattern's group is what is replaced; the first to match a place has it. What the extension registers for the
+# CPU trades places with its CUDA code, which is the one to be checked.
+_DEVICE_WORDS = {
+    re.compile(pattern): text
+    for pattern, text in {
+        rf"{_IMPLEMENTS}(CUDA)\b": "CPU",
+        rf"{_IMPLEMENTS}(CPU)\b": "CUDA",
+        rf"{_REGISTERS}(?:\bk|\bDeviceType::)(CPU)\b": "CUDA",
+        r"(?:\bk|\bDeviceType\s*::\s*)(CUDA)\b": "CPU",
+        r"\b(type\s*\(\s*\)\s*\.\s*is_cuda)\b": "is_cpu",
+        r"(?:\.|->)\s*(?:is_)?(cuda)\s*\(\s*\)": "cpu",
+        r"\b(__CUDACC__)\b": "PLANRUN_DEVICE_COMPILER",
+    }.items()
+}
+_DEVICE_BY_NAME = re.compile(r'\b(?:[dD]evice(?:\s+\w+)?|to)\s*\(\s*"(cuda(?::\d+)?)"')
+_TORCHS_GPU_HEADER = re.compile(r"\b(?:(?:ATen|ATen[/\\]native|c10)[/\\](?:cuda|hip|cudnn)|THC)[/\\][\w/\\.]+")
+_UNDECLARED = re.compile(r"not (been )?declared|undeclared|does not name|unknown type|(not a|no) member|not found")
+
+
+def emulate_cuda_extensions(cpp_extension: Any, folder: Path, lanes: int) -> None:
+    """Have torch's CUDAExtension make a CppExtension, of translated copies of its sources in `folder`."""
+
+    def cuda_extension(name: str, sources: Sequence[Any], *arguments: Any, **options: Any) -> Any:
+        for key in ("dlink", "dlink_libraries"):
+            options.pop(key, None)
+        extension = cpp_extension.CppExtension(name, list(map(os.fspath, sources)), *arguments, **options)
+        _Translation(folder, folder / _HOME / name, extension).apply(lanes)
+        return extension
+
+    cpp_extension.CUDAExtension = cuda_extension
+
+
+def refuse_what_is_not_emulated(folder: Path, error: str) -> None:
+    """Raise if this error of a translated build comes of something that a GPU has and the emulator lacks."""
+    if not (folder / _HOME).exists():
+        return
+    feature = ""
+    if (header := _TORCHS_GPU_HEADER.search(error)) and _torch_has(header[0]):
+        feature = f"what is in <{header[0]}>"
+    elif _UNDECLARED.search(error):
+        names = re.findall(r"[\"'\u2018](\w+)[\"'\u2019]", error.partition("did you mean")[0])
+        feature = next(filter(None, map(_lacking, names)), "")
+    if feature:
+        raise TaskError(f"the cpu backend cannot emulate {feature}", details=error, remedy=LEAVE_IT_OUT)
+
+
+@contextlib.contextmanager
+def posing_as_cuda(call: str, folder: Path, libraries: Sequence[Path]) -> Iterator[None]:
+    """Surround the loading and the calls of an extension. It does nothing unless a library holds the emulator."""
+    emulated = [str(library) for library in libraries if b"planrun_has_launched" in library.read_bytes()]
+
+    def is_cuda(tensor: torch.Tensor) -> bool:
+        """Say yes to the extension's own Python, and to no other."""
+        return Path(sys._getframe(1).f_code.co_filename).is_relative_to(folder)
+
+    if emulated:
+        torch.Tensor.is_cuda = property(is_cuda)
+    try:
+        yield
+    except TaskFailed:
+        if limit := next(filter(None, map(_limit_met, emulated)), ""):
+            raise TaskError(limit, remedy=LEAVE_IT_OUT) from None
+        raise
+    if emulated and not any(ctypes.CDLL(library).planrun_has_launched() for library in emulated):
+        raise TaskError(
+            f"{call} gave the right answer, but launched no kernel, so the cpu backend has checked none",
+            details="The extension may have a path of its own for tensors on the CPU.",
+            remedy=LEAVE_IT_OUT,
+        )
+
+
+def _limit_met(library: str) -> str:
+    try:
+        limit = ctypes.CDLL(library).planrun_limit
+    except OSError:  # which may be the very failure
+        return ""
+    limit.restype = ctypes.c_char_p
+    return decode(limit() or b"")
+
+
+def _torch_has(header: str) -> bool:
+    return (Path(torch.__file__).with_name("include") / header).exists() or "hip" in header
+
+
+def _lacking(name: str) -> str:
+    """Say what the emulator lacks, if this name is a vendor's or of torch's CUDA headers, which every wheel has."""
+    if feature := lacking_feature(name, emulated_names()):
+        return feature
+    headers = Path(torch.__file__).with_name("include").glob("*/cuda/*.h")
+    if re.search("CUDA|[A-Z][a-z]+[A-Z]", name) and any(re.search(rf"\b{name}\b", _read(each)) for each in headers):
+        return f"torch's {name}"
+    return ""
+
+
+class _Translation:
+    """An extension's sources and headers, translated into a mirror of their folder.
+
+    The originals stay as they are, since a CppExtension of the same setup.py may share them.
+    """
+
+    def __init__(self, folder: Path, home: Path, extension: Any) -> None:
+        self._folder, self._home, self._extension = folder, home, extension
+        self._included: set[str] = set()
+
+    def apply(self, lanes: int) -> None:
+        """Write the mirror, and point the extension at it."""
+        extension = self._extension
+        sources = [Path(os.path.abspath(source)) for source in extension.sources]
+        host_flags, device_flags = _split_flags(extension.extra_compile_args, sources)
+        device_options = list(meaningful_flags(device_flags))
+        flagged = [value for option, value in (*meaningful_flags(host_flags), *device_options) if option == "-I"]
+        include_dirs = [Path(os.path.abspath(each)) for each in (*extension.include_dirs, *flagged)]
+        own_dirs = [each for each in include_dirs if each.is_relative_to(self._folder)]
+        preamble = _device_preamble(host_flags, device_options)
+        units = [self._unit(source, own_dirs, preamble) for source in sources]
+        if any(source.suffix in _DEVICE_SUFFIXES for source in sources):
+            units.append(_write(self._home / "scheduler_unit.cpp", '#include "extension_scheduler.cpp"\n'))
+        _write_headers(self._home / "include", self._included)
+        extension.sources = [os.path.relpath(unit) for unit in units]
+        # The sources' own folders come last, for a header that a macro names.
+        searched = [self._home / "include", NATIVE_DIR, *map(self._mirrored, own_dirs), *include_dirs]
+        extension.include_dirs = list(dict.fromkeys(map(str, [*searched, *(source.parent for source in sources)])))
+        extension.define_macros = [*extension.define_macros, ("PLANRUN_LANES", str(lanes))]
+        extension.libraries = [name for name in extension.libraries if not _GPU_LIBRARY.fullmatch(name)]
+        extension.extra_compile_args = {"cxx": [*_own_flags(device_options), *host_flags]}
+
+    def _unit(self, source: Path, include_dirs: Sequence[Path], preamble: str) -> Path:
+        """Translate a source and the headers that it reaches, and give the file to compile in its place."""
+        if not source.is_file():
+            raise TaskFailed(f"setup.py names the source {os.path.relpath(source)}, which is not there")
+        headers = included_headers(_read(source), source.parent, include_dirs)
+        self._included.update(name for name, header in headers.items() if header is None)
+        for header in headers.values():
+            if header and Path(os.path.abspath(header)).is_relative_to(self._folder):
+                self._mirror(Path(os.path.abspath(header)))
+        mirror = self._mirror(source)
+        if source.suffix not in _DEVICE_SUFFIXES:
+            return mirror
+        return _write(mirror.with_name(f"{mirror.name}.cpp"), f'{preamble}#include "{mirror.name}"\n')
+
+    def _mirror(self, path: Path) -> Path:
+        code = _read(path)
+        if path.suffix in (*_DEVICE_SUFFIXES, ".cuh"):
+            code = apply_edits(code, assembly_edits(code, without_text(code)))
+        code = translate(apply_edits(code, _device_words(code)))
+        return _write(self._mirrored(path), f'#line 1 "{path.as_posix()}"\n{code}')
+
+    def _mirrored(self, path: Path) -> Path:
+        if path.is_relative_to(self._folder):
+            return self._home / "own" / path.relative_to(self._folder)
+        return self._home / "other" / path.relative_to(path.anchor)
+
+
+def _device_words(code: str) -> list[Edit]:
+    """Give the edits after which the code says CPU wherever it said CUDA of a tensor."""
+    bare = without_text(code)
+    edits = {found.end(1): (*found.span(1), "cpu") for found in _DEVICE_BY_NAME.finditer(code)}
+    for pattern, text in _DEVICE_WORDS.items():
+        for found in pattern.finditer(bare):
+            edits.setdefault(found.end(1), (*found.span(1), text))
+    return list(edits.values())
+
+
+def _split_flags(flags: Mapping[str, list[str]] | list[str], sources: Sequence[Path]) -> tuple[list[str], list[str]]:
+    """Give the host compiler's flags and nvcc's. A plain list is for each compiler that has a source."""
+    if isinstance(flags, Mapping):
+        host, device = flags.get("cxx", []), flags.get("nvcc", [])
+    else:
+        host = device = flags
+    if all(source.suffix in _DEVICE_SUFFIXES for source in sources):
+        host = []
+    # The host compiler warns of things in device code that nvcc does not.
+    return [flag for flag in host if not flag.startswith(("-Werror", "/WX"))], list(device)
+
+
+def _own_flags(device_options: Sequence[tuple[str, str]]) -> list[str]:
+    is_new = any(option == "-std" and "++2" in value for option, value in device_options)  # else torch's choice holds
+    if sys.platform == "win32":
+        return ["/utf-8", *(["/std:c++20"] if is_new else [])]
+    # Debug information for torch's headers is slow to make. Kernels reinterpret memory, and nvcc lets values narrow.
+    return ["-g0", "-fno-strict-aliasing", "-Wno-narrowing", *(["-std=c++20"] if is_new else [])]
+
+
+def _device_preamble(host_flags: Sequence[str], device_options: Sequence[tuple[str, str]]) -> str:
+    """Give the lines that leave a .cu file with nvcc's macros, and without the host compiler's."""
+    lines = [f"#undef {value.partition('=')[0]}" for option, value in meaningful_flags(host_flags) if option == "-D"]
+    lines += [f"#define {macro}" for macro in AS_TORCH_COMPILES]
+    for option, value in device_options:
+        name, has_text, text = value.partition("=")
+        if option in ("-D", "-U"):
+            lines.append(f"#undef {name.partition('(')[0]}")
+        if option == "-D":
+            lines.append(f"#define {name} {text if has_text else 1}")
+    return "".join(f"{line}\n" for line in [*lines, '#include "extension_source.h"'])
+
+
+def _write_headers(folder: Path, included: Iterable[str]) -> None:
+    write_headers(folder, set(included) - {"omp.h"})  # an extension's host code runs, and may use the real one
+    for brought, names in _TORCH_HEADERS.items():
+        also = f"#include <{brought}>\n" if brought else ""
+        for name in names.split():
+            _write(folder / name, f'{also}#include "extension_torch.h"\n')
+
+
+def _read(path: Path) -> str:
+    return path.read_text(encoding="utf-8-sig", errors="surrogateescape")
+
+
+def _write(path: Path, text: str) -> Path:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(text, encoding="utf-8", errors="surrogateescape")
+    return path

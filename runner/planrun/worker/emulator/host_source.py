@@ -1,0 +1,206 @@
+"""Turning CUDA or HIP source into C++ for the host, which the emulator in native/ runs."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+
+from .limits import LIBRARY_HEADER
+
+Edit = tuple[int, int, str]  # what replaces the text from one offset to another
+
+_NOT_CODE = re.compile(
+    r"""//(?:\\\n|[^\n])* | /\*.*?\*/ | \bR"(\w*)\(.*?\)\1" | "(?:\\.|[^"\\\n])*"
+    | (?<![0-9a-fA-F])'(?:\\.[^'\n]*|[^'\\\n])' | \\(?=\n) | ^\#\ ?(?:line\ )?\d[^\n]*""",
+    re.VERBOSE | re.DOTALL | re.MULTILINE,
+)
+_LAUNCH = re.compile(r"(?<!operator)(?<!operator )<\s?<\s?<(?P<sizes>[^;]*?)>\s?>\s?>\s*(?=\()")
+_NAME_AT_END = re.compile(r"(?:\w|\s*##\s*)*\Z")
+_LINK_AT_END = re.compile(r"(?:::\s*template|::|\.|->)\s*\Z")
+_BEFORE_A_STATEMENT = ("", "else", "do", "return")
+_TYPELESS = re.compile(r"\s*(0|NULL|__null)\s*")  # these become a null pointer only where they are written
+_ATTRIBUTE = r"(?:__align__|alignas|__attribute__|__declspec)\s*\((?:[^()]|\((?:[^()]|\([^()]*\))*\))*\)"
+_SHARED = re.compile(
+    r"(?:\b(?:extern|static)\b[\w \t:]{0,80}?)?"  # the type may stand between the two
+    rf"(?:\b(?:(?:extern|static|volatile|__device__)\b|{_ATTRIBUTE})\s*)*\b__shared__\b"
+)
+_STORAGE = re.compile(r"\b(extern|static|__device__|__shared__)\b")
+_DECLARED = re.compile(r"(\w+(?:\s*##\s*\w+)*)\s*(?:\[\s*\]\s*)*(?=,|\Z)")
+_UNSIZED = re.compile(r"(\w+)\s*\[\s*\]")
+_INCLUDE = re.compile(r"^[ \t]*#[ \t]*include[ \t]*[<\"]([^>\"\n]+)[>\"]", re.MULTILINE)
+_CLOSERS = {"(": ")", "[": "]", "{": "}", "<": ">"}
+
+# The vendors' headers that the emulator stands for, by the header in native/ that does.
+_EMULATED_HEADERS = {
+    "gpu_on_cpu.h": (
+        "cuda.h cuda_runtime.h cuda_runtime_api.h device_launch_parameters.h device_functions.h driver_types.h "
+        "vector_types.h vector_functions.h math_constants.h hip/hip_runtime.h hip/hip_runtime_api.h "
+        "hip/hip_vector_types.h hip/device_functions.h hip/math_functions.h hip/hip_math_constants.h"
+    ),
+    "half_on_cpu.h": "cuda_fp16.h cuda_bf16.h cuda_fp8.h hip/hip_fp16.h hip/hip_bf16.h hip/hip_fp8.h",
+    "groups_on_cpu.h": (
+        "cooperative_groups.h cooperative_groups/reduce.h cooperative_groups/scan.h hip/hip_cooperative_groups.h"
+    ),
+}
+
+
+def translate(code: str) -> str:
+    """Rewrite what no macro can turn into C++: launches, and declarations of shared memory.
+
+    Every line keeps its number. The result needs native/gpu_on_cpu.h before it, and native/scheduler.cpp beside it.
+    """
+    bare = without_text(code)
+    return apply_edits(code, [*_launches(bare), *_shared_declarations(bare)])
+
+
+def write_headers(folder: Path, included: Iterable[str] = ()) -> None:
+    """Write the headers that have the vendors' names, for a folder that comes first on the include path.
+
+    Those of `included` that are a vendor's library's are written too, with only the 16-bit types that most bring in.
+    """
+    headers = {name: "half_on_cpu.h" for name in included if LIBRARY_HEADER.fullmatch(name) and ".." not in name}
+    headers.update((name, native) for native, names in _EMULATED_HEADERS.items() for name in names.split())
+    for name, native in headers.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(f'#include "{native}"\n', encoding="utf-8")
+
+
+def included_headers(code: str, folder: Path, include_dirs: Sequence[Path]) -> dict[str, Path | None]:
+    """Give each header that code in `folder` includes, at any depth, with its file if these folders have it."""
+    headers: dict[str, Path | None] = {}
+    pending, seen = [(code, folder)], set()
+    while pending:
+        text, beside = pending.pop()
+        for name in _INCLUDE.findall(text):
+            path = next((each / name for each in (beside, *include_dirs) if (each / name).is_file()), None)
+            headers[name] = headers.get(name) or path
+            if path and path.resolve() not in seen:
+                seen.add(path.resolve())
+                pending.append((path.read_text(encoding="utf-8-sig", errors="replace"), path.parent))
+    return headers
+
+
+def without_text(code: str) -> str:
+    """Blank out comments, strings and line markers, so that patterns meet code alone, at the same offsets."""
+    return _NOT_CODE.sub(lambda found: blank(found[0]), code)
+
+
+def blank(text: str) -> str:
+    return re.sub(r"[^\n]", " ", text)
+
+
+def apply_edits(code: str, edits: Iterable[Edit]) -> str:
+    """Make the edits. The line breaks of what an edit replaces come after it."""
+    pieces, done = [], 0
+    for start, end, text in sorted(edits, key=lambda edit: edit[:2]):
+        breaks = re.findall(r"(?m)\\?\n|^#.*", code[start:end])
+        pieces += [code[done:start], text, *breaks]
+        done = end
+    return "".join([*pieces, code[done:]])
+
+
+def closing(bare: str, start: int) -> int:
+    """Give the offset after the bracket that closes the one at `start`, or the text's length if none does."""
+    depth, opener = 0, bare[start]
+    for found in re.compile(f"[\\{opener}\\{_CLOSERS[opener]}]").finditer(bare, start):
+        depth += 1 if found[0] == opener else -1
+        if not depth:
+            return found.end()
+    return len(bare)
+
+
+def outline(bare: str) -> str:
+    """Blank out what is inside brackets, attributes and template arguments, at the same offsets."""
+    bare = re.sub(_ATTRIBUTE, lambda found: blank(found[0]), bare)
+    pieces, done = [], 0
+    while found := re.compile(r"[(\[{]").search(bare, done):
+        end = max(closing(bare, found.start()) - 1, found.end())
+        pieces += [bare[done : found.end()], blank(bare[found.end() : end])]
+        done = end
+    bare, count = "".join([*pieces, bare[done:]]), 1
+    while count:
+        bare, count = re.subn(r"<[^<>;?]*(?<!-)>", lambda found: blank(found[0]), bare)
+    return bare
+
+
+def _launches(bare: str) -> Iterator[Edit]:
+    """Turn `k<<<sizes>>>(values)` into `planrun_launcher(a lambda that calls k, sizes)(values)`."""
+    for launch in _LAUNCH.finditer(bare):
+        values = outline(bare[launch.end() + 1 : closing(bare, launch.end()) - 1]).split(",")
+        parameters, passed = "auto&... planrun_values", "planrun_values..."
+        if any(_TYPELESS.fullmatch(value) for value in values) and not re.search(r"\.\.\.|__VA_", "".join(values)):
+            names = [f"planrun_{number}" for number in range(len(values))]
+            parameters = ", ".join(f"auto& {name}" for name in names)
+            passed = ", ".join("0" if _TYPELESS.fullmatch(v) else name for name, v in zip(names, values, strict=True))
+        start = _start_of_kernel(bare, launch.start())
+        yield start, start, f"planrun_launcher([&]({parameters}) {{ "
+        yield launch.start(), launch.start("sizes"), f"({passed}); }}, "
+        yield launch.end("sizes"), launch.end(), ")"
+
+
+def _start_of_kernel(bare: str, end: int) -> int:
+    """Go back over an expression such as `ns::k<T, 4>`, `table[i]` or `(*pointer)`."""
+    floor = max(bare.rfind(";", 0, end), 0)
+    text = bare[floor:end].rstrip()
+    while True:
+        while text.endswith((">", "]")):
+            text = text[: _opening(text)].rstrip()
+        if text.endswith(")"):
+            return floor + _opening(text)
+        text = _NAME_AT_END.sub("", text)
+        if not (link := _LINK_AT_END.search(text)):
+            return floor + len(text)
+        text = text[: link.start()].rstrip()
+        if not text.endswith((">", "]")) and re.split(r"\W", text)[-1] in _BEFORE_A_STATEMENT:
+            return floor + link.start()
+
+
+def _opening(text: str) -> int:
+    """Give the offset of the bracket that the text's last character closes."""
+    mirrored = text[::-1].translate(str.maketrans("()[]<>", ")(][><"))
+    if text.endswith(">"):  # between template brackets, < and > may be operators inside parentheses
+        mirrored = re.sub(r"\([^()]*\)", lambda found: blank(found[0]), mirrored)
+    return len(text) - closing(mirrored, 0)
+
+
+def _shared_declarations(bare: str) -> Iterator[Edit]:
+    """Make static shared memory a static variable that the scheduler is told of, and dynamic memory a pointer."""
+    for found in _SHARED.finditer(bare):
+        start, end = found.start(), _end_of_statement(bare, found.end())
+        if end == len(bare) or "#" in bare[start:end].replace("##", "") or _is_about_the_macro(bare, start):
+            continue  # no whole declaration, so the macro in native/qualifiers.h must do
+        # A host compiler takes `alignas` only in the first place.
+        alignments = [
+            each for each in re.compile(_ATTRIBUTE).finditer(bare, start, end) if each[0].startswith("alignas")
+        ]
+        yield start, start, "".join(" ".join(each[0].split()) + " " for each in alignments) + "static "
+        yield from ((each.start(), each.end(), "") for each in (*alignments, *_STORAGE.finditer(bare, start, end)))
+        names = _DECLARED.findall(outline(bare[start:end]))
+        if unsized := _UNSIZED.search(bare, start, end):
+            yield unsized.start(), unsized.end(), f"(*const {unsized[1]})"
+            yield end, end, " = planrun_dynamic_shared()"
+        elif _is_in_function(bare, start):
+            yield end + 1, end + 1, "".join(f" PLANRUN_SHARED_HERE({name});" for name in names)
+        else:
+            yield end + 1, end + 1, "".join(f" PLANRUN_SHARED({name});" for name in names)
+
+
+def _end_of_statement(bare: str, start: int) -> int:
+    """Give the offset of the next semicolon outside braces, or the text's length."""
+    while stop := re.compile(r"[;{]").search(bare, start):
+        if stop[0] == ";":
+            return stop.start()
+        start = closing(bare, stop.start())
+    return len(bare)
+
+
+def _is_about_the_macro(bare: str, offset: int) -> bool:
+    return bool(re.match(r"\s*#\s*(if|elif|undef|define\s*$)", bare[bare.rfind("\n", 0, offset) + 1 : offset]))
+
+
+def _is_in_function(bare: str, offset: int) -> bool:
+    braces: list[bool] = []  # for each that is open, whether it is more than a namespace's
+    for found in re.compile(r"\b(?:namespace[\w\s:]*|extern\s*)\{|[{}]").finditer(bare, 0, offset):
+        braces = braces[:-1] if found[0] == "}" else [*braces, found[0] == "{"]
+    return any(braces)

@@ -1,0 +1,186 @@
+"""Leaving out of a whole file what the emulator lacks and the kernel under test does not need.
+
+All the rest is compiled, so that a mistake in it shows. This works on preprocessed text, and goes by names alone.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, field
+
+from .host_source import Edit, closing, outline
+from .limits import lacking_feature
+
+_NAME = re.compile(r"\b[A-Za-z_]\w*")
+_NAME_AND_SIGN = re.compile(r"\b([A-Za-z_]\w*)\s*(<|::|)")
+_SCOPE = re.compile(r"\s*((inline\s+)?namespace\b[\w\s:]*\{|extern\s*\{|[};])")
+_STOP = re.compile(r"[;{(]")
+_GOES_ON = re.compile(r"\s*([,{;]|catch\b)")  # after a brace in a constructor's initializers, for one
+_FUNCTION = re.compile(r"[^=(]*?(?:decltype\s*\(\s*\)[^=(]*?)?(?:\boperator\b|(?<!\w)(?!decltype)(\w+)\s*\()")
+_DECLARED = re.compile(r"(\w+)\s*(?:final\s*)?(?:[=,;\[{]|:(?!:))")
+_INITIALIZER_OR_BASES = re.compile(r"(?<==)[^,;]*|(?<=[^:]:)(?!:)[^{;]*")
+_POINTER_TO_FUNCTION = re.compile(r"[^(=]*\(\s*\*\s*(?:const\s+)?(\w+)\s*[)\[]")
+_BEFORE_SPECIFIERS = re.compile(r'(?:extern\s*"C(?:\+\+)?"\s*|template\s*<\s*>\s*|\[\[.*?\]\]\s*)*')
+_ASSEMBLY = re.compile(r"\b(?:asm|__asm__|__asm)\b\s*(?:volatile|__volatile__)?\s*(?=\()")
+
+
+@dataclass(eq=False)
+class _Definition:
+    """A declaration or definition at the top level of a file, or of a namespace."""
+
+    start: int
+    end: int
+    head: str  # what comes before its body
+    text: str
+    is_function: bool
+    names: set[str]  # those that it declares
+    uses: set[str]
+    lacks: dict[str, str] = field(default_factory=dict)  # what the emulator lacks, by the name that tells of it
+
+    @property
+    def is_host_function(self) -> bool:
+        return self.is_function and not re.search(r"\b(__device__|__global__|constexpr)\b", self.head)
+
+
+@dataclass
+class Pruning:
+    """How to change a source, and what that comes to."""
+
+    edits: list[Edit] = field(default_factory=list)
+    left_out: list[str] = field(default_factory=list)
+    limits: dict[str, str] = field(default_factory=dict)  # what the kernel may need and the emulator lacks, by name
+
+
+def prune(code: str, bare: str, kernel: str, emulated: Collection[str]) -> Pruning:
+    """Work out what to leave out. `bare` is the code with all but the user's own tokens blanked."""
+    if any(bare.count(opener) != bare.count(closer) for opener, closer in ("()", "{}")):
+        return Pruning()  # the compiler will say where
+    definitions = list(_definitions(bare))
+    _mark_what_is_lacking(definitions, emulated)
+    needed = _needed(definitions, set(_NAME.findall(kernel)))
+    dropped = _with_users([each for each in definitions if each not in needed], kept=needed)
+    pruning = Pruning(left_out=sorted({name for each in dropped for name in each.names}))
+    for each in definitions:
+        if each in dropped or re.match(r"(extern\s+)?template\b\s*[^<\s]", each.head):  # or an explicit instantiation
+            pruning.edits.append((each.start, each.end, ""))
+        elif each in needed:
+            pruning.limits.update(each.lacks)
+            pruning.edits += _without_assembly(code, each)
+        else:
+            pruning.edits += [*_without_assembly(code, each), *_never_emitted(code, each)]
+    return pruning
+
+
+def _definitions(bare: str) -> Iterator[_Definition]:
+    start = 0
+    while found := re.compile(r"\S").search(bare, start):
+        start = found.start()
+        if scope := _SCOPE.match(bare, start):
+            start = scope.end()
+            continue
+        body, end = _extent(bare, start)
+        head, text = bare[start:body], bare[start:end]
+        function = _FUNCTION.match(outline(head))
+        yield _Definition(
+            start=start,
+            end=end,
+            head=head,
+            text=text,
+            is_function=bool(function) and body < end,
+            names=_declared_names(text, function),
+            uses=set(_NAME.findall(text)),
+        )
+        start = end
+
+
+def _extent(bare: str, start: int) -> tuple[int, int]:
+    """Give where a definition's body starts, and where it all ends. These are the same if it has no body."""
+    end, body = start, 0
+    while stop := _STOP.search(bare, end):
+        if stop[0] == ";":
+            return body or stop.end(), stop.end()
+        end = closing(bare, stop.start())
+        if stop[0] == "{":
+            body = body or stop.start()
+            if _FUNCTION.match(outline(bare[start:body])) and not _GOES_ON.match(bare, end):
+                return body, end
+    end = max(end, len(bare.rstrip()))
+    return body or end, end
+
+
+def _declared_names(text: str, function: re.Match[str] | None) -> set[str]:
+    if pointer := _POINTER_TO_FUNCTION.match(text):
+        return {pointer[1]}
+    if function:
+        return {function[1]} if function[1] else set()
+    if re.match(r"using\s+(namespace\b|[\w\s]*::)", text):
+        return set()
+    names = set(_DECLARED.findall(_INITIALIZER_OR_BASES.sub("", outline(text))))
+    if re.match(r"(typedef\s+)?enum\b", text):
+        names.update(re.findall(r"[{,]\s*(\w+)", text))
+    return names - {"struct", "union", "enum"}
+
+
+def _mark_what_is_lacking(definitions: Sequence[_Definition], emulated: Collection[str]) -> None:
+    own = {name for each in definitions for name in each.names}
+    features: dict[str, str] = {}
+    for each in definitions:
+        for name, sign in _NAME_AND_SIGN.findall(each.text):
+            if name + sign not in features:
+                features[name + sign] = "" if name in own else lacking_feature(name + sign, emulated)
+            if features[name + sign]:
+                each.lacks[name] = features[name + sign]
+
+
+def _needed(definitions: Sequence[_Definition], names: set[str]) -> set[_Definition]:
+    """Give all that the kernel of one of these names can reach."""
+    # An overload or specialization for a type that the emulator lacks is of no use to a kernel that has no such type.
+    plain = [each for each in definitions if each.lacks.keys().isdisjoint(_NAME.findall(each.head))]
+    overloaded = {name for each in plain for name in each.names}
+    candidates = {*plain, *(each for each in definitions if overloaded.isdisjoint(each.names))}
+    needed: set[_Definition] = set()
+    while found := [each for each in candidates - needed if each.names & names and not each.is_host_function]:
+        needed.update(found)
+        names = names.union(*(each.uses for each in found))
+    return needed
+
+
+def _with_users(spare: Sequence[_Definition], kept: Collection[_Definition]) -> set[_Definition]:
+    """Give those that use what the emulator lacks, directly or through one another."""
+    dropped: set[_Definition] = set()
+    still_there = {name for each in kept for name in each.names}
+    found = [each for each in spare if each.lacks]
+    while found:
+        dropped.update(found)
+        names = {name for each in found for name in each.names} - still_there
+        found = [each for each in spare if each not in dropped and each.uses & names]
+    return dropped
+
+
+def _without_assembly(code: str, definition: _Definition) -> Iterator[Edit]:
+    """Make assembly in device code end the launch, if a thread ever comes to it."""
+    if definition.is_host_function or not re.search(r"\b__(device|global)__\b", definition.text):
+        return
+    yield from assembly_edits(code, definition.text, definition.start)
+
+
+def assembly_edits(code: str, bare: str, offset: int = 0) -> Iterator[Edit]:
+    """Give the edits for each assembly statement of `bare`, which is the code from `offset` on without its text."""
+    for found in _ASSEMBLY.finditer(bare):
+        start, end = offset + found.start(), offset + closing(bare, found.end())
+        if not re.match(r'\(\s*""\s*[:)]', code[offset + found.end() : end]):  # a mere compiler barrier
+            yield start, end, 'planrun_cannot_emulate("inline assembly")'
+
+
+def _never_emitted(code: str, definition: _Definition) -> Iterator[Edit]:
+    """Make a function inline, so that it is checked but not linked: it may call what other files define."""
+    if not definition.is_function or re.search(
+        r"\b(inline|__inline__|constexpr)\b|^template\s*<\s*\w", definition.head
+    ):
+        return
+    before = _BEFORE_SPECIFIERS.match(code, definition.start)
+    start = before.end() if before else definition.start
+    yield start, start, "inline "
+    if main := re.search(r"(?<!:)\bmain(?=\s*\()", definition.head):  # which may not be inline
+        yield definition.start + main.start(), definition.start + main.end(), "planrun_main"

@@ -1,0 +1,119 @@
+"""A kernel's parameters, as its compiler sees them, and whether the plan's arguments fit them."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import torch
+
+from ..arguments import Argument, dtype_name, is_fp8
+from ..protocol import TaskError
+
+NATIVE_DIR = Path(__file__).parent / "native"
+# The count, the echo, and four numbers for each parameter. A parameter takes at least a byte of a GPU's 4 KiB.
+REPORT_LENGTH = 2 + 4 * 4096
+_KINDS = ("other", "int", "uint", "float", "bool", "void", "half", "bfloat16")  # as in native/signature.h
+_FLOAT_DTYPES = {("float", 4): "float32", ("float", 8): "float64", ("half", 2): "float16", ("bfloat16", 2): "bfloat16"}
+
+
+class Parameter(NamedTuple):
+    kind: str  # for a pointer, these three describe what it points to
+    size: int
+    is_const: bool
+    is_pointer: bool
+
+    @property
+    def element(self) -> str:
+        if self.kind in ("int", "uint"):
+            return f"{self.kind}{self.size * 8}"
+        if self.kind in ("bool", "void"):
+            return self.kind
+        return _FLOAT_DTYPES.get((self.kind, self.size), f"a type of {self.size} bytes")
+
+    def __str__(self) -> str:
+        return f"a pointer to {self.element}" if self.is_pointer else self.element
+
+
+def with_signature_kernel(code: str, name: str) -> str:
+    """Append the kernel `planrun_signature`, which reports the parameters of the kernel `name`."""
+    probe = (NATIVE_DIR / "signature.h").read_text(encoding="utf-8")
+    return f'{code}\n\n#define PLANRUN_KERNEL {name}\n#line 1 "signature.h"\n{probe}'
+
+
+def read_report(report: Sequence[int]) -> list[Parameter]:
+    rows = (report[2 + 4 * index : 6 + 4 * index] for index in range(report[0]))
+    return [Parameter(_KINDS[kind], size, bool(const), bool(pointer)) for kind, size, const, pointer in rows]
+
+
+def fit(kernel: str, parameters: Sequence[Parameter], arguments: Sequence[Argument]) -> dict[str, int]:
+    """Check the arguments against the parameters, and give each scalar's bits in its parameter's type.
+
+    The scalars are rounded to match, for the reference's sake.
+    """
+    if len(parameters) != len(arguments):
+        raise TaskError(
+            f"{kernel} takes {len(parameters)} arguments ({', '.join(map(str, parameters))}), "
+            f"and `args` has {len(arguments)}"
+        )
+    scalars = {}
+    for number, (parameter, argument) in enumerate(zip(parameters, arguments, strict=True), 1):
+        try:
+            if argument.is_tensor:
+                _check_tensor(parameter, argument)
+            else:
+                argument.value, packed = _pack(parameter, argument.value)
+                scalars[argument.name] = int.from_bytes(packed, "little")
+        except ValueError as misfit:
+            raise TaskError(f"parameter {number} of {kernel} is {parameter}, but {argument.name} {misfit}") from None
+    return scalars
+
+
+def _check_tensor(parameter: Parameter, argument: Argument) -> None:
+    tensor = argument.value
+    if not parameter.is_pointer:
+        raise ValueError("is a tensor")
+    if parameter.is_const and argument.is_output:
+        raise ValueError("has no `fill`, and a const parameter cannot be an output")
+    if parameter.kind == "other":  # a struct, or a vector such as float4
+        if (size := tensor.numel() * tensor.element_size()) % parameter.size:
+            raise ValueError(f"has {size} bytes, which is no multiple of that")
+    elif parameter.kind in ("int", "uint"):  # torch can do little with unsigned tensors, so the sign may differ
+        is_float = tensor.is_floating_point() and not is_fp8(tensor.dtype)  # the vendors store fp8 as unsigned char
+        if is_float or tensor.element_size() != parameter.size:
+            raise ValueError(f"is a tensor of {dtype_name(tensor)}")
+    elif parameter.kind != "void" and parameter.element != dtype_name(tensor):
+        raise ValueError(f"is a tensor of {dtype_name(tensor)}")
+
+
+def _pack(parameter: Parameter, value: Any) -> tuple[Any, bytes]:
+    """Give the value that the kernel will see, and its bytes."""
+    if parameter.is_pointer:
+        raise ValueError("is a scalar")
+    if parameter.kind == "bool" and value in (0, 1):
+        return bool(value), bytes([bool(value)])
+    if parameter.kind == "bool" or isinstance(value, bool):
+        raise ValueError(f"is {str(value).lower()}")
+    if parameter.kind in ("int", "uint") and parameter.size <= 8:
+        return _pack_integer(parameter, value)
+    if (parameter.kind, parameter.size) in _FLOAT_DTYPES:
+        return _pack_float(parameter, value)
+    raise ValueError("cannot be made into that: a plan passes only numbers, booleans and tensors")
+
+
+def _pack_integer(parameter: Parameter, value: float) -> tuple[int, bytes]:
+    if isinstance(value, float) and not value.is_integer():
+        raise ValueError(f"is {value}, which is not a whole number")
+    try:
+        return int(value), int(value).to_bytes(parameter.size, "little", signed=parameter.kind == "int")
+    except OverflowError:
+        raise ValueError(f"is {value}, which is out of its range") from None
+
+
+def _pack_float(parameter: Parameter, value: float) -> tuple[float, bytes]:
+    dtype = getattr(torch, parameter.element)
+    if torch.finfo(dtype).max < abs(value) < float("inf"):
+        raise ValueError(f"is {value}, which is out of its range")
+    rounded = torch.tensor([float(value)], dtype=dtype)
+    return rounded.item(), bytes(rounded.view(torch.uint8).tolist())

@@ -1,0 +1,30 @@
+"""Task: keep the device and its link busy while the runner asks the driver about them."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+import torch
+
+from ..device import open_device, synchronize
+from ..protocol import Passed, Task
+from .rates import is_integrated
+
+_SIZE, _PRODUCTS = 2048, 8
+_COPIED_BYTES = 32 << 20
+
+
+def run(task: Task) -> Passed:
+    device = open_device(task)
+    task.stage("putting the card under load")
+    matrix = torch.randn(_SIZE, _SIZE, device=device)
+    on_host = torch.zeros(_COPIED_BYTES, dtype=torch.uint8).pin_memory()
+    on_device = on_host.to(device)
+    while not Path(task.scratch, "enough").exists():
+        on_device.copy_(on_host, non_blocking=True)
+        for _ in range(_PRODUCTS):
+            torch.mm(matrix, matrix)
+        on_host.copy_(on_device, non_blocking=True)
+        synchronize(device)
+        Path(task.scratch, "loaded").touch()
+    return Passed("", data={"is_integrated": is_integrated(task, device)})

@@ -1,1 +1,0 @@
-"""Compiling and launching a kernel, on a GPU or on the CPU."""

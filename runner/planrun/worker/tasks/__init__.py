@@ -1,1 +1,0 @@
-"""One module for each task, with `run(task) -> Passed`."""

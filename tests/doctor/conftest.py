@@ -1,0 +1,8 @@
+import pytest
+
+from tests.doctor.environments import Venv
+
+
+@pytest.fixture
+def venv(project):
+    return Venv(project)

@@ -1,0 +1,150 @@
+"""The limits of the emulator, and the choice of its compiler."""
+
+import shutil
+import sys
+
+import pytest
+import yaml
+
+from tests.steps.checks.running import HERE, assert_ended, need_host_compiler, run_file
+from tests.support import Project, need
+
+pytestmark = pytest.mark.slow
+
+
+def check(body, *, before="", env=None, **settings):
+    kernel = {
+        "code": f"{before}\n__global__ void k(float* y) {{ int i = threadIdx.x; {body} }}",
+        "name": "k",
+        "args": [{"name": "y", "shape": [64]}],
+        "block": [64],
+        "grid": [1],
+        "equals": {"y": "torch.ones(64)"},
+        **settings,
+    }
+    return {"kernel": kernel, "env": env or {}}
+
+
+SHARED = "extern __shared__ float s[]; "
+GROUPS = "#include <cooperative_groups.h>\nnamespace cg = cooperative_groups;"
+SAMPLE = {"file": str(HERE / "sources/samples/rowStatistics.cu"), "include_dirs": str(HERE / "sources/samples/common")}
+ASSEMBLY = 'asm("mov.f32 %0, 1.0;" : "=f"(y[i]));'
+
+
+def sample(name):
+    """Another kernel of a file whose first ones the emulator can run."""
+    step = check("", name=name, **SAMPLE)
+    del step["kernel"]["code"]
+    return step
+
+
+def with_main(statements, before=""):
+    step = check("y[i] = 1;", before=before)
+    step["kernel"]["code"] += f"\nint main() {{ float* y; k<<<1, 64>>>(y); {statements} }}"
+    return step
+
+
+CASES = {
+    "branch-for-a-gpu": (
+        check("\n#if __CUDA_ARCH__ >= 700\ny[i] = 2;\n#else\ny[i] = 1;\n#endif\n"),
+        "passed",
+        "the code that needs it was not checked",
+    ),
+    "assembly": (check(ASSEMBLY), "error", "cannot emulate inline assembly"),
+    "intrinsic": (check("y[i] = __match_any_sync(~0u, i);"), "error", "cannot emulate __match_any_sync"),
+    "tensor-cores": (sample("onesFromTensorCores"), "error", "cannot emulate tensor cores (wmma)"),
+    "cub": (sample("sumWithCub"), "error", "cannot emulate CUB (cub)"),
+    "grid-barrier": (check("cg::this_grid().sync();", before=GROUPS), "error", "emulate a barrier for the whole grid"),
+    "wide-tile": (check("cg::tiled_partition<64>(cg::this_thread_block()).sync();", before=GROUPS), "error", "wider"),
+    "launch-from-a-kernel": (check("k<<<1, 1>>>(y);"), "error", "cannot emulate a launch from a kernel"),
+    "typo": (check("__syncthread();"), "failed", "k.cu:2:", "__syncthread"),
+    "typo-beside-a-limit": (check("y[i] = one;\n" + ASSEMBLY + "__dp4a(1, 1, 1);"), "failed", "k.cu:2:", "one"),
+    "typo-in-main": (with_main("cudaMaloc(&y, 4);"), "failed", "k.cu:3:", "cudaMaloc"),
+    "typo-in-an-include": (check("", before="#include <cuda_runtim.h>"), "failed", "k.cu:1:", "cuda_runtim.h"),
+    "main-needs-another-file": (with_main("elsewhere();", before="void elsewhere();"), "passed"),
+    "no-such-folder": (check("", include_dirs="nowhere"), "error", "nowhere, which is not a folder"),
+    "flags": (
+        check(
+            "y[i] = A * B * std::numbers::pi_v<float> / 3.14159265f;",
+            before='#include <numbers>\n#include "tiles.h"',
+            flags=["-arch=sm_90", "-DA", "--define-macro", "B=1", "--std=c++20", f"-I{HERE / 'sources'}", "-DTILE=8"],
+        ),
+        "passed",
+    ),
+    "divergent-barrier": (
+        check("y[i] = 1; if (i < 32) __syncthreads();\nelse __syncthreads();"),
+        "failed",
+        "a divergent barrier: thread 0 waits at the __syncthreads at k.cu:2, and thread 32 at another, at k.cu:3",
+    ),
+    "static-shared-too-large": (check("__shared__ float s[262144]; y[i] = s[i] = 1;"), "failed", "1048576 bytes"),
+    "overrun-beside-static-shared": (
+        check(SHARED + "__shared__ float t[64]; y[i] = t[i] = s[i] = 1;", shared_mem=252),
+        "failed",
+        "past the end of a static __shared__ array, or of `shared_mem`",
+    ),
+    "static-shared-unwritten": (check("__shared__ float s[64]; y[i] = s[i] + 1;"), "failed", "y[0] is nan"),
+    "ways-to-declare-shared": (
+        check(
+            "switch (i) { case 99: __shared__ int skipped; default: break; }"
+            "__shared__ alignas(256) volatile char a, b[2][3]; __shared__ struct { Pair<int, int> p; } c;"
+            "extern __shared__ __align__(16) float rows[][8]; rows[i / 8][i % 8] = outer[i] = 1;"
+            "y[i] = __half2float(__float2half(rows[0][i] * outer[i])) + size_t(b) % 256;",
+            before="#include <cuda_fp16.h>\ntemplate <class, class> struct Pair {}; __shared__ T outer[64];",
+            defines={"T": "float"},
+            shared_mem=256,
+        ),
+        "passed",
+    ),
+    "deadlock": (check("if (i % 2) __syncwarp(); else __syncthreads();"), "failed", "at different barriers"),
+    "shared-overrun": (check(SHARED + "y[i] = s[i] = 1;", shared_mem=252), "failed", "end of dynamic shared memory"),
+    "shared-unwritten": (check(SHARED + "y[i] = s[i] + 1;", shared_mem=256), "failed", "y[0] is nan"),
+    "grid-too-tall": (check("y[i] = 1;", grid=[1, 65536]), "failed", "beyond CUDA's limits"),
+    "early-return": (check("y[i] = 1; if (i > 9) return; static __shared__ int s; __syncthreads();"), "passed", ""),
+    "compiler-with-flags": (check("y[i] = ONE;", env={"CXX": "c++ -DONE=1"}), "passed", ""),
+    "compiler-missing": (check("", env={"CXX": "no-such-c++"}), "error", "CXX names no-such-c++, which was not found"),
+    "compiler-does-nothing": (check("", env={"CXX": "true"}), "failed", "exited with code 0 and built nothing"),
+    "no-compiler": (check("", env={"CXX": "", "PATH": "/nowhere"}), "error", "there is no C++ compiler"),
+}
+
+
+@pytest.fixture(scope="module")
+def outcome(tmp_path_factory):
+    need_host_compiler()
+    plan = {"checks": [{"id": name, **step} for name, (step, *_) in CASES.items()]}
+    return Project(tmp_path_factory.mktemp("a földer (x86)")).run_with_torch(yaml.safe_dump(plan))
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_the_verdict(outcome, name):
+    assert_ended(outcome, name, *CASES[name][1:])
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Debian's clang")
+def test_clang_compiles_the_emulator_too(project):
+    clang = need(shutil.which("clang++-22") or shutil.which("clang++"), "clang++")
+    body = SHARED + "s[i] = __half2float(__float2half(1)); __syncthreads(); y[i] = __shfl_xor_sync(~0u, s[63 - i], 1);"
+    names = ("intrinsic", "cub", "wide-tile", "typo", "main-needs-another-file", "ways-to-declare-shared")
+    checks = [
+        {"id": "right", **check(body, before="#include <cuda_fp16.h>", shared_mem=256)},
+        *({"id": name, **CASES[name][0]} for name in names),
+    ]
+    outcome = project.run_with_torch(yaml.safe_dump({"checks": checks}), env={"CXX": clang})
+    assert_ended(outcome, "right", "passed")
+    for name in names:
+        assert_ended(outcome, name, *CASES[name][1:])
+
+
+def test_a_named_architecture_gives_its_lanes_and_its_macros(project):
+    need_host_compiler()
+    total = "float v = 1; for (int by = 32; by; by /= 2) v += {}; y[i] = v / 64;"
+    checks = {
+        "wide": check(total.format("__shfl_xor(v, by)") + "static_assert(__AMDGCN_WAVEFRONT_SIZE + __GFX9__ == 65);"),
+        "mask-of-32": check(total.format("__shfl_xor_sync(0xFFFFFFFF, v, by)")),
+        "vectors": check("float4 v = 2 * make_float4(1, 2, 3, 4) - 1; v /= v; y[i] = (v * v).w;"),
+    }
+    steps = [{"id": name, **step} for name, step in checks.items()]
+    plan = project.write("plan.yaml", yaml.safe_dump({"checks": steps}))
+    outcome = run_file(plan.parent, plan, "--var", "gpu_arch=gfx90a", "--backend", "cpu")
+    assert_ended(outcome, "wide", "passed")
+    assert_ended(outcome, "vectors", "passed")
+    assert_ended(outcome, "mask-of-32", "failed", "is nan")
