@@ -65,22 +65,15 @@ class StepEnded(PlanrunError):
 class StepFailed(StepEnded):
     """The step ran and was wrong, crashed or timed out."""
 
+    bare_exit = False  # the message tells of nothing but an exit code
+    ran = True  # false if a program could not be started, which `xfail` does not excuse
+    hung = False  # a process stopped answering before the step's time was up
+    exception: str | None = None  # the Python exception that ended the command, or "" for none, if the kind knows
 
-class StepHung(StepFailed):
-    """A process of the step stopped answering before the step's time was up."""
-
-
-class CommandFailed(StepFailed):
-    """A command's exit code or output was not as expected.
-
-    `observed` is what may be diagnosed, since the message can quote a text that was expected and never printed.
-    """
-
-    def __init__(self, message: str, *, details: str = "", observed: str, bare_exit: bool = False) -> None:
-        super().__init__(message, details=details)
+    def __init__(self, message: str, *, details: str = "", remedy: str = "", observed: str | None = None) -> None:
+        """`observed` is the text to diagnose, where the message quotes something that was never printed."""
+        super().__init__(message, details=details, remedy=remedy)
         self.observed = observed
-        self.bare_exit = bare_exit
-        self.ran = True  # false if a program could not be started, which the step's `xfail` does not excuse
 
 
 class StepError(StepEnded):

@@ -23,17 +23,17 @@ _QUERY = re.compile(r"([?&][\w-]+)=[^&\s]+")  # whatever it is named, it can tel
 def bug_report(examination: Examination) -> str:
     """Describe the environment in Markdown, with the findings of the run's `examine` steps so far."""
     env = users_environment(examination)
-    redactor = examination.step.runtime.redactor
-    redactor.add_variables(env)
+    step = examination.step
+    step.hide(env)
     shown = [name for name in sorted(env) if STACK_VARIABLES.match(name)]
     sections = {
         "System": "\n".join(f"{name}: {value}" for name, value in _system(examination)),
         "Findings": "\n".join(_findings(examination)),
-        "Variables": "\n".join(f"{name}={'***' if redactor.may_hide(name) else env[name]}" for name in shown),
+        "Variables": "\n".join(f"{name}={'***' if step.is_secret(name) else env[name]}" for name in shown),
         "Packages": "\n".join(sorted(f"{each.name}=={each.version}" for each in examination.installed.values())),
     }
     text = "".join(f"\n## {title}\n\n````text\n{body or 'none'}\n````\n" for title, body in sections.items())
-    return "# Environment\n" + _anonymous(redactor.text(text), env)
+    return "# Environment\n" + _anonymous(step.redact(text), env)
 
 
 def _system(examination: Examination) -> Iterator[tuple[str, str]]:

@@ -13,7 +13,6 @@ from concurrent.futures import Future, wait
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
-from weakref import WeakKeyDictionary
 
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
@@ -70,9 +69,6 @@ class Memo:
             return value
 
 
-_memos: WeakKeyDictionary[object, Memo] = WeakKeyDictionary()  # by a run's redactor, which lives as long as the run
-
-
 class Examination:
     """One step's interpreter, variables and GPU.
 
@@ -83,15 +79,15 @@ class Examination:
         self.step = step
         self.env = step.env
         self.executable = python
-        self.machine = step.runtime.machine
+        self.machine = step.machine
         self.backend = BACKENDS[step.backend]
         self.archs = [arch for arch in [step.gpu_arch or self.machine.emulated_arch] if arch]
         self.folders = [step.cwd]  # where the user's code is started
         self.mentioned: frozenset[str] | None = None  # if given, only dependents with such a module are imported
         self.has_msvc: Callable[[], bool] = lambda: True
-        self.memo = _memos.setdefault(step.runtime.redactor, Memo())
+        self.memo = step.shared(Memo)
         self._interpreter_key = python, occasion, self._variables(_LOADER_VARIABLES)
-        self._interrupts = step.runtime.interrupts.count
+        self._interrupts = step.interrupts
         self._is_abandoned = False
 
     def findings(self, subject: Subject) -> list[Finding]:
@@ -132,7 +128,7 @@ class Examination:
         variables = self.env.updated({"PYTHONDONTWRITEBYTECODE": "1", **(env or {})})
         command = Command([self.env.which(argv[0]) or argv[0], *argv[1:]], variables, self.new_folder())
         try:
-            child = self.step.runtime.launcher.start(command, output.write, output.write)
+            child = self.step.launcher.start(command, output.write, output.write)
         except OSError as error:
             return Ran(127, f"cannot start {argv[0]}: {error.strerror}")
         deadline = time.monotonic() + _COMMAND_SECONDS
@@ -154,7 +150,7 @@ class Examination:
     def python(self) -> interpreter.Interpreter:
         def ask() -> interpreter.Interpreter | str:
             try:
-                return interpreter.ask(self.executable, self.env, self.step.runtime.launcher)
+                return interpreter.ask(self.executable, self.env, self.step.launcher)
             except UsageError as error:
                 return str(error)
 
@@ -263,7 +259,7 @@ class Examination:
         return frozenset(item for item in self.env.items() if names.match(item[0]))
 
     def _stop_if_unwanted(self) -> None:
-        if self._is_abandoned or self.step.runtime.interrupts.count > self._interrupts:
+        if self._is_abandoned or self.step.interrupts > self._interrupts:
             raise StepError("interrupted")
 
 

@@ -25,7 +25,7 @@ _ISOLATED_BUILD = re.compile(r"pip-build-env-|builds-v\d")  # the folders of pip
 def hints_for(step: StepContext, output: str) -> list[Hint]:
     """Examine the subjects whose symptoms the output shows, and no others. This never raises, nor outlasts Ctrl-C."""
     examination = Examination(step, step.python or host_python(step.env))
-    if step.runtime.interrupts.count or examination.memo.is_too_slow:
+    if step.interrupts or examination.memo.is_too_slow:
         return []
     try:
         return examination.within(_PATIENCE_SECONDS, lambda: _bearing(examination, Failure(output)))
@@ -38,7 +38,7 @@ def hints_for(step: StepContext, output: str) -> list[Hint]:
 
 def _bearing(examination: Examination, failure: Failure) -> list[Hint]:
     examination.mentioned = frozenset(re.findall(r"\w+", failure.text))
-    redact = examination.step.runtime.redactor.text
+    redact = examination.step.redact
     by_line: dict[str, Hint] = {}
     for name, subject in SUBJECTS.items():
         with contextlib.suppress(PlanrunError, OSError):  # it does not apply here, or cannot be examined

@@ -14,9 +14,9 @@ from typing import NamedTuple
 from planrun.backends import BACKENDS, Backend, backend_of_build
 from planrun.doctor.examination import Examination
 from planrun.doctor.finding import Severity
-from planrun.engine.scheduler import usable_cores
 from planrun.errors import StepError, StepSkipped
 from planrun.host import WINDOWS
+from planrun.host.process import usable_cores
 from planrun.host.process.base import describe_exit
 from planrun.packages.installed import Distribution
 from planrun.resources import WORKER_DIR

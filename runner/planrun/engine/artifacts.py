@@ -24,7 +24,7 @@ class Artifacts(NamedTuple):
     remarks: list[str]  # on what is missing, withheld or changed
 
 
-def keep_artifacts(step: StepContext, patterns: Sequence[str]) -> Artifacts:
+def keep_artifacts(step: StepContext, patterns: Sequence[str], redactor: Redactor) -> Artifacts:
     """Copy the files. Text is redacted, and any other file that holds a secret is withheld. Raises OSError."""
     kept, remarks = [], []
     withheld: list[str] = []
@@ -41,7 +41,7 @@ def keep_artifacts(step: StepContext, patterns: Sequence[str]) -> Artifacts:
         bases = [base for base in (step.cwd, step.work_dir) if file.is_relative_to(base)]
         name = file.relative_to(max(bases, key=lambda folder: len(folder.parts), default=file.parent)).as_posix()
         with file.open("rb") as source:
-            copy, is_changed = _copy(source, name, step)
+            copy, is_changed = _copy(source, name, step, redactor)
         kept += [copy] if copy else []
         if is_changed:
             (redacted if copy else withheld).append(name)
@@ -52,16 +52,15 @@ def keep_artifacts(step: StepContext, patterns: Sequence[str]) -> Artifacts:
     return Artifacts(kept, remarks)
 
 
-def _copy(source: BinaryIO, name: str, step: StepContext) -> tuple[str, bool]:
+def _copy(source: BinaryIO, name: str, step: StepContext, redactor: Redactor) -> tuple[str, bool]:
     """Return the name of the copy, or "" if the file is withheld, and whether it held a secret."""
-    redactor = step.runtime.redactor
     start = source.read(_SNIFFED_BYTES)
     is_text = b"\0" not in start and not container_of(start)
     if not is_text and _holds_secret(source, redactor):
         return "", True
     source.seek(0)
     safe_name = redactor.text(name).replace("***", "redacted")  # Windows takes no * in a name
-    target, copy = step.runtime.new_file(f"artifacts/{step.lasting_dir.name}/{safe_name}")
+    target, copy = step.new_output_file(f"artifacts/{step.lasting_dir.name}/{safe_name}")
     changes = set()
 
     def write(piece: bytes) -> None:

@@ -1,26 +1,34 @@
-"""What a step kind is handed: its settings, and the means to run commands and report."""
+"""What a step kind is handed: its settings, and the means to run commands and report.
+
+The fields are frozen. A kind changes what the engine knows only through the methods.
+"""
 
 from __future__ import annotations
 
 import os
 import time
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import ExitStack
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, BinaryIO, NamedTuple, TypeVar
 
-from planrun.engine.runtime import Placement, Runtime
+from planrun.engine.attempt import Attempt
+from planrun.engine.machine import Machine, Placement
 from planrun.errors import StepError, StepFailed
 from planrun.host.environment import EnvChange, Environment
-from planrun.host.output import StepLog, Tail
+from planrun.host.output import Tail
 from planrun.host.process.base import Child, Command, Launcher, Sink, describe_exit, show_command
 from planrun.host.tracebacks import LastWords
+from planrun.packages.pins import Pin, VersionQuery
 from planrun.results import ChildCase, Gpu, StepResult
 
 POLL_SECONDS = 0.1
+_PAUSE_SECONDS = 0.02
+_GRACE_SECONDS = 5.0
 _KEPT_OUTPUT_BYTES = 1 << 20
 
+T = TypeVar("T")
 Arguments = Sequence["str | os.PathLike[str]"]
 
 
@@ -32,15 +40,14 @@ class Finished(NamedTuple):
     stderr: str
 
 
-@dataclass
+@dataclass(frozen=True)
 class StepView:
     """A step with its references resolved. --dry-run has only this, with made-up paths."""
 
     id: str
     value: Any  # what stands under the kind's key, typed by its schema
     options: Mapping[str, Any]  # the kind's other keys
-    os: str
-    backend: str
+    machine: Machine
     gpus: Sequence[Gpu]  # those that the step can see
     gpu_arch: str  # empty on cpu, or if unknown
     env: Environment
@@ -53,6 +60,14 @@ class StepView:
     use_python: bool
     reuse: bool
     placement: Placement | None  # of `gpus`; None if there are none, or if the plan sets a mask of its own
+
+    @property
+    def os(self) -> str:
+        return self.machine.os
+
+    @property
+    def backend(self) -> str:
+        return self.machine.backend
 
     def path(self, written: str) -> Path:
         """Make a path absolute, given as the plan wrote it."""
@@ -74,70 +89,236 @@ class StepView:
         return self.python
 
 
-@dataclass
+@dataclass(frozen=True)
 class StepContext(StepView):
-    """One attempt at a step. A kind fills in `outputs`, `metrics`, `better`, `versions` and `cases` as it goes.
+    """One attempt at a step. A kind fills in `outputs`, `metrics`, `better`, `versions` and `cases` as it goes."""
 
-    `runtime`, `step_log`, `installed_at`, `attempt`, `needed`, `changes`, `new_python`, `service`, `service_fault`,
-    `exit_code`, `ended_by` and `warnings` belong to the engine: a kind reaches them through the methods.
-    """
-
-    runtime: Runtime
-    step_log: StepLog
-    timeout: float
+    _attempt: Attempt
     cores: int  # how many a build may use
-    installed_at: float  # when the last ancestor that may have installed something ended
-    attempt: int = 1
-    needed: Sequence[StepResult] = ()  # the results of the steps that it needs, if they have metrics
     outputs: dict[str, str] = field(default_factory=dict)
     metrics: dict[str, float] = field(default_factory=dict)
     better: dict[str, str] = field(default_factory=dict)  # "higher" or "lower", for each metric that --baseline judges
     versions: dict[str, str] = field(default_factory=dict)  # see Report.versions
     cases: list[ChildCase] = field(default_factory=list)
-    changes: list[EnvChange] = field(default_factory=list)
-    new_python: str | None = None
-    new_placement: Placement | None = None  # for the steps that need this one
-    service: Child | None = None  # a process that stays alive for the steps that need this one
-    service_fault: Callable[[], StepFailed | None] = lambda: None  # asked just before that process is stopped
-    command: str = ""
-    exit_code: int | None = None  # of that command, once it has ended
-    ended_by: str | None = None  # the Python exception that ended it, or "" for none, if the kind knows
-    _last_words: LastWords = field(default_factory=LastWords)
-    began: float = field(default_factory=time.monotonic)
-    warnings: list[str] = field(default_factory=list)
-    until_end: ExitStack = field(default_factory=ExitStack)  # left when the attempt is over and its artifacts are kept
+
+    # The run
 
     @property
-    def seconds_left(self) -> float:
-        return self.began + self.timeout - time.monotonic()
+    def needed(self) -> Sequence[StepResult]:
+        """The results of the steps that this one needs, if they have metrics."""
+        return self._attempt.needed
+
+    @property
+    def generation(self) -> Hashable:
+        """A key for what is learnt of the environment. It differs after any install, and on a retry."""
+        return self._attempt.installed_at, self._attempt.number
+
+    @property
+    def run_env(self) -> Environment:
+        """The variables before any step changed them."""
+        return self._attempt.runtime.env
+
+    @property
+    def run_builds(self) -> bool:
+        """Whether the run has a step whose kind builds."""
+        return self._attempt.runtime.will_build
+
+    @property
+    def first_file_time(self) -> int:
+        """In nanoseconds. A file from before the run is older."""
+        return self._attempt.runtime.first_file_time
+
+    @property
+    def bisection(self) -> Pin | VersionQuery | None:
+        return self._attempt.runtime.bisection
+
+    @property
+    def has_baseline(self) -> bool:
+        return self._attempt.runtime.baseline is not None
+
+    def baseline_fault(self, metric: str, value: float, better: str) -> str:
+        """Return why --baseline would fail this value, or "" if it would not, or lacks the metric."""
+        try:
+            if baseline := self._attempt.runtime.baseline:
+                baseline.judge(self.shown_id, {metric: value}, {metric: better})
+        except (StepFailed, StepError) as ending:
+            return ending.message if isinstance(ending, StepFailed) else ""
+        return ""
+
+    def shared(self, make: Callable[[], T]) -> T:
+        """Return the run's one result of `make`, such as a cache for all its steps."""
+        value: T = self._attempt.runtime.shared.setdefault(make, make())
+        return value
+
+    # Files, the log and secrets
 
     def scratch(self) -> Path:
         """Make a folder of this attempt's own, empty at first."""
         self.own_dir.mkdir(parents=True, exist_ok=True)
         return self.own_dir
 
+    @property
+    def out_dir(self) -> Path:
+        return self._attempt.runtime.out_dir
+
+    def new_output_file(self, name: str) -> tuple[BinaryIO, str]:
+        """Open a file in `out_dir`, under this name or a free one like it. Return it with its name."""
+        return self._attempt.runtime.new_file(name)
+
     def log(self, line: str) -> None:
-        self.step_log.write_line(line)
+        self._attempt.log.write_line(line)
+
+    def logged(self) -> str:
+        """Return as much of this attempt's log as is kept for diagnosis."""
+        return self._attempt.log.evidence()
+
+    def withholding_log(self) -> AbstractContextManager[None]:
+        """Keep output back until the block ends, by when its secrets are known."""
+        return self._attempt.log.withholding()
 
     def warn(self, message: str) -> None:
-        """Tell of something doubtful that does not fail the step, unless the run is --strict."""
-        self.warnings.append(message)
+        """Report doubt about a machine that can be sound. It fails the step only under --strict."""
+        self._attempt.warnings.append(message)
+
+    def redact(self, text: str) -> str:
+        return self._attempt.runtime.redactor.text(text)
+
+    def hide(self, variables: Mapping[str, str]) -> None:
+        """Redact the secrets among these variables from now on."""
+        self._attempt.runtime.redactor.add_variables(variables)
+
+    def is_secret(self, name: str) -> bool:
+        return self._attempt.runtime.redactor.may_hide(name)
+
+    @property
+    def shown_id(self) -> str:
+        """The id as the reports have it."""
+        return self._attempt.runtime.redactor.identifier(self.id)
+
+    # The environment, and what the steps that need this one get if it passes
+
+    def change_env(self, change: EnvChange) -> None:
+        """Change the environment of this step alone, from here on."""
+        object.__setattr__(self, "env", self.env.apply(change))
+        self.hide(self.env)
 
     def export(self, change: EnvChange) -> None:
-        """Change the environment of this step from here on and, if it passes, of the steps that need it."""
-        self.env = self.env.apply(change)
-        self.runtime.redactor.add_variables(self.env)
-        self.changes.append(change)
+        """Change the environment of this step, and of the steps that need it."""
+        self.change_env(change)
+        self._attempt.changes.append(change)
 
     def export_python(self, python: Path) -> None:
         """Make this the interpreter under test."""
-        self.python = self.new_python = str(python)
+        object.__setattr__(self, "python", str(python))
+        self._attempt.python = self.python
+
+    def export_placement(self, placement: Placement) -> None:
+        self._attempt.placement = placement
+
+    def serve(self, child: Child, fault: Callable[[], StepFailed | None]) -> None:
+        """Keep a process alive for the steps that need this one. `fault` is asked just before it is stopped."""
+        self._attempt.service, self._attempt.service_fault = child, fault
+
+    # Time
+
+    @property
+    def seconds_left(self) -> float:
+        return self._attempt.deadline - time.monotonic()
+
+    def extend_timeout(self, seconds: float) -> None:
+        self._attempt.timeout += seconds
+        self._attempt.deadline += seconds
+
+    @property
+    def is_interrupted(self) -> bool:
+        """Whether Ctrl-C has told this step to end. Teardown outlasts the first."""
+        return self._attempt.runtime.interrupts.is_set()
+
+    @property
+    def interrupts(self) -> int:
+        """How often the run has been interrupted."""
+        return self._attempt.runtime.interrupts.count
+
+    def wait_for(self, condition: Callable[[], T | None], why: str = "") -> T:
+        """Return the first true value of `condition`, which may itself block for up to POLL_SECONDS.
+
+        An interrupt or the time-out ends the step. `why` completes the message: "timed out after 5 s, while WHY".
+        """
+        while True:
+            asked = time.monotonic()
+            if value := condition():
+                return value
+            self.end_if_due(why)
+            time.sleep(max(0.0, asked + _PAUSE_SECONDS - time.monotonic()))
+
+    def checkpoint(self, why: str) -> Callable[[], None]:
+        """Return `end_if_due` for a long loop to call.
+
+        Work that starts when the step is already over, such as saving its reports, gets a few seconds.
+        """
+        not_before = time.monotonic() + _GRACE_SECONDS if self.seconds_left <= 0 or self.is_interrupted else 0.0
+        return lambda: self.end_if_due(why) if time.monotonic() >= not_before else None
+
+    @contextmanager
+    def exclusive(self, key: str, slots: int = 1) -> Iterator[None]:
+        """Run the block while at most `slots` of the run's steps hold `key`. A final `*` in it matches any ending.
+
+        The wait does not count against the time-out, since each holder has its own.
+        """
+        locks, since = self._attempt.runtime.locks, time.monotonic()
+        while not locks.acquire(key, slots, POLL_SECONDS):
+            if self.is_interrupted:
+                raise StepError("interrupted")
+        self._attempt.deadline += time.monotonic() - since
+        try:
+            yield
+        finally:
+            locks.release(key)
+
+    def hold(self, resource: AbstractContextManager[T]) -> T:
+        """Enter a context until the attempt is over and its artifacts are kept."""
+        return self._attempt.until_end.enter_context(resource)
+
+    def end_if_due(self, why: str = "") -> None:
+        """End the step if it is interrupted or out of time."""
+        why = f", while {why}" if why else ""
+        if self.is_interrupted:
+            raise StepError(f"interrupted{why}")
+        if self.seconds_left <= 0:
+            raise StepFailed(f"timed out after {self._attempt.timeout:g} s{why}")
+
+    # Processes
+
+    @property
+    def command(self) -> str:
+        """The last command, which the reports show as the step's."""
+        return self._attempt.command
+
+    @contextmanager
+    def aside(self) -> Iterator[None]:
+        """Run commands that the reports do not show as the step's."""
+        command = self.command
+        try:
+            yield
+        finally:
+            self._attempt.command = command
+
+    @property
+    def launcher(self) -> Launcher:
+        """What starts a process that has no place in the step's log."""
+        return self._attempt.runtime.launcher
+
+    def fork_server(self, preload: str, env: Mapping[str, str]) -> Launcher | None:
+        """Return a launcher that forks the interpreter under test with a module imported, if this system can."""
+        attempt, python = self._attempt, self.require_python()
+        servers = attempt.runtime.fork_servers
+        return servers.get(python, self.env.updated(env), self.cwd, preload=preload, not_before=attempt.installed_at)
 
     def run(
         self,
         argv: Arguments,
         *,
-        env: Mapping[str, str] | None = None,
+        env: EnvChange | Mapping[str, str] | None = None,
         cwd: Path | None = None,
         check: bool = True,
         quiet: bool = False,
@@ -145,8 +326,8 @@ class StepContext(StepView):
     ) -> Finished:
         """Run a command to its end, within the step's time-out.
 
-        `env` adds to the step's. With `check`, an exit code other than 0 fails the step. `quiet` keeps stdout out of
-        the log.
+        `env` changes the step's for this command. With `check`, an exit code other than 0 fails the step. `quiet`
+        keeps stdout out of the log.
         """
         stdout, stderr = Tail(_KEPT_OUTPUT_BYTES), Tail(_KEPT_OUTPUT_BYTES)
         child = self.start(
@@ -161,7 +342,7 @@ class StepContext(StepView):
         self,
         argv: Arguments,
         *,
-        env: Mapping[str, str] | None = None,
+        env: EnvChange | Mapping[str, str] | None = None,
         cwd: Path | None = None,
         stdout: Sink | None = None,
         stderr: Sink | None = None,
@@ -173,20 +354,22 @@ class StepContext(StepView):
     ) -> Child:
         """Start a command whose output goes to the log and to the sinks. Follow it with `wait`."""
         words = [os.fspath(word) for word in argv]
-        environment, folder = self.env.updated(env or {}), cwd or self.cwd
-        self.command = shown_as or show_command(words)
-        self.step_log.write_command(self.command)
-        if any("\0" in text for text in (*words, *(env or {}).values())):
+        attempt, folder = self._attempt, cwd or self.cwd
+        change = env if isinstance(env, EnvChange) else EnvChange(env or {})
+        environment = self.env.apply(change) if env else self.env
+        attempt.command = shown_as or show_command(words)
+        attempt.log.write_command(attempt.command)
+        if any("\0" in text for text in (*words, *change.set.values())):
             raise StepError("a command cannot hold a NUL character")
         program = environment.which(words[0], folder)
         if program is None:
             raise _not_runnable(words[0], folder, environment)
         command = Command([program, *words[1:]], environment, folder, command_line, may_detach)
-        self.exit_code, self._last_words = None, LastWords()
-        stdout, stderr = self._last_words.stream("stdout", stdout), self._last_words.stream("stderr", stderr)
-        sinks = stdout if quiet else self.step_log.stream(stdout), self.step_log.stream(stderr)
+        attempt.exit_code, attempt.last_words = None, LastWords()
+        stdout, stderr = attempt.last_words.stream("stdout", stdout), attempt.last_words.stream("stderr", stderr)
+        sinks = stdout if quiet else attempt.log.stream(stdout), attempt.log.stream(stderr)
         try:
-            return (launcher or self.runtime.launcher).start(command, *sinks)
+            return (launcher or self.launcher).start(command, *sinks)
         except OSError as error:
             # The program and the folder are there, so what is missing is what the program itself names.
             remedy = ""
@@ -201,30 +384,24 @@ class StepContext(StepView):
         return code
 
     def wait_until(self, child: Child, enough: Callable[[], bool]) -> int | None:
-        """Wait as `wait` does, but give None, and leave the child running, as soon as `enough()` is true."""
+        """Wait as `wait` does, but return None, and leave the child running, as soon as `enough()` is true."""
+        attempt = self._attempt
+
+        def is_over() -> bool:
+            attempt.exit_code = child.wait(max(0.0, min(POLL_SECONDS, self.seconds_left)))
+            if attempt.exit_code is None:
+                attempt.log.catch_up()
+            return attempt.exit_code is not None or (not self.is_interrupted and enough())
+
         try:
-            while (code := child.wait(max(0.0, min(POLL_SECONDS, self.seconds_left)))) is None:
-                self.step_log.catch_up()
-                if self.runtime.interrupts.is_set():
-                    raise StepError("interrupted")
-                if enough():
-                    return None
-                if self.seconds_left <= 0:
-                    raise StepFailed(f"timed out after {self.timeout:g} s")
+            self.wait_for(is_over)
         except OSError as error:
             child.kill()
             raise StepError(f"cannot run the command: {error.strerror or error}") from None
         except BaseException:
             child.kill()
             raise
-        self.exit_code = code
-        return code
-
-    def fatal_exception(self) -> str:
-        """Return the line of the Python exception that ended the last command, or "" if none did."""
-        if self.exit_code != 1:
-            return ""
-        return self._last_words.fatal_exception() if self.ended_by is None else self.ended_by
+        return attempt.exit_code
 
 
 def _not_runnable(program: str, cwd: Path, env: Environment) -> StepError:

@@ -15,14 +15,15 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from planrun.engine.artifacts import keep_artifacts
+from planrun.engine.attempt import Attempt
 from planrun.engine.context import StepContext
-from planrun.engine.inheritance import Inherited, StepViewBuilder
+from planrun.engine.inheritance import Inherited
 from planrun.engine.kinds import StepKind, kind_of
 from planrun.engine.runtime import Runtime
 from planrun.engine.secrets import hide_vars
+from planrun.engine.views import StepViewBuilder
 from planrun.engine.xfail import ExpectedFailure
 from planrun.errors import (
-    CommandFailed,
     PlanError,
     PlanrunError,
     PlanWarning,
@@ -199,6 +200,7 @@ class StepRun:
 
     def __init__(self, step: Step, kind: StepKind, runtime: Runtime, began: float) -> None:
         self.context: StepContext | None = None  # of the last attempt
+        self.last: Attempt | None = None
         self.result = StepResult(
             step.id,
             Status.PASSED,
@@ -236,23 +238,18 @@ class StepRun:
         failures: list[str] = []
         while True:
             self.result.attempts = len(failures) + 1
-            self.context = StepContext(
-                **fields(self.result.attempts),
-                runtime=self._runtime,
-                step_log=self._log,
-                timeout=settings.get("timeout", _DEFAULT_TIMEOUT_SECONDS),
-                cores=assignment.cores,
-                installed_at=assignment.inherited.installed_at,
-                attempt=self.result.attempts,
-                needed=needed,
-            )
+            number, timeout = self.result.attempts, settings.get("timeout", _DEFAULT_TIMEOUT_SECONDS)
+            view, installed_at = fields(number), assignment.inherited.installed_at
+            deadline = time.monotonic() + timeout
+            self.last = Attempt(self._runtime, self._log, number, timeout, deadline, installed_at, needed)
+            self.context = StepContext(**view, _attempt=self.last, cores=assignment.cores)
             try:
                 self.result.message = self._run_kind(self.context)
             except StepFailed as failure:
                 if len(failures) == settings.get("retries", 0) or self._runtime.interrupts.is_set():
                     raise
-                self.context.until_end.close()
-                _headline_exception(failure, self.context)
+                self.last.until_end.close()
+                _headline_exception(failure, self.last)
                 failures.append(f"attempt {self.result.attempts}: {failure.message}")
                 self._log.write_note(f"[planrun: {failures[-1]}; trying again]")
                 self._log.new_attempt()
@@ -265,15 +262,15 @@ class StepRun:
 
     def end(self, ending: StepEnded) -> None:
         result = self.result
-        if self.context and isinstance(ending, StepFailed):
-            _headline_exception(ending, self.context)
+        if self.last and isinstance(ending, StepFailed):
+            _headline_exception(ending, self.last)
         result.message, result.details, self._remedy = (
             str(ending.message),
             str(ending.details or ""),
             str(ending.remedy or ""),
         )
         result.not_started = isinstance(ending, _NotStarted)
-        if isinstance(ending, CommandFailed):
+        if isinstance(ending, StepFailed):
             result.bare_exit, self._observed = ending.bare_exit, ending.observed
         if isinstance(ending, StepSkipped):
             result.status = Status.SKIPPED
@@ -281,8 +278,8 @@ class StepRun:
             result.status = Status.ERROR
         else:
             result.status = Status.FAILED
-            if self.context and (expected := ExpectedFailure.of(self._settings)):
-                if objection := expected.objection(ending, self.context):
+            if self.last and (expected := ExpectedFailure.of(self._settings)):
+                if objection := expected.objection(ending, self.last, has_cases=bool(result.cases)):
                     result.details = f"{objection}\n{result.details}"
                 else:
                     result.status, result.message = Status.XFAILED, f"{expected.reason} ({ending.message})"
@@ -294,12 +291,12 @@ class StepRun:
     def close(self) -> EndedStep:
         result, context = self.result, self.context
         result.name = self._settings.get("name", "")
-        if context:
+        if context and self.last:
             if result.status is Status.XFAILED:  # or JUnit would be red in a run that is not
                 result.cases = [replace(c, status=Status.XFAILED) if c.status.is_red else c for c in result.cases]
             self._keep_artifacts(context)
-            context.until_end.close()
-            self.warnings += (PlanWarning(self._position, str(message)) for message in context.warnings)
+            self.last.until_end.close()
+            self.warnings += (PlanWarning(self._position, str(message)) for message in self.last.warnings)
         if self._runtime.strict and self.warnings and not result.status.is_red:
             self.end(StepError(f"--strict, and there is a warning: {self.warnings[0].message}"))
         if context:
@@ -340,9 +337,9 @@ class StepRun:
     def _hold_to_the_baseline(self, context: StepContext) -> list[str]:
         """Return the metrics that are too new for the baseline."""
         baseline = self._runtime.baseline
-        if not baseline or context.service:
+        if not baseline or (self.last and self.last.service):
             return []
-        return baseline.judge(self._runtime.redactor.identifier(self.result.id), self.result.metrics, context.better)
+        return baseline.judge(context.shown_id, self.result.metrics, context.better)
 
     def _collect(self, context: StepContext) -> list[str]:
         """Take what the kind reported, as values that every report can hold. Give the metrics that are no numbers."""
@@ -364,7 +361,8 @@ class StepRun:
     def _keep_artifacts(self, context: StepContext) -> None:
         try:
             if self.result.status is not Status.SKIPPED and "artifacts" in self._settings:
-                self.result.artifacts, remarks = keep_artifacts(context, self._settings["artifacts"])
+                patterns = self._settings["artifacts"]
+                self.result.artifacts, remarks = keep_artifacts(context, patterns, self._runtime.redactor)
                 for remark in remarks:
                     self._remark(remark)
         except (OSError, StepEnded) as error:
@@ -430,12 +428,13 @@ class StepRun:
         return "\n".join([*told, redact(self._log.evidence()), *failed_cases])
 
 
-def _headline_exception(failure: StepFailed, context: StepContext) -> None:
+def _headline_exception(failure: StepFailed, attempt: Attempt) -> None:
     """Put a Python exception's own line in the place of a message that tells only of the exit code."""
-    if describe_exit(1) in str(failure.message) and (line := context.fatal_exception()):
+    if attempt.exit_code != 1 or describe_exit(1) not in str(failure.message):
+        return
+    if line := attempt.last_words.fatal_exception() if failure.exception is None else failure.exception:
         failure.message, failure.details = line, f"{failure.message}\n{failure.details or ''}"
-        if isinstance(failure, CommandFailed):
-            failure.bare_exit = False
+        failure.bare_exit = False
 
 
 def _is_number(value: object) -> bool:

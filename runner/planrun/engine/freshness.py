@@ -31,12 +31,12 @@ class Freshness:
         )
 
     def _is_of_the_run(self, path: Path, status: os.stat_result) -> bool:
-        runtime = self._step.runtime
-        if runtime.reuse and path.is_relative_to(runtime.lasting_dir):
+        step = self._step
+        if step.reuse and path.is_relative_to(step.lasting_dir.parent):
             return True
         if WINDOWS:  # its ctime is the creation, and a copy may bring both times with it
-            return any(runtime.first_file_time <= at < self._began for at in (status.st_ctime_ns, status.st_mtime_ns))
-        return status.st_ctime_ns >= runtime.first_file_time  # `cp -p` and `tar` set the mtime back, but not the ctime
+            return any(step.first_file_time <= at < self._began for at in (status.st_ctime_ns, status.st_mtime_ns))
+        return status.st_ctime_ns >= step.first_file_time  # `cp -p` and `tar` set the mtime back, but not the ctime
 
     def _statuses(self, paths: Sequence[Path]) -> Iterator[tuple[Path, os.stat_result]]:
         for path in chain(paths, paths_within(paths, self._step)):

@@ -10,7 +10,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from planrun.engine.context import StepContext
-from planrun.engine.deadline import Deadline
 
 _ANY_DEPTH = "**"
 _WILDCARD = re.compile(r"[*?[]")
@@ -52,12 +51,12 @@ def _walk(
 
     No wildcard leads into the run's own folders, since its reports are changing and its scratch files are unredacted.
     """
-    deadline = Deadline(step, "looking for files")
-    own = {os.path.realpath(folder) for folder in (step.runtime.out_dir, step.work_dir.parent)}
+    checkpoint = step.checkpoint("looking for files")
+    own = {os.path.realpath(folder) for folder in (step.out_dir, step.work_dir.parent)}
     seen: set[tuple[str, int]] = set()
     waiting = deque((root, 0) for root in roots)
     while waiting:
-        deadline.check()
+        checkpoint()
         path, index = waiting.popleft()
         if index == len(parts):
             yield path

@@ -2,48 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, BinaryIO, Protocol
+from typing import Any, BinaryIO
 
 from planrun.engine.baseline import Baseline
-from planrun.host.environment import EnvChange, Environment
+from planrun.engine.locks import Locks
+from planrun.engine.machine import Machine
+from planrun.host.environment import Environment
 from planrun.host.interrupts import Interrupts
 from planrun.host.process.base import Launcher
 from planrun.host.process.fork_pool import ForkPool
 from planrun.host.redaction import Redactor
 from planrun.packages.pins import Pin, VersionQuery
-from planrun.results import Gpu
-
-
-class Placement(Protocol):
-    """Where a runtime has the GPUs to test."""
-
-    def mask(self, gpus: Sequence[Gpu]) -> EnvChange:
-        """Give the change that leaves just these visible."""
-
-    def identify(self, gpus: Sequence[Gpu]) -> list[dict[str, Any]]:
-        """Give, as plain data, what tells each of these from the machine's other cards."""
-
-
-@dataclass(frozen=True)
-class Machine:
-    """The machine under test, as far as the engine needs to know it."""
-
-    os: str
-    backend: str
-    emulated: bool  # the backend is no real GPU
-    placement: Placement  # as far as is known before anything is installed
-    gpus: Sequence[Gpu] = ()  # those to test; the first is the GPU under test
-    arch: str = ""  # of the GPU under test, or what the user says that it is
-    emulated_arch: str = ""  # what the user named, on a backend that has no GPU
-    family: str = ""  # of that architecture
-    archs: Sequence[str] = ()  # of the GPUs that the plan's steps can get, `arch` first; "" for an unknown one
-    build: str = ""  # of torch, for those architectures and this driver
-    extras: str = ""  # of torch, which bring the code for them: device-gfx1100,device-gfx1201
-    mask_variables: Sequence[str] = ()
-    versions: Mapping[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -75,3 +47,5 @@ class Runtime(RunEnvironment):
     new_file: Callable[[str], tuple[BinaryIO, str]]
     bisection: Pin | VersionQuery | None = None  # what `planrun bisect` asks of the steps that install
     baseline: Baseline | None = None
+    locks: Locks = field(default_factory=Locks)
+    shared: dict[Callable[[], Any], Any] = field(default_factory=dict)  # see StepContext.shared

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import heapq
-import os
 import threading
 import time
 from collections import Counter, defaultdict
@@ -19,6 +18,7 @@ from planrun.engine.kinds import kind_of
 from planrun.engine.pairing import PairedInheritance
 from planrun.engine.runtime import Runtime
 from planrun.errors import StepFailed
+from planrun.host.process import usable_cores
 from planrun.host.process.base import Child, describe_exit
 from planrun.plan.graph import ancestors
 from planrun.plan.model import Plan, Step
@@ -33,10 +33,6 @@ class Listener(Protocol):
     def started(self, order: int, step_id: str) -> None: ...
     def ended(self, order: int, step: EndedStep) -> None: ...
     def tick(self) -> None: ...
-
-
-def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 class Scheduler:
@@ -137,12 +133,12 @@ class Scheduler:
         return "planrun itself broke" if self._fault else ""
 
     def _conclude(self, assignment: Assignment, run: StepRun) -> None:
-        step, child = assignment.step, run.context.service if run.context else None
+        step, child = assignment.step, run.last.service if run.last else None
         if child is None:
             self._publish(step.id, run)
         with self._changed:
-            if run.context and run.context.new_python and run.result.status is Status.PASSED:
-                self._pythons[step.id] = run.context.new_python
+            if run.last and run.last.python and run.result.status is Status.PASSED:
+                self._pythons[step.id] = run.last.python
             if self._heirs[step.id]:
                 self._passed_on[step.id] = self._passed_on_by(assignment, run)
             if child is not None:
@@ -185,19 +181,19 @@ class Scheduler:
         self._queue.enqueue(step, inherited.services)
 
     def _passed_on_by(self, assignment: Assignment, run: StepRun) -> Inherited:
-        step, inherited, status, context = assignment.step, assignment.inherited, run.result.status, run.context
+        step, inherited, status, last = assignment.step, assignment.inherited, run.result.status, run.last
         if status in (Status.FAILED, Status.ERROR):
             return inherited._replace(blocked_by=step.id)
         if status is Status.XFAILED:
             return inherited._replace(xfailed=step.id)
-        if context is None or status is Status.SKIPPED:
+        if last is None or status is Status.SKIPPED:
             return inherited
         if not kind_of(step).read_only:
             inherited = inherited._replace(installed_at=time.monotonic())
-        if context.service:
+        if last.service:
             inherited = inherited._replace(services=inherited.services | {step.id})
-        if context.changes or context.new_python or context.new_placement:
-            own = Contribution(self._queue.order[step.id], context.changes, context.new_python, context.new_placement)
+        if last.changes or last.python or last.placement:
+            own = Contribution(self._queue.order[step.id], last.changes, last.python, last.placement)
             inherited = self._inheritance.extended(inherited, own)
         return inherited
 
@@ -296,11 +292,11 @@ class Service:
         while (code := self._child.wait(POLL_SECONDS)) is None and not self._stopping:
             pass
         if code is None:
-            if self.run.context and (fault := self.run.context.service_fault()):
+            if self.run.last and (fault := self.run.last.service_fault()):
                 self.run.end(fault)
             self._child.kill()
         else:
-            if self.run.context:
-                self.run.context.exit_code = code
+            if self.run.last:
+                self.run.last.exit_code = code
             self.run.end(StepFailed(f"it {describe_exit(code)} while it was still needed"))
             self.died = True

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import json
 import re
+import time
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from planrun.engine.context import StepContext
-from planrun.errors import CommandFailed, StepFailed, StepHung
+from planrun.engine.attempt import Attempt
+from planrun.errors import StepFailed
 from planrun.host.process.base import has_crashed
 
 # What a typo in the check raises, before it has tried what it is about.
@@ -35,21 +36,21 @@ class ExpectedFailure(NamedTuple):
         expected = cls(written) if isinstance(written, str) else cls(written["reason"], written["message"])
         return expected if expected.reason else None
 
-    def objection(self, failure: StepFailed, step: StepContext) -> str:
+    def objection(self, failure: StepFailed, attempt: Attempt, *, has_cases: bool) -> str:
         """Say why this is not the failure that was expected. Return "" if it is."""
         if self.messages:
             if any(text in failure.message for text in self.messages):
                 return ""
             return f"`xfail` expects {' or '.join(map(repr, self.messages))}"
-        if isinstance(failure, CommandFailed) and not failure.ran:
+        if not failure.ran:
             return "`xfail` excuses only what has run"
-        if step.seconds_left <= 0 and not step.service:
+        if time.monotonic() >= attempt.deadline and not attempt.service:
             return self._must_name("a time-out", "timed out")
-        if isinstance(failure, StepHung) or step.exit_code == _TIMEOUT_CODE:
+        if failure.hung or attempt.exit_code == _TIMEOUT_CODE:
             return self._must_name("a hang", failure.message)
         # A suite's log may tell of anything, and its cases say what failed.
-        output = "" if step.cases and step.exit_code == 1 else step.step_log.end(_LAST_BYTES)
-        if has_crashed(step.exit_code or 0) or _CRASH.search(f"{failure.message}\n{output}"):
+        output = "" if has_cases and attempt.exit_code == 1 else attempt.log.end(_LAST_BYTES)
+        if has_crashed(attempt.exit_code or 0) or _CRASH.search(f"{failure.message}\n{output}"):
             found = _CRASH.search(failure.message)
             return self._must_name("a crash", found[0] if found else failure.message)
         if _NEVER_BEGAN.search(output):

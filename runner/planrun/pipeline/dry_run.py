@@ -8,10 +8,11 @@ from pathlib import Path
 from typing import Any
 
 from planrun.engine.context import StepView
-from planrun.engine.inheritance import Inherited, StepViewBuilder
+from planrun.engine.inheritance import Inherited
 from planrun.engine.kinds import kind_of
 from planrun.engine.runtime import RunEnvironment
 from planrun.engine.secrets import hide_values, hide_vars
+from planrun.engine.views import StepViewBuilder
 from planrun.errors import PlanrunError, StepSkipped, kind_broke
 from planrun.host.environment import inherited_environment
 from planrun.pipeline.machine import survey_machine

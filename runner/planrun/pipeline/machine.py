@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from planrun.backends import MASK_VARIABLES
 from planrun.backends.detect import detect
-from planrun.engine.runtime import Machine
+from planrun.engine.machine import Machine
 from planrun.errors import UsageError
 from planrun.host import OS_NAME
 from planrun.host.environment import Environment

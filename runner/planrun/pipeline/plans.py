@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 from planrun.backends import BACKENDS
 from planrun.diagnosis.catalogue import Catalogue
 from planrun.errors import PlanError, PlanrunError, Position, UsageError
+from planrun.pipeline.rivals import rival_problems
 from planrun.pipeline.secrets import early_resolver, redacted_error
 from planrun.plan.editor_schema import editor_schema
 from planrun.plan.loader import load_plan
@@ -27,7 +28,6 @@ from planrun.plan.scope import Scope
 from planrun.resources import shipped_plans_dir
 from planrun.steps import Registry
 from planrun.steps.command.script_checks import check_scripts
-from planrun.steps.environment.rivals import rival_problems
 from planrun.text import decode_file, suggest
 
 GPU_ARCH_VAR = "gpu_arch"  # overrides the detected architecture, in any plan

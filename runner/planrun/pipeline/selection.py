@@ -12,11 +12,11 @@ from planrun.errors import UsageError
 from planrun.host.redaction import Redactor
 from planrun.host.secret_names import is_secret
 from planrun.pipeline.options import RunOptions
+from planrun.pipeline.rivals import refuse_one_python_for_many
 from planrun.plan.graph import ancestors
 from planrun.plan.model import EACH_IF_SEVERAL, ON_EACH_GPU, Plan, Step, composed, step_id
 from planrun.plan.nodes import Node
 from planrun.results import Gpu, Report, Status
-from planrun.steps.environment.rivals import refuse_one_python_for_many
 from planrun.text import suggest
 
 # For asking what -k could match before the GPUs are known.

@@ -11,14 +11,15 @@ from typing import NamedTuple
 from planrun.diagnosis.catalogue import Catalogue
 from planrun.engine.baseline import Baseline, figures_of, figures_to_keep
 from planrun.engine.kinds import kind_of
-from planrun.engine.runtime import Machine, Runtime
-from planrun.engine.scheduler import Scheduler, usable_cores
+from planrun.engine.machine import Machine
+from planrun.engine.runtime import Runtime
+from planrun.engine.scheduler import Scheduler
 from planrun.errors import PlanError, PlanrunError, UsageError
 from planrun.host import OS_NAME, interpreter
 from planrun.host.environment import Environment, inherited_environment
 from planrun.host.files import file_name_for, next_file_time
 from planrun.host.interrupts import Interrupts
-from planrun.host.process import new_launcher
+from planrun.host.process import new_launcher, usable_cores
 from planrun.host.process.fork_pool import ForkPool
 from planrun.host.redaction import Redactor, without_secrets
 from planrun.packages.pins import Pin, VersionQuery

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 from planrun.backends import BACKENDS, Backend
 from planrun.engine.context import StepContext, StepView
-from planrun.errors import StepEnded, StepError, StepFailed, StepHung, StepSkipped
+from planrun.errors import StepEnded, StepError, StepFailed, StepSkipped
 from planrun.host.process.base import Child, Launcher, describe_exit, show_command
 from planrun.resources import WORKER_DIR
 from planrun.text import decode_output
@@ -120,9 +120,7 @@ def fork_server(step: StepContext, env: Mapping[str, str] | None = None) -> Laun
     """
     if not BACKENDS[step.backend].fork_safe or step.env.get("PLANRUN_NO_FORK"):
         return None
-    return step.runtime.fork_servers.get(
-        step.require_python(), step.env.updated(env or {}), step.cwd, preload="torch", not_before=step.installed_at
-    )
+    return step.fork_server("torch", env or {})
 
 
 def preview_worker(step: StepView, task: str) -> str:
@@ -161,7 +159,9 @@ def _verdict(step: StepContext, result_file: Path, code: int | None) -> dict[str
             result["message"], details=result.get("details", ""), remedy=result.get("remedy", "")
         )
     if code is None:
-        raise StepHung(f"the result was right, but the worker hung on exit; ended after {EXIT_GRACE_SECONDS:g} s")
+        hang = StepFailed(f"the result was right, but the worker hung on exit; ended after {EXIT_GRACE_SECONDS:g} s")
+        hang.hung = True
+        raise hang
     if code:
         raise StepFailed(f"the result was right, but the worker then {describe_exit(code)}")
     return result

@@ -2,7 +2,7 @@
 
 import json
 import math
-from types import SimpleNamespace
+from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
@@ -10,12 +10,12 @@ from hypothesis import strategies as st
 
 from planrun.steps.command.metrics import Metric
 from planrun.steps.command.watch import Watch
+from tests.engine.contexts import runtime_in, step_of
 
 
 def measure(pattern, stdout, stderr="", **keys):
     """Return the fault, or else the number."""
-    runtime = SimpleNamespace(interrupts=SimpleNamespace(is_set=lambda: False), baseline=None)
-    step = SimpleNamespace(metrics={}, better={}, runtime=runtime, seconds_left=600)
+    step = step_of(runtime_in(Path()))
     watches = Watch(step, "stdout"), Watch(step, "stderr")
     metric = Metric("m", {"pattern": pattern, **keys}, watches)
     for watch, text in zip(watches, (stdout, stderr), strict=True):

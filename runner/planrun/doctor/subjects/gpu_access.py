@@ -24,7 +24,7 @@ def users_environment(examination: Examination) -> Environment:
     """Give the step's variables with the user's masks, and not those by which planrun chose the step's cards."""
     if examination.step.placement is None:
         return examination.env
-    masks, inherited = examination.backend.mask_variables, examination.step.runtime.env
+    masks, inherited = examination.backend.mask_variables, examination.step.run_env
     return examination.env.apply(EnvChange({name: inherited[name] for name in masks if name in inherited}, unset=masks))
 
 

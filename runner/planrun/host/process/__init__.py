@@ -1,5 +1,6 @@
 """Starting a process so that nothing it starts can outlive it."""
 
+import os
 import sys
 
 from planrun.host.process.base import Launcher
@@ -14,3 +15,7 @@ def new_launcher() -> Launcher:
     from planrun.host.process.posix import SupervisedLauncher
 
     return SupervisedLauncher()
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -69,9 +69,9 @@ def run(step: StepContext) -> str:
         )
     step.require_python()
     keep_line_numbers(step)
-    sources = list(_sources(folder, folder, left_out=(step.work_dir, step.runtime.out_dir)))
+    sources = list(_sources(folder, folder, left_out=(step.work_dir, step.out_dir)))
     settings = {**step.value, **join_build(step, folder, sources), "step": step.id}
-    arch = step.runtime.machine.emulated_arch
+    arch = step.machine.emulated_arch
     settings["lanes"] = backend_of(arch).lanes(arch)
     # torch writes build.ninja in Python's default encoding, and ninja reads it as UTF-8.
     env = {"PYTHONUTF8": "1"} if step.os == "windows" else None

@@ -9,7 +9,7 @@ from typing import Any
 from planrun.backends import BACKENDS
 from planrun.engine.context import StepContext, StepView
 from planrun.engine.kinds import StepKind
-from planrun.errors import CommandFailed, StepFailed
+from planrun.errors import StepFailed
 from planrun.plan.fields import SOURCE, field, record
 from planrun.steps.checks.comparison import RESULT, TIMED_BY, comparison_keys, comparison_problems, expression_problems
 from planrun.steps.checks.reproducer import reproducer
@@ -74,9 +74,8 @@ def run(step: StepContext) -> str:
             raise
         script = reproducer(step.value, BACKENDS[step.backend].torch_device, noted)
         details = f"{failure.details}\n\n{script}".strip()
-        ending = CommandFailed(failure.message, details=details, observed=f"{failure.message}\n{failure.details}")
-        ending.remedy = failure.remedy
-        raise ending from None
+        observed = f"{failure.message}\n{failure.details}"
+        raise StepFailed(failure.message, details=details, remedy=failure.remedy, observed=observed) from None
 
 
 def preview(step: StepView) -> Iterator[str]:

@@ -78,7 +78,7 @@ def run(step: StepContext) -> str:
     step.require_python()
     settings = {**step.value, **_source(step), "block": _three(step.value["block"]), "grid": _grid(step.value)}
     settings["args"] = [{"contiguous": True, **each} for each in step.value["args"]]  # a pointer carries no strides
-    arch = step.runtime.machine.emulated_arch or step.gpu_arch
+    arch = step.machine.emulated_arch or step.gpu_arch
     settings.update(lanes=backend_of(arch).lanes(arch), arch_macros=backend_of(arch).arch_macros(arch))
     if backend.kernel_launcher == "host":
         settings["compiler"] = _host_compiler(step)
@@ -161,7 +161,7 @@ def _host_compiler(step: StepContext) -> list[str]:
             return [found]
     if step.os == "windows":
         # For the compiler alone: exported, it would reach later steps, and torch refuses a half-made vcvars.
-        step.env = step.env.apply(msvc_environment(step))
+        step.change_env(msvc_environment(step))
         return _named_compiler(step, "cl")
     raise StepError(
         f"there is no C++ compiler: CXX is not set, and PATH has none of {', '.join(candidates)}",

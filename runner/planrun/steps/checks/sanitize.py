@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import contextlib
-import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from planrun.backends import BACKENDS
-from planrun.engine.context import POLL_SECONDS, StepContext, StepView
-from planrun.engine.scheduler import usable_cores
+from planrun.engine.context import StepContext, StepView
 from planrun.errors import StepEnded, StepError, StepFailed
+from planrun.host.environment import EnvChange
+from planrun.host.process import usable_cores
 from planrun.steps.checks import compute_sanitizer
 from planrun.steps.checks.compute_sanitizer import PROGRAM, Tool
 from planrun.steps.worker_process import Worker, run_worker, start_worker
@@ -21,7 +21,7 @@ FindCompiler = Callable[[StepContext], list[str]]
 _LAUNCHED = "launched"  # the file by which a worker tells that the code compiled, loaded and was called
 _MOST_STEPS_BESIDE_A_GPU = 100_000_000  # calls and accesses, which take some seconds
 # Each tool has a process with its own share of the GPU's memory, so only so many checks use them at once.
-_TURNS_WITH_TOOLS = threading.Semaphore(min(max(1, usable_cores() // 4), 4))
+_MOST_UNDER_TOOLS = min(max(1, usable_cores() // 4), 4)
 
 
 def run_check(
@@ -63,7 +63,7 @@ def keep_line_numbers(step: StepContext) -> None:
     """Have whatever nvcc builds for this step say which line each instruction comes from."""
     if step.value["sanitize"] and BACKENDS[step.backend].compute_sanitizer:
         flags = f"{step.env.get('NVCC_APPEND_FLAGS', '')} -lineinfo".strip()
-        step.env = step.env.updated({"NVCC_APPEND_FLAGS": flags})
+        step.change_env(EnvChange({"NVCC_APPEND_FLAGS": flags}))
 
 
 def preview_sanitizers(step: StepView, *, can_emulate: bool = False) -> Iterator[str]:
@@ -112,22 +112,10 @@ class _Sanitizers:
     def run(self) -> str:
         """Run the passes, as many at a time as there are cores, and say what they checked."""
         passes: list[Tool | None] = [*self._tools, None] if self._compiler else [*self._tools]
-        with self._turn() if self._tools else contextlib.nullcontext():
+        with self._step.exclusive(PROGRAM, _MOST_UNDER_TOOLS) if self._tools else contextlib.nullcontext():
             for first in range(0, len(passes), self._step.cores):
                 self._run_together(passes[first : first + self._step.cores])
         return self._coverage()
-
-    @contextlib.contextmanager
-    def _turn(self) -> Iterator[None]:
-        while not _TURNS_WITH_TOOLS.acquire(timeout=POLL_SECONDS):
-            if self._step.runtime.interrupts.is_set():
-                raise StepError("interrupted")
-            if self._step.seconds_left <= 0:
-                raise StepFailed(f"timed out after {self._step.timeout:g} s, while other checks were using {PROGRAM}")
-        try:
-            yield
-        finally:
-            _TURNS_WITH_TOOLS.release()
 
     def _run_together(self, passes: Sequence[Tool | None]) -> None:
         with contextlib.ExitStack() as running:
@@ -158,7 +146,7 @@ class _Sanitizers:
         try:
             worker.finish()
         except StepEnded as error:
-            if self._step.seconds_left <= 0 or self._step.runtime.interrupts.is_set():
+            if self._step.seconds_left <= 0 or self._step.is_interrupted:
                 raise
             ending = error
         log = worker.folder / "report.txt"
@@ -181,7 +169,7 @@ class _Sanitizers:
             where = "" if self._backend.emulated else f" (found {self._on_the_cpu()})"
             raise _Finding(failure.message + where) from None
         except StepError as error:
-            if self._step.runtime.interrupts.is_set():
+            if self._step.is_interrupted:
                 raise
             self._do_without_the_cpu(error)
 

@@ -8,12 +8,10 @@ import itertools
 import json
 import shutil
 import tempfile
-import time
 from collections.abc import Sequence
 from pathlib import Path
 
-from planrun.engine.context import POLL_SECONDS, StepContext
-from planrun.errors import StepError, StepFailed
+from planrun.engine.context import StepContext
 
 
 def join_build(step: StepContext, original: Path, sources: Sequence[Path]) -> dict[str, str]:
@@ -30,17 +28,19 @@ def join_build(step: StepContext, original: Path, sources: Sequence[Path]) -> di
     records = (folder / f"{identity}-{number}.json" for number in itertools.count())
     record = next(each for each in records if not each.exists() or not _was_spoiled(each, original, sources))
     lock = FileLock(record.with_suffix(".lock"), thread_local=False)
-    while not record.exists():
-        try:
-            step.until_end.enter_context(lock.acquire(timeout=0))
-        except Timeout:
-            _wait_a_moment(step)
-        else:
-            # A folder of its own, since a check that ended with no record may have left half a build.
-            copy = Path(tempfile.mkdtemp(dir=folder), "source")
-            _copy(original, sources, copy)
-            return {"record": str(record), "path": str(copy)}
-    return {"record": str(record)}
+
+    def try_to_lock() -> bool:
+        with contextlib.suppress(Timeout):
+            step.hold(lock.acquire(timeout=0))
+        return lock.is_locked
+
+    step.wait_for(lambda: record.exists() or try_to_lock(), "another check was building the extension")
+    if not lock.is_locked:
+        return {"record": str(record)}
+    # A folder of its own, since a check that ended with no record may have left half a build.
+    copy = Path(tempfile.mkdtemp(dir=folder), "source")
+    _copy(original, sources, copy)
+    return {"record": str(record), "path": str(copy)}
 
 
 def _was_spoiled(record: Path, original: Path, sources: Sequence[Path]) -> bool:
@@ -65,11 +65,10 @@ def _copy(original: Path, sources: Sequence[Path], copy: Path) -> None:
 
 def _identity(step: StepContext, sources: Sequence[Path]) -> str:
     """Digest all that a build depends on."""
-    masks = step.runtime.machine.mask_variables  # which card it is matters only through its architecture
+    masks = step.machine.mask_variables  # which card it is matters only through its architecture
     facts = [
         step.python,
-        step.installed_at,  # a step in between may have installed another torch
-        step.attempt,  # a retry must not be handed the failure that it retries
+        step.generation,  # another torch may be there, and a retry must not be handed the failure that it retries
         sorted((name, value) for name, value in step.env.items() if name not in masks),
         sorted({step.gpu_arch, *(gpu.arch for gpu in step.gpus)}),
         [(str(path), _content(path)) for path in sources],
@@ -82,11 +81,3 @@ def _content(path: Path) -> str:
         if path.is_file():
             return hashlib.sha256(path.read_bytes()).hexdigest()
     return ""
-
-
-def _wait_a_moment(step: StepContext) -> None:
-    if step.runtime.interrupts.is_set():
-        raise StepError("interrupted")
-    if step.seconds_left <= 0:
-        raise StepFailed(f"timed out after {step.timeout:g} s, while another check was building the extension")
-    time.sleep(POLL_SECONDS)

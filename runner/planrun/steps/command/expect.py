@@ -9,7 +9,7 @@ from typing import Any
 from planrun.engine.context import StepContext
 from planrun.engine.freshness import Freshness
 from planrun.engine.globs import describe_dangling, paths_matching
-from planrun.errors import CommandFailed, StepEnded, StepError
+from planrun.errors import StepEnded, StepError, StepFailed
 from planrun.host.process.base import Child, describe_exit
 from planrun.plan.fields import field, mapping_of, one_or_more, record
 from planrun.plan.schema import VAR_NAMES
@@ -127,9 +127,11 @@ class Expectations:
         self._raise_ending()
         faults = [*self._text_faults(), *self._metric_faults(), *self._output_faults(), *self._file_faults()]
         if first_fault:  # the others would only be its consequences
-            raise CommandFailed(first_fault, observed=first_fault, bare_exit=bare_exit)
+            failure = StepFailed(first_fault, observed=first_fault)
+            failure.bare_exit = bare_exit
+            raise failure
         if faults:
-            raise CommandFailed(faults[0], details="\n".join(faults[1:]), observed="")
+            raise StepFailed(faults[0], details="\n".join(faults[1:]), observed="")
         if self._device_code:
             verify_device_code(self._step, *self._device_code)
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from functools import partial
 
 from planrun.engine.context import StepContext
-from planrun.errors import CommandFailed, StepFailed
+from planrun.errors import StepFailed
 from planrun.host.process.base import could_not_start, crash_name
 from planrun.host.shells import Launch
 from planrun.steps.command.background import BACKGROUND, Server
@@ -41,7 +41,7 @@ def _run_and_judge(step: StepContext, launch: Launch, shown_as: str) -> str:
         except BaseException:
             child.kill()
             raise
-        step.service, step.service_fault = child, partial(server.fault, child)
+        step.serve(child, partial(server.fault, child))
         return "served until it was no longer needed"
     try:
         code = expected.wait(child)
@@ -54,7 +54,7 @@ def _run_and_judge(step: StepContext, launch: Launch, shown_as: str) -> str:
     is_broken = told is not None and told.kind == "broken"
     code = told.code if told else code
     fault = expected.exit_fault(code)
-    remark = launch.remark(code, step.step_log.evidence()) if fault else ""
+    remark = launch.remark(code, step.logged()) if fault else ""
     if told and is_hidden:
         fault = f"{told.message} (exit code {code})"
     elif fault and (told or remark):
@@ -67,7 +67,7 @@ def _run_and_judge(step: StepContext, launch: Launch, shown_as: str) -> str:
     tests_went_red = any(case.status.is_red for case in step.cases)
     try:
         expected.verify(fault, bare_exit=not (tests_went_red or crash_name(code) or is_broken))
-    except CommandFailed as failure:
+    except StepFailed as failure:
         failure.ran = not (could_not_start(code) or is_broken) and (report is None or report.ran)
         raise
     return report.summary() if report else expected.summary()

@@ -10,7 +10,6 @@ from itertools import chain, islice
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from planrun.engine.context import StepContext
-from planrun.errors import StepError, StepFailed
 from planrun.plan.fields import field, record
 from planrun.results import HIGHER, LOWER
 from planrun.steps.command.patterns import GROUP_MARKS, WrittenPattern, compile_pattern, find_all, number_pattern
@@ -146,18 +145,12 @@ class Metric:
 
     def _baseline_fault(self, other: Reading, recorded: Reading, step: StepContext) -> str | None:
         """Return why a match that is not recorded would fail --baseline, which is a bound like any other."""
-        baseline, better = step.runtime.baseline, _better(self._wanted)
-        if not baseline or better not in (HIGHER, LOWER) or other.number in (None, recorded.number):
+        better = _better(self._wanted)
+        if better not in (HIGHER, LOWER) or other.number is None or other.number == recorded.number:
             return None
-        step_id = step.runtime.redactor.identifier(step.id)
-        for reading in (recorded, other):
-            try:
-                baseline.judge(step_id, {self._name: reading.number or 0.0}, {self._name: better})
-            except StepFailed as worse:
-                return worse.message if reading is not recorded else None  # the engine tells of the recorded one
-            except StepError:  # the baseline lacks this metric, which the engine tells of too
-                return None
-        return None
+        if step.baseline_fault(self._name, recorded.number or 0.0, better):
+            return None  # the engine tells of that one
+        return step.baseline_fault(self._name, other.number, better) or None
 
 
 class _NumberSearch(ValueSearch):
@@ -179,7 +172,7 @@ class _NumberSearch(ValueSearch):
 
     def scan(self, text: str, step: StepContext) -> None:
         self._printed = text
-        if self._keep == "each" and not self._has_bounds and not step.runtime.baseline:
+        if self._keep == "each" and not self._has_bounds and not step.has_baseline:
             self._keep = "last"
         super().scan(text, step)
 

@@ -11,7 +11,7 @@ from queue import Empty, SimpleQueue
 from typing import TYPE_CHECKING
 
 from planrun.engine.context import POLL_SECONDS, StepContext
-from planrun.errors import StepError, StepFailed
+from planrun.errors import StepError
 
 if TYPE_CHECKING:
     from regex import Match, Pattern
@@ -144,19 +144,17 @@ def _search_aside(pattern: Pattern[str], text: str, position: int, step: StepCon
         except (TimeoutError, MemoryError) as error:
             answers.put(error)
 
-    threading.Thread(target=search, daemon=True).start()
-    while not step.runtime.interrupts.is_set():
-        if step.seconds_left <= 0:
-            raise StepFailed(f"timed out after {step.timeout:g} s")
+    def next_answer() -> list[Match[str] | Exception | None]:
         try:
-            answer = answers.get(timeout=min(POLL_SECONDS, max(0.0, step.seconds_left)))
+            return [answers.get(timeout=POLL_SECONDS)]
         except Empty:
-            continue
+            return []
+
+    while True:
+        threading.Thread(target=search, daemon=True).start()
+        [answer] = step.wait_for(next_answer)
         if isinstance(answer, MemoryError):
             raise StepError("ran out of memory")
-        if isinstance(answer, Exception):
-            # Its clock counts the processor time of all threads, so it can ring early.
-            threading.Thread(target=search, daemon=True).start()
-        else:
+        if not isinstance(answer, Exception):
             return answer
-    raise StepError("interrupted")
+        step.end_if_due()  # the search's clock counts the processor time of all threads, so it can ring early

@@ -10,7 +10,7 @@ from typing import Any
 
 from planrun.engine.context import StepContext, StepView
 from planrun.engine.kinds import StepKind
-from planrun.errors import StepError
+from planrun.errors import StepError, StepFailed
 from planrun.host.interpreter import host_python
 from planrun.host.shells import Launch, are_plain, value_variable
 from planrun.plan.fields import field
@@ -41,9 +41,10 @@ def _run(step: StepContext) -> str:
         values["PLANRUN_MARK"] = str(mark)
     try:
         return run_and_judge(step, Launch(argv, values), shown_as=_shown(step.value))
-    finally:
+    except StepFailed as failure:
         with contextlib.suppress(OSError):  # inline.py writes it if the code calls sys.exit
-            step.ended_by = script.with_name("step.py.exit").read_text(encoding="utf-8")
+            failure.exception = script.with_name("step.py.exit").read_text(encoding="utf-8")
+        raise
 
 
 def _parsed(source: str) -> ast.Module | None:

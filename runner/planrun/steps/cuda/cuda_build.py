@@ -20,7 +20,7 @@ def run(step: StepContext) -> str:
         raise StepSkipped(f"the backend is {step.backend}, not cuda")
     if step.use_python:
         raise StepSkipped("nothing is installed into the interpreter that --use-python names")
-    machine, build = step.runtime.machine, _build_on(step.value["index"])
+    machine, build = step.machine, _build_on(step.value["index"])
     for arch in machine.archs:
         if obstacle := why_not_build(build, arch, machine.versions):
             remedy = obstacle.remedy
@@ -35,7 +35,7 @@ def run(step: StepContext) -> str:
         return f"torch's CUDA {major}.{minor} build suits the driver and {', '.join(machine.archs) or 'the GPU'}"
     advice = f"extensions need the CUDA toolkit {major}.{minor}; install it"
     reasons = [*map(str, unfit), f"NVIDIA's wheels of CUDA {major} hold no nvcc"]
-    if step.runtime.will_build:  # a later step may bring one, and the checks that need none are worth running
+    if step.run_builds:  # a later step may bring one, and the checks that need none are worth running
         step.warn(f"{advice}: {'; '.join(reasons)}" + (f". {_ONE_MODEL}" if len(machine.archs) > 1 else ""))
     return advice
 

@@ -95,7 +95,7 @@ def _first_fitting(step: StepContext, places: Iterable[str], major: str) -> tupl
         try:
             toolkit = _examine(step, Path(nvcc), major)
         except StepError as error:
-            if step.runtime.interrupts.is_set():
+            if step.is_interrupted:
                 raise
             toolkit = Toolkit(Path(nvcc).parent.parent, nvcc, "", f"does not run: {error.message}")
         if not toolkit.fault:
@@ -115,7 +115,7 @@ def _examine(step: StepContext, found: Path, major: str) -> Toolkit:
         fault = f"is of CUDA {version}, not {major}"
     else:
         listing = step.run([nvcc, "--list-gpu-code"], check=False, quiet=True).stdout
-        if unknown := [arch for arch in step.runtime.machine.archs if not _knows(listing, arch)]:
+        if unknown := [arch for arch in step.machine.archs if not _knows(listing, arch)]:
             fault = f"is of CUDA {version}, which does not know {unknown[0]}"
     return Toolkit(root, nvcc, version, fault)
 

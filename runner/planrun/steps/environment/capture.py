@@ -8,7 +8,8 @@ from __future__ import annotations
 import errno
 import os
 import shlex
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -95,7 +96,7 @@ def capture(
     script: Path,
     arguments: Sequence[str],
     *,
-    env: Mapping[str, str] | None = None,
+    env: EnvChange | None = None,
     cwd: Path | None = None,
 ) -> Captured:
     """Run a script in its shell, and give what it printed and changed. `env` adds to the step's."""
@@ -117,7 +118,7 @@ def capture(
 
     child = step.start(
         launch.argv,
-        env={**(env or {}), **launch.env},
+        env=replace(env, set={**env.set, **launch.env}) if env else launch.env,
         cwd=cwd,
         stdout=keep,
         stderr=keep,
@@ -125,13 +126,13 @@ def capture(
         shown_as=show_activation(script, arguments, step.os),
     )
     # The script may print a secret that it sets, also on its way to a failure.
-    with step.step_log.withholding():
+    with step.withholding_log():
         try:
             code = step.wait(child)
         finally:
             for listing in folder / _AFTER, folder / _AT_EXIT:
                 if listing.exists():
-                    step.runtime.redactor.add_variables(_read_listing(listing, shell))
+                    step.hide(_read_listing(listing, shell))
     change = None
     if code == 0 and (folder / _AFTER).exists():
         change = EnvChange.between(_read_listing(folder / _BEFORE, shell), _read_listing(folder / _AFTER, shell))

@@ -12,7 +12,7 @@ from planrun.doctor.finding import Finding, Severity
 from planrun.doctor.subjects import SUBJECTS
 from planrun.engine.context import StepContext, StepView
 from planrun.engine.kinds import StepKind
-from planrun.errors import CommandFailed, StepFailed, StepSkipped
+from planrun.errors import StepFailed, StepSkipped
 from planrun.host.interpreter import active_python
 from planrun.plan.fields import field
 from planrun.steps.environment.msvc import installations
@@ -23,7 +23,7 @@ _REPORT = "report"
 
 def run(step: StepContext) -> str:
     # An ancestor may have changed any file, so nothing that was learnt before it holds.
-    examination = Examination(step, step.python or active_python(), occasion=(step.installed_at, step.attempt))
+    examination = Examination(step, step.python or active_python(), occasion=step.generation)
     examination.folders = list(dict.fromkeys([step.cwd, Path.cwd()]))
     examination.has_msvc = lambda: bool(installations(step))
     examination.archs = list(
@@ -33,7 +33,8 @@ def run(step: StepContext) -> str:
     try:
         return examination.within(step.seconds_left, lambda: work(examination))
     except TimeoutError:
-        raise StepFailed(f"timed out after {step.timeout:g} s") from None
+        step.end_if_due()
+        raise
 
 
 def _judge(examination: Examination) -> str:
@@ -53,20 +54,19 @@ def _failure(faults: Sequence[Finding]) -> StepFailed:
     if len(faults) > 1:
         message += f", and {len(faults) - 1} more"
         details = "\n".join(f"{fault.message}\n{textwrap.indent(fault.evidence, '  ')}" for fault in faults)
-    failure = CommandFailed(message, details=details, observed="\n".join(fault.output for fault in faults))
-    failure.remedy = "\n".join(dict.fromkeys(fault.remedy for fault in faults))
-    return failure
+    remedy = "\n".join(dict.fromkeys(fault.remedy for fault in faults))
+    return StepFailed(message, details=details, remedy=remedy, observed="\n".join(fault.output for fault in faults))
 
 
 def _write_report(examination: Examination) -> str:
-    runtime = examination.step.runtime
-    if runtime.interrupts.count:
+    step = examination.step
+    if step.interrupts:
         raise StepSkipped("the run was interrupted")
     text = bug_report(examination)
-    file, name = runtime.new_file("environment.md")
+    file, name = step.new_output_file("environment.md")
     with file:
         file.write(text.encode("utf-8", "backslashreplace"))
-    return f"for a bug report: {shown_path(runtime.out_dir / name)}"
+    return f"for a bug report: {shown_path(step.out_dir / name)}"
 
 
 def preview(step: StepView) -> list[str]:

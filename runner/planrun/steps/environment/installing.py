@@ -116,14 +116,13 @@ def _after_uv_failed(step: StepContext, request: InstallRequest, by_uv: InstallR
 def list_versions(step: StepContext, request: InstallRequest, name: str) -> list[str]:
     """Give a package's versions on the request's sources that fit the Python under test, the highest first.
 
-    There are none if pip cannot list them in time. The step's `command` stays as it was.
+    There are none if pip cannot list them in time.
     """
     arguments = ("index", "versions", "--pre", *source_options(request), "--", name)
     deadline = time.monotonic() + min(_LISTING_SECONDS, step.seconds_left - _SPARE_SECONDS)
-    command = step.command
     listing = pip_command(request, step.require_python(), step.env, *arguments)
-    printed = invoke(step, listing, enough=lambda _: time.monotonic() > deadline).output
-    step.command = command
+    with step.aside():
+        printed = invoke(step, listing, enough=lambda _: time.monotonic() > deadline).output
     found = re.search(r"^Available versions: (.+)$", printed, re.MULTILINE)
     return found[1].replace(",", " ").split() if found else []
 
@@ -131,12 +130,7 @@ def list_versions(step: StepContext, request: InstallRequest, name: str) -> list
 def invoke(step: StepContext, invocation: Invocation, enough: Callable[[str], bool] | None = None) -> InstallResult:
     """Run an installer's command. It is killed, and has failed, once `enough` is true of its stdout so far."""
     stdout, stderr = Tail(_KEPT_OUTPUT_BYTES), Tail(_KEPT_OUTPUT_BYTES)
-    inherited = step.env
-    step.env = inherited.apply(invocation.env)  # for this command alone, so not `export`
-    try:
-        child = step.start(invocation.argv, stdout=stdout.write, stderr=stderr.write)
-    finally:
-        step.env = inherited
+    child = step.start(invocation.argv, env=invocation.env, stdout=stdout.write, stderr=stderr.write)
     code = step.wait_until(child, lambda: enough is not None and enough(stdout.text()))
     if code is None:
         child.kill()

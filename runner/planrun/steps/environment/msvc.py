@@ -5,7 +5,6 @@ from __future__ import annotations
 import hashlib
 import json
 import os
-import threading
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import asdict
 from pathlib import Path
@@ -34,7 +33,6 @@ _INSTALL_REMEDY = (
 # Left by an earlier activation, these would make vcvars64.bat keep that one's choices.
 _STALE = ("VSCMD_", "__VSCMD_", "VSINSTALLDIR", "VCINSTALLDIR", "VCTOOLS", "VISUALSTUDIOVERSION", "DEVENVDIR")
 _LISTS = ("PATH", "INCLUDE", "EXTERNAL_INCLUDE", "LIB", "LIBPATH")
-_capturing = threading.Lock()
 
 
 class Installation(NamedTuple):
@@ -69,7 +67,7 @@ def msvc_environment(step: StepContext, version: str = "", toolset: str = "", pa
     script = _named_script(step.path(path)) if path else _choose(step, version, toolset).script
     key = hashlib.sha256(ascii((script, toolset)).encode()).hexdigest()[:16]
     saved = step.work_dir / f"vcvars-{key}.json"
-    with _capturing:  # it takes seconds, and every kernel check on the CPU may ask
+    with step.exclusive("vcvars"):  # it takes seconds, and every kernel check on the CPU may ask
         if saved.exists():
             step.log(f"using the environment that {script} gave earlier in this run")
             return EnvChange(**json.loads(saved.read_text(encoding="ascii")))
@@ -117,7 +115,7 @@ def _ask_vswhere(step: StepContext) -> list[Installation]:
     try:
         answer = step.run([vswhere, *VSWHERE_ARGUMENTS], check=False, quiet=True)
     except StepError as error:
-        if step.runtime.interrupts.is_set():
+        if step.is_interrupted:
             raise
         step.log(error.message)
         return []
@@ -169,12 +167,8 @@ def _activate(step: StepContext, script: Path, toolset: str) -> EnvChange:
     # It starts from a short PATH, since cmd.exe cannot extend a long one. Only what it adds is kept.
     short_path = os.pathsep.join(system_program(folder) for folder in ("", "Wbem", r"WindowsPowerShell\v1.0"))
     start = {"PATH": short_path, "VSCMD_SKIP_SENDTELEMETRY": "1"}
-    inherited = step.env
-    step.env = inherited.apply(EnvChange(unset=[name for name in inherited if name.startswith(_STALE)]))
-    try:
-        captured = capture(step, script, vcvars_arguments(toolset), env=start, cwd=script.parent)
-    finally:
-        step.env = inherited
+    env = EnvChange(start, unset=[name for name in step.env if name.startswith(_STALE)])
+    captured = capture(step, script, vcvars_arguments(toolset), env=env, cwd=script.parent)
     # It reports most failures this way, and exits with 0.
     if errors := [line.strip() for line in captured.output.splitlines() if "[ERROR:" in line]:
         remedy = f"Add the MSVC {toolset} build tools in the Visual Studio Installer." if toolset else _INSTALL_REMEDY

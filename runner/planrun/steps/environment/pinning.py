@@ -28,21 +28,21 @@ Install = Callable[[InstallRequest], str]
 
 def install_for_bisect(step: StepContext, request: InstallRequest, venv: Path, install: Install) -> str:
     """Do what the run's bisection asks for. `install` is the step's ordinary work, and gives its message."""
-    bisection = step.runtime.bisection
+    bisection = step.bisection
     assert bisection is not None
     if request.no_build_isolation:  # a cached build would be one against another trial's torch
         request = replace(request, settings={**request.settings, "no-cache-dir": "1"})
     lines = lines_of_files(request, step.env)
     if isinstance(bisection, VersionQuery):
         return _answer(bisection, step, request, lines, venv, install)
-    is_first, step_id = venv not in bisection.venvs, step.runtime.redactor.identifier(step.id)
+    is_first, step_id = venv not in bisection.venvs, step.shown_id
     if is_first and step_id not in bisection.steps:
         return install(request)
     try:
         message = install(_pinned(bisection, step, request, lines, is_first))
     except StepEnded:
         # That a later package no longer builds against this version may be the very failure to find.
-        if is_first or not is_failed_build(step.step_log.evidence()):
+        if is_first or not is_failed_build(step.logged()):
             bisection.refused_by.add(step_id)
         raise
     bisection.venvs.add(venv)
@@ -53,10 +53,10 @@ def _answer(
     query: VersionQuery, step: StepContext, request: InstallRequest, lines: Sequence[Line], venv: Path, install: Install
 ) -> str:
     """List the versions if the step names the package, or brings it as a dependency."""
-    redact = step.runtime.redactor.text
+    redact = step.redact
     listing = with_sources_of(lines, request, step.env)
     sources = [redact(source) for source in listing.sources]
-    query.asked[step.runtime.redactor.identifier(step.id)] = [
+    query.asked[step.shown_id] = [
         *sources,
         *map(redact, request.packages),
         *(redact(line.text) for line in lines),
@@ -70,7 +70,7 @@ def _answer(
         bounds = (_requirement_of(query.name, line.text) for line in lines if line.is_constraint)
         specifier = ",".join(str(requirement.specifier) for requirement in (*named, *bounds) if requirement)
         versions = list_versions(step, listing, query.name)
-        query.offers[step.runtime.redactor.identifier(step.id)] = Offer(versions, sources, specifier, listing.pre)
+        query.offers[step.shown_id] = Offer(versions, sources, specifier, listing.pre)
 
     if named:
         offer()
@@ -88,7 +88,7 @@ def _pinned(
 ) -> InstallRequest:
     """Give the request with the pin in place of all that it says of the package's version."""
     # Gone when the step ends, since a requirements file can hold credentials.
-    folder = Path(step.until_end.enter_context(tempfile.TemporaryDirectory(dir=step.scratch())))
+    folder = Path(step.hold(tempfile.TemporaryDirectory(dir=step.scratch())))
 
     def saved(name: str, texts: Sequence[str]) -> tuple[str, ...]:
         # Without the BOM, pip would read it in the locale's encoding.

@@ -102,7 +102,7 @@ def run(step: StepContext) -> str:
     if not request.packages and not request.requirements:
         raise StepSkipped("there is nothing to install")
     _check_places(request)
-    if step.runtime.bisection:
+    if step.bisection:
         return install_for_bisect(step, request, venv, partial(_install_and_check, step, venv))
     return _install_and_check(step, venv, request)
 

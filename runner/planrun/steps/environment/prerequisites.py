@@ -32,7 +32,7 @@ def run(step: StepContext) -> str:
     lacks = [] if step.use_python else [*_libraries(step), *_room(step, python)]
     backend, tools = BACKENDS[step.backend], []
     # On a backend that builds neither CUDA nor HIP, the extension checks skip, unless the machine has that compiler.
-    if step.runtime.will_build and not backend.extension_suffix:
+    if step.run_builds and not backend.extension_suffix:
         tools = [*_compiler(step), *header_lacks(python)]
     elif backend.kernel_launcher == "host" and step.os != "windows":  # there, `vcvars` brings it and checks it
         tools = [*_compiler(step)]

@@ -4,20 +4,16 @@ from __future__ import annotations
 
 import hashlib
 import json
-import threading
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
 from planrun.engine.context import StepContext, StepView
-from planrun.errors import StepError
 from planrun.packages.distributions import has_debris
 
 _NOTES = ".planrun"
 _MADE = "made.json"
 _UNFINISHED = ".unfinished"
-_LOCK_POLL_SECONDS = 0.1
-_locks: dict[Path, threading.Lock] = {}
 
 
 def note_made(venv: Path, facts: Mapping[str, str]) -> None:
@@ -82,15 +78,9 @@ def changing(step: StepContext) -> Iterator[bool]:
     if venv is None:
         yield False
         return
-    lock = _locks.setdefault(venv, threading.Lock())
-    while not lock.acquire(timeout=_LOCK_POLL_SECONDS):
-        if step.runtime.interrupts.is_set():
-            raise StepError("interrupted")
-    try:
+    with step.exclusive(f"venv {venv}"):
         marker = note_of(step, venv, _UNFINISHED)
         was_cut_short = marker.exists()
         marker.touch()
         yield was_cut_short
         marker.unlink()
-    finally:
-        lock.release()

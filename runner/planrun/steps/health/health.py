@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import threading
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -24,7 +23,7 @@ _METRICS = {
     "peer": ("peer_gbps",),
     "collective": ("bus_gbps",),
 }
-_TURN_WITH_THE_HOST = threading.Lock()  # cards share the host's memory and its switches
+
 
 SCHEMA = record(
     "Tests whether a card is sound, and holds it alone meanwhile.",
@@ -83,7 +82,7 @@ def _run_test(step: StepContext, test: str) -> str:
     import psutil
 
     burn = step.value.get("burn", 0)
-    step.timeout += burn
+    step.extend_timeout(burn)
     settings = {
         "burn": burn,
         "is_integrated": any(gpu.integrated for gpu in step.gpus),
@@ -93,7 +92,7 @@ def _run_test(step: StepContext, test: str) -> str:
         return str(run_worker(step, f"health.{test}", settings)["message"])
     with start_worker(step, "health.bandwidth", settings) as worker:
         step.wait_until(worker.child, (worker.folder / "ready").exists)
-        with _TURN_WITH_THE_HOST:
+        with step.exclusive("copies to the host"):  # cards share its memory and its switches
             (worker.folder / "turn").touch()
             return str(worker.finish()["message"])
 

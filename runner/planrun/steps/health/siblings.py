@@ -29,8 +29,8 @@ SCHEMA = record(
 
 
 def run(step: StepContext) -> str:
-    gpus = step.runtime.machine.gpus
-    cards = zip(gpus, step.runtime.machine.placement.identify(gpus), strict=True)
+    gpus = step.machine.gpus
+    cards = zip(gpus, step.machine.placement.identify(gpus), strict=True)
     models = {gpu: tuple(card[trait] for trait in _MODEL) for gpu, card in cards}
     if len(set(models.values())) == len(gpus):
         raise StepSkipped("no two cards are of one model")

@@ -32,7 +32,7 @@ def check_state(step: StepContext) -> str:
         raise StepSkipped(f"the state is unknown: the {BACKENDS[step.backend].title} backend has no way to read it")
     if not step.gpus:
         raise StepFailed("there is no GPU that can be used")
-    [known] = (step.placement or step.runtime.machine.placement).identify(step.gpus[:1])
+    [known] = (step.placement or step.machine.placement).identify(step.gpus[:1])
     card = Card(**{each.name: known[each.name] for each in fields(Card)})
 
     def read() -> CardState:

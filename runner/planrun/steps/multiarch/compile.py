@@ -239,10 +239,8 @@ def _make(step: StepContext, build: Build, compiler: str) -> None:
     for run in runs:
         ended = _invoke(step, run)
         if ended.code:
-            failed_command = step.command
-            failure = _explain(step, build, run, ended, compiler)
-            step.command = failed_command
-            raise failure
+            with step.aside():
+                raise _explain(step, build, run, ended, compiler)
         if not run.product.is_file():
             raise StepFailed(f"{compiler} exited with code 0 but did not write {run.product.name}")
     if runs != [build]:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import threading
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -24,13 +23,12 @@ from planrun.text import plural
 _ROCM_SDK = ("-m", "rocm_sdk")
 _SHOWN_FILES = 20
 # On Windows, a second `rocm-sdk` fails where it should wait.
-_one_at_a_time = threading.Lock()
 
 
 def run(step: StepContext) -> str:
     if step.backend != "rocm":
         raise StepSkipped(f"the backend is {step.backend}, not rocm")
-    with _one_at_a_time:
+    with step.exclusive("rocm_sdk"):
         installed = run_worker(step, "rocm.rocm_sdk:list_packages", {}, fresh=True)["data"]
         versions: Mapping[str, str] = installed["versions"]
         _refuse_placeholders(versions)
@@ -56,7 +54,8 @@ def _renumber_gpus(step: StepContext, root: Path) -> None:
     found = step.placement
     if not isinstance(found, Detection) or not (listed := rocm.installed_cards(str(root / "bin"), step.env, found.env)):
         return
-    step.new_placement = found = found.relisted(listed)
+    found = found.relisted(listed)
+    step.export_placement(found)
     for gpu in found.unlisted:
         message = f"this ROCm does not list {gpu.name}, only {', '.join(card.name for card in listed)}"
         if gpu != found.gpus[0]:
@@ -74,7 +73,7 @@ def _targets(step: StepContext) -> list[str]:
 
     A later step may have `gpus: each`.
     """
-    found = {gpu.arch for gpu in step.runtime.machine.gpus}
+    found = {gpu.arch for gpu in step.machine.gpus}
     return sorted((found if step.gpu_arch in found else {step.gpu_arch}) - {""})
 
 

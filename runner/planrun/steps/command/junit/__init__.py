@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import Any
 
 from planrun.engine.context import StepContext, StepView
-from planrun.engine.deadline import Deadline
 from planrun.errors import StepFailed
 from planrun.host.process.base import crash_name, has_crashed
 from planrun.plan.fields import field, record
@@ -101,13 +100,13 @@ class ChildReport:
         """Fold in every report that can be read, and say what is wrong with the first that cannot."""
         self.progress.finish()
         faults = []
-        deadline = Deadline(self._step, "reading the reports and matching expected failures")
+        checkpoint = self._step.checkpoint("reading the reports and matching expected failures")
         for path, name in self._files.written():
             reader = ReportReader(path, name)
             self._readers.append(reader)
             try:
                 for short_name, case in reader.cases():
-                    deadline.check()
+                    checkpoint()
                     self._step.cases.append(self._fitted(self._expected.judged(short_name, case)))
             except Unreadable as fault:
                 faults.append(str(fault))
@@ -118,7 +117,7 @@ class ChildReport:
         """Cut a case's texts to the room that is left. They are redacted first, so that no cut leaves half a secret."""
         if not case.message and not case.details:
             return case
-        is_red, redact = case.status.is_red, self._step.runtime.redactor.text
+        is_red, redact = case.status.is_red, self._step.redact
         has_room = self._spent[is_red] < _ROOM[is_red]
         message = shortened(redact(case.message), _LONG_TEXT if has_room else _SHORT_MESSAGE)
         details = shortened(redact(case.details), _LONG_TEXT if has_room else _SHORT_DETAILS)

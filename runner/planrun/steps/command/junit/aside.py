@@ -22,7 +22,7 @@ _PUT_BACK = "import os, sys; sys.stdin.read(); os.path.lexists(sys.argv[2]) or o
 def set_aside(step: StepContext, path: Path) -> Iterator[None]:
     """Move the report at `path` away, and put it back unless the command writes another."""
     aside = path.with_name(f".{path.name}.planrun-aside")
-    store = step.runtime.lasting_dir / ".replaced-reports" / file_name_for(str(path))
+    store = step.lasting_dir.parent / ".replaced-reports" / file_name_for(str(path))
     _settle(step, path, aside, store)  # in case the machine went down in an earlier run
     before = _stamp(path)
     with contextlib.ExitStack() as stack:

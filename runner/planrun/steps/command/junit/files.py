@@ -6,12 +6,10 @@ import contextlib
 import os
 import re
 import stat
-import threading
-import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from planrun.engine.context import POLL_SECONDS, StepContext
+from planrun.engine.context import StepContext
 from planrun.engine.globs import paths_matching, paths_within
 from planrun.errors import StepError
 from planrun.host.files import next_file_time
@@ -20,9 +18,6 @@ from planrun.steps.command.junit.reading import is_other_xml
 
 _WILDCARD = re.compile(r"[*?]")  # not brackets, which the id of a matrix's row has
 _XML = ".[xX][mM][lL]"
-
-_released = threading.Condition()
-_claimed: list[str] = []  # for each step that is running, what all the paths of its reports begin with
 
 
 class ReportFiles:
@@ -33,11 +28,11 @@ class ReportFiles:
         self._written = written
         self._path = Path(os.path.abspath(step.cwd / written))
         self._is_glob = bool(_WILDCARD.search(written))
-        if os.path.realpath(self._path) == os.path.realpath(step.runtime.out_dir / "junit.xml"):
+        if os.path.realpath(self._path) == os.path.realpath(step.out_dir / "junit.xml"):
             message = f"`junit.path` is {written}, which is where this run writes its own report"
             raise StepError(message, remedy="Have the command write under ${{ work_dir }}. Its cases join that report.")
-        step.until_end.enter_context(_claim(step, self._prefix()))
-        self._aside = step.until_end.enter_context(contextlib.ExitStack())
+        step.hold(step.exclusive(f"reports {self._prefix()}*"))
+        self._aside = step.hold(contextlib.ExitStack())
         if self._is_one_file():
             self._aside.enter_context(set_aside(step, Path(os.path.realpath(self._path))))
         self._before = set(self._versions().values())
@@ -87,7 +82,7 @@ class ReportFiles:
             folder = os.path.dirname(_WILDCARD.split(self._written)[0])
             rest = re.sub(r"(?i)\.xml$", _XML, self._written[len(folder) :].replace("[", "[[]"))
             found = paths_matching(folder + rest, step, hidden=True) if os.path.isdir(step.cwd / folder) else []
-        own = step.runtime.out_dir / "junit.xml", step.runtime.out_dir / "artifacts"  # even if it starts in that folder
+        own = step.out_dir / "junit.xml", step.out_dir / "artifacts"  # even if it starts in that folder
         for file in paths_within(found, step, names=f"*{_XML}", through_links=True):
             if not any(map(file.is_relative_to, own)):
                 yield file
@@ -95,22 +90,3 @@ class ReportFiles:
     def _name(self, path: Path) -> str:
         folder = self._step.cwd.resolve()
         return path.relative_to(folder).as_posix() if path.is_relative_to(folder) else str(path)
-
-
-@contextlib.contextmanager
-def _claim(step: StepContext, prefix: str) -> Iterator[None]:
-    """Wait until no other step's reports can be among these. The wait is not held against the step's time-out."""
-    since = time.monotonic()
-    with _released:
-        while any(prefix.startswith(other) or other.startswith(prefix) for other in _claimed):
-            if step.runtime.interrupts.is_set():
-                raise StepError("interrupted")
-            _released.wait(POLL_SECONDS)
-        _claimed.append(prefix)
-    step.began += time.monotonic() - since
-    try:
-        yield
-    finally:
-        with _released:
-            _claimed.remove(prefix)
-            _released.notify_all()

@@ -1,0 +1,100 @@
+"""What a step sees: its facts, its folders, its cards and its own environment."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from planrun.engine.inheritance import Inherited
+from planrun.engine.kinds import StepKind
+from planrun.engine.machine import Placement
+from planrun.engine.runtime import RunEnvironment
+from planrun.errors import StepError
+from planrun.host.environment import Environment
+from planrun.host.files import file_name_for
+from planrun.host.interpreter import host_python
+from planrun.plan.model import Step
+from planrun.plan.resolver import options_of
+from planrun.plan.scope import Scope
+from planrun.results import Gpu
+
+
+class StepViewBuilder:
+    """Works out what each step sees."""
+
+    def __init__(self, run: RunEnvironment) -> None:
+        self._run = run
+        self.steps_dir = run.work_dir / ".steps"
+
+    def fact(self, reference: str, scope: Scope, inherited: Inherited, card: int | None = None) -> str:
+        """Resolve any run-time reference but a step's output. `card` is that of one case of `gpus: each`."""
+        machine = self._run.machine
+        if reference.startswith(("env.", "python")):
+            inherited.require_one_environment()
+        if reference.startswith("env."):
+            return inherited.env.get(reference.removeprefix("env."), "")
+        if reference == "python":
+            return inherited.python or self._run.python or host_python(inherited.env)
+        return {
+            "os": machine.os,
+            "backend": machine.backend,
+            "gpu.arch": machine.gpus[card].arch if card else machine.arch,
+            "gpu.family": machine.family,
+            "gpu.build": machine.build,
+            "gpu.extras": machine.extras,
+            "gpu.count": str(len(machine.gpus)),
+            "work_dir": str(self._run.work_dir),
+        }[reference]
+
+    def fields(
+        self,
+        step: Step,
+        kind: StepKind,
+        settings: Mapping[str, Any],
+        inherited: Inherited,
+        held: Sequence[Gpu],
+        attempt: int,
+    ) -> dict[str, Any]:
+        """Return the fields of a StepView, for one attempt at a step."""
+        inherited.require_one_environment()
+        run, folder = self._run, step.scope.folder
+        gpus = tuple(held or run.machine.gpus[:1])
+        name = file_name_for(run.redactor.identifier(step.id))
+        cwd = settings.get("cwd")
+        env, placement = self._own_environment(inherited, settings.get("env"), gpus, bool(held))
+        return {
+            "id": step.id,
+            "value": settings[kind.name],
+            "options": options_of(settings, kind),
+            "machine": run.machine,
+            "gpus": gpus,
+            "gpu_arch": run.machine.arch if not held or held[0] == run.machine.gpus[0] else held[0].arch,
+            "env": env,
+            "placement": placement,
+            "cwd": Path(os.path.abspath(folder / os.path.expanduser(cwd))) if cwd else folder,
+            "plan_dir": folder,
+            "work_dir": run.work_dir,
+            "own_dir": self.steps_dir / (name if attempt == 1 else f"{name}+{attempt}"),
+            "lasting_dir": run.lasting_dir / name,
+            "python": inherited.python or run.python,
+            "use_python": run.python is not None,
+            "reuse": run.reuse,
+        }
+
+    def _own_environment(
+        self, inherited: Inherited, own: Mapping[str, str] | None, gpus: tuple[Gpu, ...], holds: bool
+    ) -> tuple[Environment, Placement | None]:
+        """Return a step's environment, and the placement by which it was masked, if it was."""
+        env, machine = inherited.env.updated(own or {}), self._run.machine
+        self._run.redactor.add_variables(env)
+        if not gpus:
+            return env, None
+        if changed := [name for name in machine.mask_variables if env.get(name) != self._run.env.get(name)]:
+            if holds:
+                message = f"the plan sets {changed[0]}, so `gpus` cannot choose the cards"
+                raise StepError(message, remedy=f"Drop one of the two, or set {changed[0]} before planrun starts.")
+            return env, None
+        placement = inherited.placement or machine.placement
+        return env.apply(placement.mask(gpus)), placement
