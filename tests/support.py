@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 import textwrap
@@ -12,6 +13,7 @@ from functools import cache, cached_property
 from pathlib import Path
 
 import pytest
+from filelock import FileLock
 
 from tests.preloaded import Preloaded
 
@@ -37,6 +39,19 @@ def in_mount_namespace(launcher, script):
     unshare = ["unshare", "--map-root-user", "--mount"]
     need(subprocess.run([*unshare, "true"], capture_output=True).returncode == 0, "a mount namespace")
     return [*unshare, "sh", "-c", script, "sh", *launcher]
+
+
+def built_once(tmp_path_factory, name, build):
+    """Return a folder that `build(folder)` has filled, once for all of the session's workers. Tests only read it."""
+    shared = tmp_path_factory.getbasetemp()
+    folder = (shared.parent if "PYTEST_XDIST_WORKER" in os.environ else shared) / name
+    with FileLock(f"{folder}.lock"):
+        if not (done := Path(f"{folder}.done")).exists():
+            shutil.rmtree(folder, ignore_errors=True)
+            folder.mkdir()
+            build(folder)
+            done.touch()
+    return folder
 
 
 def eventually(condition, seconds=60):

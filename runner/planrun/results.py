@@ -126,7 +126,7 @@ class StepResult:
         return (shared_id, gpu) if gpu and len(self.gpus) == 1 else None
 
     def to_json(self) -> dict[str, Any]:
-        """Give the fields that every step has, and those of the others that say something."""
+        """Return the fields that every step has, and those of the others that say something."""
         data = {name: value for name in _STEP_FIELDS if (value := getattr(self, name)) or name in _ALWAYS_WRITTEN}
         data["status"] = self.status.value
         data["hints"] = [_flat(hint) for hint in self.hints]

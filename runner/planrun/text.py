@@ -29,23 +29,23 @@ def strip_ansi(text: str) -> str:
 
 
 def plural(count: int, noun: str, nouns: str = "") -> str:
-    """Give "1 step" or "2,000 steps". `nouns` is for an irregular plural."""
+    """Return "1 step" or "2,000 steps". `nouns` is for an irregular plural."""
     return f"{count:,} {noun if count == 1 else nouns or noun + 's'}"
 
 
 def list_names(names: Sequence[str], limit: int = 5) -> str:
-    """Give "a, b and 3 more"."""
+    """Return "a, b and 3 more"."""
     shown = ", ".join(names[:limit])
     return f"{shown} and {len(names) - limit:,} more" if len(names) > limit else shown
 
 
 def shortened(text: str, limit: int) -> str:
-    """Give a text, or its two ends if it is over the limit."""
+    """Return a text, or its two ends if it is over the limit."""
     return text if len(text) <= limit else f"{text[: limit // 2]} [...] {text[-limit // 2 :]}"
 
 
 def suggest(name: str, known: Iterable[str]) -> str:
-    """Give the end of an error about an unknown name: the nearest known one, or all of them if they are few."""
+    """Return the end of an error about an unknown name: the nearest known one, or all of them if they are few."""
     names = list(known)
     by_lower_case = {candidate.lower(): candidate for candidate in names[:2000]}
     if close := difflib.get_close_matches(name.lower(), by_lower_case, n=1):
@@ -54,6 +54,6 @@ def suggest(name: str, known: Iterable[str]) -> str:
 
 
 def shown_path(path: Path) -> str:
-    """Give a path as messages show it: relative to the current folder if it is inside it."""
+    """Return a path as messages show it: relative to the current folder if it is inside it."""
     absolute = Path(os.path.abspath(path))
     return absolute.relative_to(Path.cwd()).as_posix() if absolute.is_relative_to(Path.cwd()) else str(absolute)

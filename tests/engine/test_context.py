@@ -1,6 +1,5 @@
 """What a kind can do with its step: wait, and hold a key against other steps."""
 
-import dataclasses
 import threading
 import time
 
@@ -13,11 +12,6 @@ from tests.engine.contexts import runtime_in, step_of
 @pytest.fixture
 def runtime(tmp_path):
     return runtime_in(tmp_path)
-
-
-def test_a_kind_cannot_write_the_fields(runtime):
-    with pytest.raises(dataclasses.FrozenInstanceError):
-        step_of(runtime).env = {}
 
 
 def test_a_wait_ends_with_its_value_its_time_out_or_an_interrupt(runtime):

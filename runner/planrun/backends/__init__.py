@@ -18,12 +18,12 @@ MASK_VARIABLES = tuple(dict.fromkeys(name for backend in _TABLE for name in back
 
 
 def backend_of(arch: str) -> Backend:
-    """Give the backend that has this architecture, or cpu if none is named."""
+    """Return the backend that has this architecture, or cpu if none is named."""
     return next((backend for backend in _TABLE if arch and backend.parse_arch(arch)), cpu.BACKEND)
 
 
 def backend_of_build(version: str) -> Backend | None:
-    """Give the backend that a version such as 0.28.0+cu130 names, if it names one."""
+    """Return the backend that a version such as 0.28.0+cu130 names, if it names one."""
     label = version.partition("+")[2]
     return next((backend for backend in _TABLE if backend.build_label and re.match(backend.build_label, label)), None)
 

@@ -115,7 +115,7 @@ class ArchOverride(NamedTuple):
 
 
 def pytorch_index(version: str) -> str:
-    """Give the index that publishes the torch of this version. One with no label is from PyPI, and gives ""."""
+    """Return the index that publishes the torch of this version. One with no label is from PyPI, and gives ""."""
     release, _, label = version.partition("+")
     if not re.fullmatch(r"cpu|xpu|cu\d+|rocm[\d.]+", label):
         return ""

@@ -69,7 +69,7 @@ def _arch(capability: str) -> str:
 
 
 def visible_cards(cards: Sequence[Card], env: Mapping[str, str]) -> list[Card]:
-    """Give the cards that the inherited mask leaves."""
+    """Return the cards that the inherited mask leaves."""
     visible = visibility.listed_in(env.get(_MASK), visibility.numbered(cards))
     names, archs = sorted({card.name for card in cards}), {card.arch for card in cards}
     if _MASK not in env or len(names) == 1 or env.get("CUDA_DEVICE_ORDER") == "PCI_BUS_ID":

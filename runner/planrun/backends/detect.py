@@ -33,7 +33,7 @@ class Detection:
         return self.survey.versions
 
     def mask(self, gpus: Sequence[Gpu]) -> EnvChange:
-        """Give the change that leaves just these visible, out of those that the inherited masks do."""
+        """Return the change that leaves just these visible, out of those that the inherited masks do."""
         cards = [self.cards[gpu.index] for gpu in gpus]
         if not cards or cards == list(self.survey.cards):
             return EnvChange()
@@ -46,7 +46,7 @@ class Detection:
         ]
 
     def _other_names(self, card: Card) -> list[str]:
-        """Give the names of the other models that the card's architecture does not tell from it."""
+        """Return the names of the other models that the card's architecture does not tell from it."""
         return sorted({other.name for other in self.survey.cards if other.arch == card.arch} - {card.name})
 
     @property
@@ -139,7 +139,7 @@ def _rank(found: Survey) -> _Rank:
 
 
 def _parse_arch(written: str) -> tuple[Backend | None, str]:
-    """Give the backend that an architecture belongs to, and the architecture's plain name."""
+    """Return the backend that an architecture belongs to, and the architecture's plain name."""
     if not (text := written.strip().lower()):
         return None, ""
     for backend in BACKENDS.values():

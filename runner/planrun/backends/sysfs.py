@@ -55,7 +55,7 @@ def in_container() -> bool:
 
 
 def module_version(name: str) -> str:
-    """Give a kernel module's version, or the kernel's if the module came with it and has none."""
+    """Return a kernel module's version, or the kernel's if the module came with it and has none."""
     return read(at(f"sys/module/{name}/version")) or f"kernel {read(at('proc/sys/kernel/osrelease'))}".strip()
 
 

@@ -20,12 +20,12 @@ def numbered(cards: Sequence[Card]) -> list[Card]:
 
 
 def addresses(cards: Sequence[Card]) -> str:
-    """Give the mask that selects these cards."""
+    """Return the mask that selects these cards."""
     return ",".join(card.address for card in cards)
 
 
 def listed_in(mask: str | None, cards: Sequence[Card], *, outermost: bool = True) -> list[Card]:
-    """Give the cards that a list of indices and UUID prefixes selects.
+    """Return the cards that a list of indices and UUID prefixes selects.
 
     As in the runtimes, a bad entry ends the list.
     """

@@ -92,7 +92,7 @@ def _devices_in(gpu: PciGpu, card: Card, env: Environment) -> int:
 
 
 def visible_cards(cards: Sequence[Card], env: Mapping[str, str]) -> list[Card]:
-    """Give the cards that the inherited masks leave.
+    """Return the cards that the inherited masks leave.
 
     Level Zero's mask filters first, without reordering, and SYCL's selector indexes what that left.
     """

@@ -90,7 +90,7 @@ def init(folder: Path) -> Iterator[Outcome]:
 
 
 def origin() -> str:
-    """Give the URL that this planrun came from, if known. Its bare name on PyPI is not this project."""
+    """Return the URL that this planrun came from, if known. Its bare name on PyPI is not this project."""
     if data_dir().parent != PACKAGE_DIR:
         return data_dir().as_uri()  # a checkout
     for installed in distributions(name="planrun", path=[str(PACKAGE_DIR.parent)]):

@@ -26,7 +26,7 @@ _GENERIC = {
 
 
 def parse_archs(written: Iterable[str]) -> list[str]:
-    """Give the canonical names, each once. An item may hold several, as PYTORCH_ROCM_ARCH does."""
+    """Return the canonical names, each once. An item may hold several, as PYTORCH_ROCM_ARCH does."""
     words = (word for item in written for word in re.split(r"[\s,;]+", item.lower()) if word)
     return list(dict.fromkeys(_canonical(_ALIASES.get(word, word)) for word in words))
 
@@ -44,7 +44,7 @@ def arch_problems(written: Iterable[str]) -> list[str]:
 
 
 def vendor_of(arch: str) -> str:
-    """Give an architecture's vendor, or nothing if this is no architecture's name."""
+    """Return an architecture's vendor, or nothing if this is no architecture's name."""
     return next((vendor for vendor, pattern in _NAMES.items() if pattern.fullmatch(arch)), "")
 
 

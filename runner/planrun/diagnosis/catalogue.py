@@ -52,7 +52,7 @@ class Catalogue:
         return [*self._own.values(), *(entry for entry in _shipped() if entry.id not in self._own)]
 
     def diagnose(self, text: str, *, os: str | None, backend: str | None, kind: str | None) -> list[Hint]:
-        """Give the known causes that a red step's text shows. An unknown failure gets none.
+        """Return the known causes that a red step's text shows. An unknown failure gets none.
 
         None stands for any system, backend or kind. Where a line then means one thing here and another there, the
         rest of the text decides.
@@ -82,7 +82,7 @@ class Catalogue:
 
 
 def _shown(output: Output, name: str) -> str | None:
-    """Give back the name of a system or backend if the output has a sign of it."""
+    """Return the name of a system or backend if the output has a sign of it."""
     return name if any(sign.find(output) for sign in _SIGNS[name]) else None
 
 
@@ -110,7 +110,7 @@ def _hint(match: _Match) -> Hint:
 
 
 def _evidence(found: Found) -> str:
-    """Give the line that matched, or of a long one the part around the match."""
+    """Return the line that matched, or of a long one the part around the match."""
     if len(found.line) <= _EVIDENCE_CHARS:
         return found.line
     start = max(0, min(found.column - 40, len(found.line) - _EVIDENCE_CHARS))

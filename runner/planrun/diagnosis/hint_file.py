@@ -94,7 +94,7 @@ class Entry:
         return not ruled_out and all(value in allowed for value, allowed in limits if value and allowed)
 
     def find(self, output: Output) -> tuple[Signature, Found] | None:
-        """Give the first signature that the output shows, and its line, unless `with` or `unless` rules it out."""
+        """Return the first signature that the output shows, and its line, unless `with` or `unless` rules it out."""
         for signature in self.match:
             if found := signature.find(output, warnings=self.warnings):
                 supported = not self.alongside or any(other.find(output) for other in self.alongside)

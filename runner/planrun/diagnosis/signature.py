@@ -52,7 +52,7 @@ class Signature:
         return None
 
     def _column_in(self, line: str) -> int:
-        """Give where the signature starts in a line, or -1."""
+        """Return where the signature starts in a line, or -1."""
         end = 0
         for piece in self.pieces:
             if (at := line.find(piece, end)) < 0:

@@ -91,7 +91,7 @@ class Examination:
         self._is_abandoned = False
 
     def findings(self, subject: Subject) -> list[Finding]:
-        """Give a subject's findings, each once."""
+        """Return a subject's findings, each once."""
 
         def look() -> list[Finding]:
             return list(dict.fromkeys(subject.examine(self)))
@@ -180,13 +180,13 @@ class Examination:
         return {each.name: each for each in reversed(self.distributions)}
 
     def requirements(self, distribution: Distribution, extra: str = "") -> list[Requirement]:
-        """Give what a distribution requires under this interpreter."""
+        """Return what a distribution requires under this interpreter."""
         release = self.python.release
         markers = {"python_version": release.rpartition(".")[0], "python_full_version": release}
         return list(distribution.requirements({**markers, "implementation_version": release}, extra))
 
     def needs(self, roots: Sequence[Distribution]) -> Iterator[tuple[Distribution, Requirement]]:
-        """Give the requirements of these distributions, and of what they require, extras included."""
+        """Return the requirements of these distributions, and of what they require, extras included."""
         queue = [(root, "") for root in roots]
         for distribution, extra in queue:
             for requirement in self.requirements(distribution, extra):
@@ -229,7 +229,7 @@ class Examination:
         return [each for each in self.dependents if self.mentioned.intersection(".".join(each.modules).split("."))]
 
     def links(self, distribution: Distribution) -> dict[Path, list[str]]:
-        """Give each native file of a distribution with the libraries that it links."""
+        """Return each native file of a distribution with the libraries that it links."""
         files = distribution.native_files
         return self.once(("links", distribution.info), lambda: {file: needed_libraries(file) for file in files})
 

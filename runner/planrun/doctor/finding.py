@@ -61,24 +61,24 @@ class Failure:
         self.text = "\n".join(line for line in lines if not _ROUTINE.search(line))
 
     def line_with(self, pattern: str) -> str:
-        """Give the first line in which the pattern is found, or nothing."""
+        """Return the first line in which the pattern is found, or nothing."""
         found = re.search(pattern, self.text) if pattern else None
         if not found:
             return ""
         return self.text[self.text.rfind("\n", 0, found.start()) + 1 :].partition("\n")[0]
 
     def sign_of(self, finding: Finding) -> str:
-        """Give the line which shows that the finding bears on this failure, or nothing."""
+        """Return the line which shows that the finding bears on this failure, or nothing."""
         return self.line_with(finding.sign) if re.search(finding.within, self.text) else ""
 
 
 def any_of(texts: Iterable[object]) -> str:
-    """Give a pattern for any of these texts. With none, it matches nothing."""
+    """Return a pattern for any of these texts. With none, it matches nothing."""
     return f"(?:{'|'.join(re.escape(str(text)) for text in texts) or '(?!)'})"
 
 
 def import_errors(modules: Iterable[str]) -> str:
-    """Give a pattern for the errors of code that finds one of these modules other than it expects."""
+    """Return a pattern for the errors of code that finds one of these modules other than it expects."""
     name = rf"'{any_of(modules)}(\.[\w.]+)?'"
     no_attribute = f"module {name} .*has no attribute(?!.*Did you mean)"
     return f"cannot import name .* from .*{name}|{no_attribute}|No module named {name}"

@@ -26,7 +26,7 @@ def uninstall(examination: Examination, *names: str) -> str:
 
 
 def reinstall(examination: Examination, distribution: Distribution) -> str:
-    """Give the command that installs a distribution anew, and leaves the others alone."""
+    """Return the command that installs a distribution anew, and leaves the others alone."""
     if distribution.project:
         return rebuild(examination, distribution)
     if distribution.installer == "conda":
@@ -38,7 +38,7 @@ def reinstall(examination: Examination, distribution: Distribution) -> str:
 
 
 def rebuild(examination: Examination, distribution: Distribution) -> str:
-    """Give the command that compiles a distribution against the installed torch."""
+    """Return the command that compiles a distribution against the installed torch."""
     options = ("--force-reinstall", "--no-deps", "--no-cache-dir", "--no-build-isolation")
     if distribution.project:
         return install(examination, *options, "-e", str(distribution.project))
@@ -48,7 +48,7 @@ def rebuild(examination: Examination, distribution: Distribution) -> str:
 
 
 def install_torch(examination: Examination, backend: Backend) -> str:
-    """Give the command that installs a backend's stable torch."""
+    """Return the command that installs a backend's stable torch."""
     archs = [arch for arch in examination.archs if backend.parse_arch(arch)] or [""]
     extras, os_name, versions = backend.extras_for(archs), examination.step.os, examination.machine.versions
     build = backend.build_for(archs, versions, os_name) or backend.build_for([""], {}, os_name)
@@ -67,7 +67,7 @@ def refit(examination: Examination, package: Distribution) -> str:
 
 
 def install_beside_torch(examination: Examination, *names: str) -> str:
-    """Give the command that installs these, and what torch requires, from torch's own index."""
+    """Return the command that installs these, and what torch requires, from torch's own index."""
     torch = examination.installed.get("torch")
     if torch and torch.installer == "conda":  # PyPI's are built for PyPI's torch
         return _conda(examination, *(names or ["torch"]))
@@ -75,7 +75,7 @@ def install_beside_torch(examination: Examination, *names: str) -> str:
 
 
 def install_keeping_torch(examination: Examination, *arguments: str, index: Sequence[str] = ()) -> str:
-    """Give the command that installs these, and fails rather than replace torch with PyPI's."""
+    """Return the command that installs these, and fails rather than replace torch with PyPI's."""
     torch = examination.installed.get("torch")
     return install(examination, *arguments, *([f"torch=={torch.version}"] if torch else []), *index)
 

@@ -151,7 +151,7 @@ def is_library(name: str, stems: Iterable[str]) -> bool:
 
 
 def last_line(traceback: str) -> str:
-    """Give the line that names a traceback's last exception, or else the last of all."""
+    """Return the line that names a traceback's last exception, or else the last of all."""
     named: list[str] = re.findall(r"(?m)^[\w.]+(?:Error|Exception|Exit)\b.*", traceback)
     return (named or traceback.strip().splitlines() or [""])[-1]
 
@@ -193,7 +193,7 @@ def _try(
 
 
 def _modules_to_try(package: Distribution) -> tuple[list[str], list[str]]:
-    """Give the modules to import, and those of them that may not exist, since no list of files names them."""
+    """Return the modules to import, and those of them that may not exist, since no list of files names them."""
     modules = main_modules(package)
     is_guessed = package.project.is_dir() if package.project else not package.record
     deeper = [_BEHIND_LAZY_IMPORTS[package.name]] if package.name in _BEHIND_LAZY_IMPORTS else []

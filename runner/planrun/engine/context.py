@@ -1,6 +1,6 @@
 """What a step kind is handed: its settings, and the means to run commands and report.
 
-The fields are frozen. A kind changes what the engine knows only through the methods.
+A kind changes what the engine knows only through the methods.
 """
 
 from __future__ import annotations
@@ -11,7 +11,7 @@ from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, BinaryIO, NamedTuple, TypeVar
+from typing import Any, BinaryIO, Final, NamedTuple, TypeVar
 
 from planrun.engine.attempt import Attempt
 from planrun.engine.machine import Machine, Placement
@@ -40,7 +40,7 @@ class Finished(NamedTuple):
     stderr: str
 
 
-@dataclass(frozen=True)
+@dataclass
 class StepView:
     """A step with its references resolved. --dry-run has only this, with made-up paths."""
 
@@ -50,13 +50,13 @@ class StepView:
     machine: Machine
     gpus: Sequence[Gpu]  # those that the step can see
     gpu_arch: str  # empty on cpu, or if unknown
-    env: Environment
+    env: Final[Environment]
     cwd: Path
     plan_dir: Path  # the folder of the file that holds the step
     work_dir: Path  # the run's scratch folder, fresh each run
     own_dir: Path  # the step's part of it; see StepContext.scratch
     lasting_dir: Path  # the step's folder that outlives the run, for --reuse; not made yet
-    python: str | None  # the interpreter under test, if a `venv` ancestor or --use-python gave one
+    python: Final[str | None]  # the interpreter under test, if a `venv` ancestor or --use-python gave one
     use_python: bool
     reuse: bool
     placement: Placement | None  # of `gpus`; None if there are none, or if the plan sets a mask of its own
@@ -89,7 +89,7 @@ class StepView:
         return self.python
 
 
-@dataclass(frozen=True)
+@dataclass
 class StepContext(StepView):
     """One attempt at a step. A kind fills in `outputs`, `metrics`, `better`, `versions` and `cases` as it goes."""
 
@@ -199,7 +199,7 @@ class StepContext(StepView):
 
     def change_env(self, change: EnvChange) -> None:
         """Change the environment of this step alone, from here on."""
-        object.__setattr__(self, "env", self.env.apply(change))
+        self.env = self.env.apply(change)  # type: ignore[misc]
         self.hide(self.env)
 
     def export(self, change: EnvChange) -> None:
@@ -209,8 +209,7 @@ class StepContext(StepView):
 
     def export_python(self, python: Path) -> None:
         """Make this the interpreter under test."""
-        object.__setattr__(self, "python", str(python))
-        self._attempt.python = self.python
+        self.python = self._attempt.python = str(python)  # type: ignore[misc]
 
     def export_placement(self, placement: Placement) -> None:
         self._attempt.placement = placement

@@ -138,7 +138,7 @@ class Executor:
         return folder
 
     def _admit(self, assignment: Assignment, kind: StepKind, resolver: Resolver) -> Mapping[str, Any]:
-        """Give the step's settings, or raise the reason why it is not to run."""
+        """Return the step's settings, or raise the reason why it is not to run."""
         step, inherited = assignment.step, assignment.inherited
         self._runtime.redactor.add_variables(inherited.env)
         hide_vars(self._runtime.redactor, scopes_of(step, self._plan), resolver)

@@ -30,7 +30,7 @@ class GpuPool:
         self._contexts: dict[str, Gpu] = {}
 
     def take(self, holder: str, demand: Demand, overlooked: Collection[str] = ()) -> Sequence[Gpu] | None:
-        """Give the cards that the step's `gpus` gets, or None if it must wait. A hopeless demand gets no card."""
+        """Return the cards that the step's `gpus` gets, or None if it must wait. A hopeless demand gets no card."""
         if not self._gpus:
             return ()
         taken = [gpu for name, gpus in self._held.items() if name not in overlooked for gpu in gpus]

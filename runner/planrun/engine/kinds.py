@@ -39,5 +39,5 @@ class StepKind:
 
 
 def kind_of(step: Step) -> StepKind:
-    """Give all of a step's kind, of which the loader knows only the shape."""
+    """Return all of a step's kind, of which the loader knows only the shape."""
     return cast(StepKind, step.shape)

@@ -35,7 +35,7 @@ class EnvChange:
 
     @classmethod
     def between(cls, before: Environment, after: Environment) -> EnvChange:
-        """Give what a script did. A list that grew is kept as its growth, so that two scripts' changes compose."""
+        """Return what a script did. A list that grew is kept as its growth, so that two scripts' changes compose."""
         assigned: dict[str, str] = {}
         prepend: dict[str, Sequence[str]] = {}
         append: dict[str, Sequence[str]] = {}
@@ -111,7 +111,7 @@ def venv_python(venv: Path) -> Path:
 
 
 def inherited_environment() -> Environment:
-    """Give the host's environment, less the launcher's own venv."""
+    """Return the host's environment, less the launcher's own venv."""
     inherited = Environment(os.environ).apply(EnvChange(unset=_NOT_INHERITED))
     if WINDOWS:
         inherited = _without_pwsh_modules(Environment({**_WINDOWS_DEFAULTS, **inherited}))

@@ -55,7 +55,7 @@ def _new_file_time(folder: Path) -> int:
 
 
 def file_name_for(text: str) -> str:
-    """Give a name that any file system takes, and that differs for different texts even if case is ignored."""
+    """Return a name that any file system takes, and that differs for different texts even if case is ignored."""
     name = re.sub(r"[^a-z0-9_.-]+", "-", text.lower()).strip(".-")[:_LONGEST_NAME]
     if name == text and not _DEVICE_NAME.match(name):
         return name

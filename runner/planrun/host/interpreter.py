@@ -38,14 +38,14 @@ class Interpreter(NamedTuple):
         return re.sub(r"[^\d.].*", "", self.version)
 
     def activation(self) -> EnvChange:
-        """Give the change that makes `python` mean this interpreter."""
+        """Return the change that makes `python` mean this interpreter."""
         path = {"PATH": [os.path.dirname(self.executable), self.scripts]}
         if self.venv:
             return EnvChange(set={"VIRTUAL_ENV": self.venv}, prepend=path)
         return EnvChange(prepend=path, unset=["VIRTUAL_ENV"])
 
     def packages(self) -> dict[str, str]:
-        """Give the installed versions by name. The first on the search path wins, as in an import."""
+        """Return the installed versions by name. The first on the search path wins, as in an import."""
         versions: dict[str, str] = {}
         for folder in filter(os.path.isdir, self.search_path):
             for entry in sorted(Path(folder).glob("*-*.dist-info")):
@@ -86,7 +86,7 @@ def _is_launcher_made() -> bool:
 
 
 def host_python(env: Environment) -> str:
-    """Give the interpreter for a plan that has none under test."""
+    """Return the interpreter for a plan that has none under test."""
     # On Windows, the `python` on PATH is often only a link to the Store.
     found = None if WINDOWS else env.which("python3") or env.which("python")
     return found or getattr(sys, "_base_executable", sys.executable)

@@ -18,7 +18,7 @@ _TAIL_REFRESH_SECONDS = 1.0
 
 
 def as_text(data: bytes) -> str:
-    """Give output as a person reads it: decoded, with plain line ends and no colour codes."""
+    """Return output as a person reads it: decoded, with plain line ends and no colour codes."""
     text = decode_output(data)
     if "\r" in text:  # one character is found many times faster than two
         text = text.replace("\r\n", "\n")
@@ -74,7 +74,7 @@ class StepLog:
         self._is_withholding = False
 
     def stream(self, also: Sink | None) -> Sink:
-        """Give a sink for one stream of one command. `also` gets the bytes unredacted."""
+        """Return a sink for one stream of one command. `also` gets the bytes unredacted."""
         stream = PieceStream(self._redactor, self._take)
         self._streams.append(stream)
         if also is None:
@@ -121,7 +121,7 @@ class StepLog:
         self._attempt_size = 0
 
     def end(self, count: int) -> str:
-        """Give the last attempt's last whole lines, within `count` bytes."""
+        """Return the last attempt's last whole lines, within `count` bytes."""
         self._clear_backlog()
         data = self._recent.last(min(count, self._attempt_size))
         if self._attempt_size > count:
@@ -129,7 +129,7 @@ class StepLog:
         return as_text(data).rstrip() if data else ""
 
     def evidence(self) -> str:
-        """Give all that was kept of the last attempt's output."""
+        """Return all that was kept of the last attempt's output."""
         self._clear_backlog()
         return as_text(bytes(self._first) + self._recent.last(self._attempt_size - len(self._first)))
 

@@ -47,7 +47,7 @@ class _Escape(NamedTuple):
         return self.pattern.sub((lambda found: meaning(found[0])) if meaning else b"", data)
 
     def spans_before(self, data: bytes, spans: list[Span]) -> list[Span]:
-        """Give the places in `data` of what lies at `spans` once it is decoded."""
+        """Return the places in `data` of what lies at `spans` once it is decoded."""
         # For each escape: where its meaning starts and ends, and where it does itself.
         escapes, shift = [(0, 0, 0, 0)], 0
         for found in self.pattern.finditer(data):

@@ -68,7 +68,7 @@ def header_lacks(python: Interpreter) -> Iterator[Lack]:
 
 
 def remedy_for(lacks: Sequence[Lack]) -> str:
-    """Give one command for all the packages, then the other remedies."""
+    """Return one command for all the packages, then the other remedies."""
     remedies = dict.fromkeys(lack.remedy for lack in lacks if lack.remedy)
     packages = [lack.package for lack in lacks if lack.package]
     return " ".join([_install_command(packages), *remedies] if packages and not WINDOWS else remedies)

@@ -36,7 +36,7 @@ class Package(NamedTuple):
 
 
 def installed_in(venv: Path) -> dict[str, Package]:
-    """Give a venv's packages by their canonical names."""
+    """Return a venv's packages by their canonical names."""
     found: dict[str, Package] = {}
     for folder in _site_packages(venv):
         for dist_info in folder.glob("*.dist-info"):
@@ -69,7 +69,7 @@ def _site_packages(venv: Path) -> list[Path]:
 
 
 def requirement_lines(packages: Iterable[str], files: Iterable[str]) -> Iterator[str]:
-    """Give the packages, then the files' lines without comments. A remote file is one line, its address."""
+    """Return the packages, then the files' lines without comments. A remote file is one line, its address."""
     yield from packages
     for file in files:
         text = decode_file(Path(file).read_bytes()) if os.path.isfile(file) else file
@@ -86,7 +86,7 @@ def as_requirement(line: str) -> Requirement | None:
 
 
 def named_requirements(packages: Iterable[str], files: Iterable[str]) -> Iterator[Requirement]:
-    """Give the requirements that have a name. Paths, options and remote files are the installer's to read."""
+    """Return the requirements that have a name. Paths, options and remote files are the installer's to read."""
     lines = (re.split(r"\s--|\\$", line)[0].strip() for line in requirement_lines(packages, files))
     return filter(None, map(as_requirement, lines))
 
@@ -105,7 +105,7 @@ def admits_prereleases(requirement: Requirement) -> bool:
 
 
 def disputed_choices(venv: Path, before: Mapping[str, Package], *, pre: bool) -> dict[str, str]:
-    """Give each package that uv has just installed and of which pip might take another version, with the reason."""
+    """Return each package that uv has just installed and of which pip might take another version, with the reason."""
     after = installed_in(venv)
     python = python_of(venv)
     disputed: dict[str, str] = {}

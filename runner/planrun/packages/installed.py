@@ -47,7 +47,7 @@ class Distribution:
         return f"{self.name} {self.version}"
 
     def read(self, name: str) -> str:
-        """Give the text of one of its metadata files, or nothing."""
+        """Return the text of one of its metadata files, or nothing."""
         try:
             return decode_output((self.info / name).read_bytes())
         except OSError:
@@ -58,7 +58,7 @@ class Distribution:
         return list(filter(None, map(as_requirement, self._requirement_lines)))
 
     def requirements(self, markers: Mapping[str, str], extra: str = "") -> Iterator[Requirement]:
-        """Give what it requires where these markers hold, with an extra or without."""
+        """Return what it requires where these markers hold, with an extra or without."""
         for requirement in self._requirements:
             with contextlib.suppress(ValueError, KeyError):  # a marker that cannot be evaluated
                 if not requirement.marker or requirement.marker.evaluate({**markers, "extra": extra}):
@@ -124,7 +124,7 @@ class Distribution:
 
 
 def on_search_path(folders: Iterable[str]) -> tuple[list[Distribution], list[Path]]:
-    """Give the distributions in the order of the path, and the metadata folders that cannot be read."""
+    """Return the distributions in the order of the path, and the metadata folders that cannot be read."""
     found, unreadable = [], []
     # A venv's lib64 is a link to its lib.
     for folder in {os.path.realpath(folder): folder for folder in folders}.values():

@@ -36,7 +36,7 @@ def is_failed_build(output: str) -> bool:
 
 
 def cause_of_failure(installer: str, output: str) -> str:
-    """Give the cause in one line of the installer's own words, or "" if it gave none."""
+    """Return the cause in one line of the installer's own words, or "" if it gave none."""
     cause = _cause_from_uv(output) if installer == "uv" else _cause_from_pip(output)
     if is_failed_build(output) and (raised := _EXCEPTION.findall(output)):
         cause = f"{cause}: {raised[-1]}"

@@ -72,7 +72,7 @@ def why_not_uv(request: InstallRequest) -> str:
 
 
 def pip_command(request: InstallRequest, python: str, env: Mapping[str, str], *arguments: str) -> Invocation:
-    """Give any command of pip, run with the request's settings."""
+    """Return any command of pip, run with the request's settings."""
     settings = {"progress-bar": "off", **request.settings, "no-input": "1", "disable-pip-version-check": "1"}
     variables = {f"PIP_{name.upper().replace('-', '_')}": value for name, value in settings.items()}
     # The files have been read already, and reading them again would bring back what was set aside.
@@ -122,7 +122,7 @@ def _uv_environment(request: InstallRequest, env: Mapping[str, str]) -> EnvChang
 
 
 def source_options(request: InstallRequest) -> list[str]:
-    """Give the options for the sources that the step itself names."""
+    """Return the options for the sources that the step itself names."""
     return [
         *_each("--index-url", [request.index_url] if request.index_url else []),
         *_each("--extra-index-url", request.extra_index_urls),

@@ -20,7 +20,7 @@ _HARDWARE = re.compile(r"\+(cpu|cu\d+|rocm|xpu)")
 
 
 def night_of(version: str) -> date | None:
-    """Give the date in a nightly's version. Order nightlies by this: PEP 440 puts +x7.14 above +x10.1."""
+    """Return the date in a nightly's version. Order nightlies by this: PEP 440 puts +x7.14 above +x10.1."""
     found = _NIGHT.search(version)
     try:
         return datetime.strptime(found[1], "%Y%m%d").date() if found else None

@@ -17,7 +17,7 @@ _SECTIONS = ("global", "install", _VARIABLES)  # each overrides the one before, 
 
 
 def read_pip_config(env: Mapping[str, str], os_name: str, venv: Path | None = None) -> dict[str, str]:
-    """Give pip's settings by their long options' names. An empty value is no setting."""
+    """Return pip's settings by their long options' names. An empty value is no setting."""
     sections: dict[str, dict[str, str]] = {name: {} for name in _SECTIONS}
     for path in _config_files(env, os_name, venv):
         parser = _parse(path)

@@ -23,7 +23,7 @@ class Line(NamedTuple):
 
 
 def lines_of_files(request: InstallRequest, env: Mapping[str, str]) -> list[Line]:
-    """Give the lines of a request's requirements and constraints files, with each -r and -c written out."""
+    """Return the lines of a request's requirements and constraints files, with each -r and -c written out."""
     files = [*((file, True) for file in request.all_constraints), *((file, False) for file in request.requirements)]
     return [line for file, is_constraint in files for line in _lines(file, is_constraint, env, ())]
 
@@ -34,7 +34,7 @@ def requested_lines(request: InstallRequest, env: Mapping[str, str]) -> list[str
 
 
 def with_sources_of(lines: Sequence[Line], request: InstallRequest, env: Mapping[str, str]) -> InstallRequest:
-    """Give the request with the sources that these lines set, for a command of pip that reads no such file."""
+    """Return the request with the sources that these lines set, for a command of pip that reads no such file."""
     for line in lines:
         options, settings = _options(line.text, env), dict(request.settings)
         if options.index_url:  # it replaces all the indexes so far

@@ -24,7 +24,7 @@ class Entry(NamedTuple):
     displaced_from: str  # the name that it would have had, if the project uses that for something else
 
     def command(self, root: Path) -> list[str]:
-        """Give the arguments of planrun that run the plan, in the folder `root`."""
+        """Return the arguments of planrun that run the plan, in the folder `root`."""
         if self.path.resolve() == doctor_plan():
             return ["doctor"]  # which chooses the environment to examine
         return ["run", str(self.path.relative_to(root) if self.path.is_relative_to(root) else self.path)]

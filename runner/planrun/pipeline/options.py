@@ -59,7 +59,7 @@ class RunOptions:
             raise UsageError(f"--shard I/N takes an I from 1 to N, not {self.shard[0]}/{self.shard[1]}")
 
     def to_arguments(self) -> list[str]:
-        """Give the flags that make these options, all but --out."""
+        """Return the flags that make these options, all but --out."""
         valued = [
             ("--backend", None if self.backend == "auto" else self.backend),
             *(("--var", f"{name}={value}") for name, value in self.vars.items()),

@@ -73,7 +73,7 @@ def locate(plan: str | os.PathLike[str]) -> Path:
 
 
 def summarize(path: Path) -> PlanSummary:
-    """Give what can be told of a plan without loading it, however broken it is."""
+    """Return what can be told of a plan without loading it, however broken it is."""
     try:
         document = parse_file(path, []) if path.is_file() else None  # a pipe can be read only once
         entries = document.entries if document else {}
@@ -128,7 +128,7 @@ def takes_var(plan: Plan, name: str) -> bool:
 
 
 def named_arch(plan: Plan, vars: Mapping[str, str], env: Mapping[str, str]) -> str:
-    """Give the architecture that --var, the plan's own var or a `with` names, or nothing.
+    """Return the architecture that --var, the plan's own var or a `with` names, or nothing.
 
     A part that reads its `gpu_arch` has a var like any other. One that does not holds it for planrun.
     """
@@ -176,5 +176,5 @@ def _load(written: str, vars: Mapping[str, str], allow_part: bool) -> Plan | Pla
 
 
 def plan_schema() -> str:
-    """Give the JSON Schema for editors, with the installed third-party kinds in it."""
+    """Return the JSON Schema for editors, with the installed third-party kinds in it."""
     return json.dumps(editor_schema(kinds()), indent=1) + "\n"

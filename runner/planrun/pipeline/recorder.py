@@ -244,7 +244,7 @@ class Recorder:
         self._writer.checkpoint()
 
     def _examine(self, step: EndedStep) -> list[Hint]:
-        """Give what is wrong with a failed step's environment, as far as it bears on the failure."""
+        """Return what is wrong with a failed step's environment, as far as it bears on the failure."""
         if not step.evidence or not step.context or step.result.kind == "examine":  # which has said that already
             return []
         from planrun.doctor.hints import hints_for  # a green run does not pay for it

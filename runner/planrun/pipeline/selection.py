@@ -85,7 +85,7 @@ def select(plan: Plan, options: RunOptions, gpus: Sequence[Gpu], previous: Repor
 
 
 def shard(checks: Sequence[Step], index: int, count: int) -> list[Step]:
-    """Give one shard. Checks that `needs` ties together are dealt as a group, largest first, to the emptiest shard."""
+    """Return one shard. Checks that `needs` ties together go as a group, largest first, to the emptiest shard."""
     leaders = {step.id: step.id for step in checks}
 
     def leader(name: str) -> str:
@@ -152,7 +152,7 @@ def _refuse_absent_cards(plan: Plan, on_these_gpus: Plan, patterns: Sequence[str
 
 
 def _settled(previous: Report) -> set[str]:
-    """Give the checks that need no rerun: they were neither red, nor blocked, nor cut off, when they last ran."""
+    """Return the checks that need no rerun: they were neither red, nor blocked, nor cut off, when they last ran."""
     good = (step for step in previous.steps if not step.status.is_red and step.status is not Status.BLOCKED)
     return {*previous.settled, *(step.id for step in good if not step.not_started)}
 

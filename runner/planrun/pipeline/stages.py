@@ -161,7 +161,7 @@ def survey(run: LoadedRun) -> Machine:
 
 
 def describe(run: LoadedRun, machine: Machine, selection: Selection) -> Report:
-    """Give the report's heading: what runs, and on what."""
+    """Return the report's heading: what runs, and on what."""
     blank = run.writer.report
     return replace(
         blank,
@@ -265,7 +265,7 @@ def refuse_baseline_within(run: LoadedRun) -> None:
 
 
 def judge(run: LoadedRun, selection: Selection, baseline: Baseline | None) -> Verdict:
-    """Give the exit code, and the reason for it where no step gives one."""
+    """Return the exit code, and the reason for it where no step gives one."""
     results = run.writer.results()
     if selection.is_empty:
         return Verdict(ExitCode.NOTHING_PASSED, f"no check is selected by {run.writer.report.partial}")
@@ -299,7 +299,7 @@ def worst_exit_code(reports: Sequence[Report]) -> ExitCode:
 
 
 def output_folders(plans: Sequence[str], out: Path | None) -> dict[str, tuple[str, Path]]:
-    """Give each plan's name and output folder, whether or not it can be loaded."""
+    """Return each plan's name and output folder, whether or not it can be loaded."""
     folders: dict[str, tuple[str, Path]] = {}
     for written in dict.fromkeys(plans):
         try:

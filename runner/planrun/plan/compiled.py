@@ -85,7 +85,7 @@ class CompiledSchema:
         return {name: found["default"] for name, found in keywords.items() if "default" in found}
 
     def of_key(self, name: str) -> CompiledSchema:
-        """Give the schema of what a mapping holds under this key."""
+        """Return the schema of what a mapping holds under this key."""
         found = []
         for part in self._parts:
             own = [schema for pattern, schema in part.get("patternProperties", {}).items() if re.search(pattern, name)]
@@ -95,7 +95,7 @@ class CompiledSchema:
         return self.of(*found)
 
     def of_item(self, index: int) -> CompiledSchema:
-        """Give the schema of a list's item."""
+        """Return the schema of a list's item."""
         found = []
         for part in self._parts:
             leading = part.get("prefixItems", ())
@@ -110,7 +110,7 @@ class CompiledSchema:
         return self._derived[key]
 
     def taking(self, branch: Subschema) -> CompiledSchema:
-        """Give this schema with its first fork decided in favour of `branch`."""
+        """Return this schema with its first fork decided in favour of `branch`."""
         key = ("taking", id(branch))
         if key not in self._derived:
             taken = self.of(branch)
@@ -142,7 +142,7 @@ def types_of(schema: Schema) -> list[str]:
 
 
 def target_of(reference: str, root: Schema) -> Subschema:
-    """Give the schema that a `$ref` names."""
+    """Return the schema that a `$ref` names."""
     target: Subschema = Registry().resolver_with_root(DRAFT202012.create_resource(root)).lookup(reference).contents
     return target
 

@@ -58,7 +58,7 @@ class Documents:
         return self._parts[path]
 
     def fixed_value(self, parent: Node, key: str, schema: Schema, scope: Scope) -> Any:
-        """Give the value of a key that must be known when the plan loads, or None if it is absent or wrong."""
+        """Return the value of a key that must be known when the plan loads, or None if it is absent or wrong."""
         if key not in parent.entries:
             return None
         try:
@@ -73,7 +73,7 @@ class Documents:
         return None if problems else value
 
     def definitions(self, parent: Node, key: str) -> dict[str, Node]:
-        """Give the entries of `vars` or `with`, unresolved."""
+        """Return the entries of `vars` or `with`, unresolved."""
         node = parent.entries.get(key)
         if node is None or node.is_null:
             return {}
@@ -121,7 +121,7 @@ def _is_flag(default: Node) -> bool:
 
 
 def _override(text: str, default: Node) -> Value:
-    """Give --var's text the shape of the value that it replaces."""
+    """Return --var's text the shape of the value that it replaces."""
     if isinstance(default.content, list):
         items = text[1:-1] if text.startswith("[") and text.endswith("]") else text
         return [item.strip() for item in items.split(",") if item.strip()]

@@ -23,14 +23,14 @@ _TESTS = ("if", "not", "propertyNames")  # taking more here would change what th
 
 
 def editor_schema(kinds: Mapping[str, KindShape]) -> dict[str, Any]:
-    """Give the JSON Schema of a plan's or a part's file."""
+    """Return the JSON Schema of a plan's or a part's file."""
     definitions: dict[str, Any] = {"reference": {"type": "string", "pattern": r"\$\{\{.*\}\}"}}
 
     def written(schema: Schema, name: str) -> Any:
         return _Fragment(schema, name, definitions).written(schema, lenient=True)
 
     def shared(keys: Mapping[str, Schema], group: str) -> dict[str, Any]:
-        """Give references to these keys' schemas, each of which is written once."""
+        """Return references to these keys' schemas, each of which is written once."""
         found = {}
         for name, schema in keys.items():
             fragment = written(schema, f"{group}.{name}")
@@ -109,7 +109,7 @@ class _Fragment:
 
 
 def _forms(plain: dict[str, Any], schema: Schema) -> list[Any]:
-    """Give the ways in which YAML can hold a value that planrun takes by this schema."""
+    """Return the ways in which YAML can hold a value that planrun takes by this schema."""
     types = types_of(plain)
     takes_any_text = (not types or "string" in types) and not plain.keys() & {"enum", "const", "pattern"}
     may_be_empty = not plain.keys() & {"minProperties", "minItems", "minLength"}

@@ -181,7 +181,7 @@ class Expander:
         return None
 
     def _rows(self, entry: Node, around: _Surroundings) -> Iterator[_Surroundings]:
-        """Give the surroundings for each row of an entry's matrix, with its own conditions, needs and tags added."""
+        """Return the surroundings for each row of an entry's matrix, with its own conditions, needs and tags added."""
         axes = self._fixed(entry, "matrix", around.scope) or {}
         for name in axes.keys() & around.scope.row.keys():
             self._report(entry.keys["matrix"], f"an include around this step has '{name}' in its matrix already")

@@ -92,7 +92,7 @@ class Graph:
 
 
 def ancestors(ids: Iterable[str], needs: Mapping[str, Sequence[str]]) -> Iterator[str]:
-    """Give all that these steps need, nearest first."""
+    """Return all that these steps need, nearest first."""
     seen: set[str] = set()
     queue = list(ids)
     for name in queue:
@@ -117,7 +117,7 @@ class StepIndex:
                 name = name.rpartition("/")[0]
 
     def find(self, written: str, scope: Scope) -> list[Step]:
-        """Give the steps that a name stands for: a part's own first, then those of the files around it."""
+        """Return the steps that a name stands for: a part's own first, then those of the files around it."""
         name, cells = _split(composed(written))
         for level in scope.levels:
             if level.prefix + name in self._named and (
@@ -133,7 +133,7 @@ class StepIndex:
         raise Unresolvable(f"unknown step '{name}'{advice}")
 
     def producer(self, reference: str, scope: Scope) -> tuple[Step, str]:
-        """Give the step and the output that `steps.ID.OUTPUT` names. Among rows, it is the one like the reader's."""
+        """Return the step and the output that `steps.ID.OUTPUT` names. Among rows, it is the one like the reader's."""
         written, _, output = reference.removeprefix("steps.").rpartition(".")
         steps = self.find(written, scope)
         if len(steps) > 1 and not written.endswith("]"):

@@ -87,7 +87,7 @@ def _assemble(path: Path, scope: Scope, documents: Documents, expander: Expander
 
 
 def _head(name: str) -> str:
-    """Give the id of the entry that a name such as `train/fit[n=1]` comes from."""
+    """Return the id of the entry that a name such as `train/fit[n=1]` comes from."""
     return name.partition("[")[0].partition("/")[0]
 
 

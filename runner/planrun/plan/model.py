@@ -74,7 +74,7 @@ class Step(NamedTuple):
         return key in written.entries or (isinstance(written.content, str) and written.has_references)
 
     def on_card(self, card: int, index: int) -> Step:
-        """Give one case of `gpus: each`. `card` counts among the GPUs under test, and `index` among the visible."""
+        """Return one case of `gpus: each`. `card` counts among the GPUs under test, and `index` among the visible."""
         return self._replace(id=step_id(self.base, {**self.row, "gpu": str(index)}), card=card)
 
 
@@ -96,7 +96,7 @@ class Plan:
 
 
 def label(value: Value) -> str:
-    """Give a matrix value as it stands in an id."""
+    """Return a matrix value as it stands in an id."""
     if isinstance(value, dict):
         return label(value["name"]) if "name" in value else "-".join(map(label, value.values()))
     if isinstance(value, list):
@@ -109,7 +109,7 @@ def cells_of(row: Row) -> dict[str, str]:
 
 
 def composed(name: str) -> str:
-    """Give a name with each accent as one character. It can also be typed as two, and both must find the step."""
+    """Return a name with each accent as one character. It can also be typed as two, and both must find the step."""
     return unicodedata.normalize("NFC", name)
 
 

@@ -66,7 +66,7 @@ class Node:
         return "a list" if isinstance(self.content, list) else "a mapping"
 
     def only(self, names: Iterable[str]) -> Node:
-        """Give this mapping with just those keys."""
+        """Return this mapping with just those keys."""
         content = {name: self.entries[name] for name in names}
         node = Node(content, self.position)
         node.keys = self.keys

@@ -117,7 +117,7 @@ class _TreeBuilder:
         return all(line.rfind(" ") <= _DUMPED_WIDTH < len(line) for line in cut)
 
     def _folded_from(self, scalar: Any) -> str:
-        """Give the lines of a scalar that YAML folds, without its header or its quotes."""
+        """Return the lines of a scalar that YAML folds, without its header or its quotes."""
         start, end = scalar.start_mark, scalar.end_mark
         if scalar.style == "|" or start.line == end.line:
             return ""

@@ -29,7 +29,7 @@ class Script(NamedTuple):
     values: tuple[str, ...] = ()
 
     def shown(self) -> str:
-        """Give the code with its values in it: for people to read, never to run."""
+        """Return the code with its values in it: for people to read, never to run."""
         return "".join(text + value for text, value in zip(self.texts, (*self.values, ""), strict=True))
 
 

@@ -70,7 +70,7 @@ class Resolver:
         return document
 
     def _first_set(self, scope: Scope, expression: str) -> Value:
-        """Give the first operand of `a || b` that is not empty, or else the last."""
+        """Return the first operand of `a || b` that is not empty, or else the last."""
         value: Value = ""
         for operand in operands(expression):
             value = operand.text if isinstance(operand, Quoted) else self._lookup(scope, operand)
@@ -143,7 +143,7 @@ def too_deep(name: str) -> str:
 
 
 def cases_of(definition: Node) -> list[tuple[Node | None, Node]]:
-    """Give each well-formed case's condition and value."""
+    """Return each well-formed case's condition and value."""
     cases = [case.entries for case in definition.entries["cases"].as_list]
     return [(case.get("when"), case["value"]) for case in cases if "value" in case]
 
@@ -183,7 +183,7 @@ def unmet_requirement(step: Step, resolver: Resolver) -> str | None:
 
 
 def resolve_settings(step: Step, kind: KindShape, resolver: Resolver, os_name: str | None) -> Mapping[str, Any] | None:
-    """Give a step's body as values, or None if some of it is not yet known.
+    """Return a step's body as values, or None if some of it is not yet known.
 
     Raises PlanError for all that is wrong with the rest.
     """
@@ -214,7 +214,7 @@ def options_of(settings: Mapping[str, Any], kind: KindShape) -> dict[str, Any]:
 
 
 def resolve_text(step: Step, key: str, resolver: Resolver) -> str:
-    """Give one of a step's texts, such as its `name`. It is empty if the step lacks it or it cannot be resolved."""
+    """Return one of a step's texts, such as its `name`. It is empty if the step lacks it or it cannot be resolved."""
     if key in step.body.entries:
         with contextlib.suppress(PlanrunError):
             text, problems, unknowns, _ = resolver.convert(step.body.entries[key], SETTING_KEYS[key], step.scope)
@@ -223,7 +223,7 @@ def resolve_text(step: Step, key: str, resolver: Resolver) -> str:
 
 
 def scopes_of(step: Step, plan: Plan) -> list[Scope]:
-    """Give the scopes whose vars a step can show."""
+    """Return the scopes whose vars a step can show."""
     return [plan.scope, *(guard.scope for guard in step.guards), step.scope]
 
 

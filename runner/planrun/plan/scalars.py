@@ -42,7 +42,7 @@ def as_number(text: str) -> float | None:
 
 
 def as_arithmetic(text: str) -> int | None:
-    """Give the whole number that text such as `(2 ** 10 + 1) * 3` comes to, by Python's rules."""
+    """Return the whole number that text such as `(2 ** 10 + 1) * 3` comes to, by Python's rules."""
     if not _ARITHMETIC.fullmatch(text := text.strip()):
         return None
     try:
@@ -71,7 +71,7 @@ def as_boolean(text: str) -> bool | None:
 
 
 def as_flag(text: str) -> str | None:
-    """Give "true" or "false" for any of the ways to set a var that is one of the two."""
+    """Return "true" or "false" for any of the ways to set a var that is one of the two."""
     truth = {"1": True, "0": False}.get(text, as_boolean(text))
     return None if truth is None else str(truth).lower()
 

@@ -59,7 +59,7 @@ class Scope:
         )
 
     def for_part(self, folder: Path, prefix: str, *, on_each_gpu: bool) -> Scope:
-        """Give the scope of a part that is included here. It sees this row, and none of these vars."""
+        """Return the scope of a part that is included here. It sees this row, and none of these vars."""
         per_card = self.per_card or (object() if on_each_gpu else None)
         levels = (Level(prefix, self.row), *self.levels)
         return Scope(folder, self.backends, levels, self.row, per_card=per_card, flags=self.flags)

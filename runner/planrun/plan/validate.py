@@ -65,7 +65,7 @@ Places = Mapping[tuple[str | int, ...], Place]
 
 
 def judge(value: Any, places: Places, schema: CompiledSchema) -> list[Problem]:
-    """Give all that is wrong with a value, as far as it is known."""
+    """Return all that is wrong with a value, as far as it is known."""
     instance = _as_json(value)
     text = repr(instance)
     key = (text, *places)

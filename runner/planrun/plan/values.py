@@ -115,7 +115,7 @@ class _Typer:
         return [self.value(item, schema.of_item(index), (*path, index)) for index, item in enumerate(items)]
 
     def _spliced(self, item: Node) -> list[Node]:
-        """Give the items that one item stands for: those of a list that it refers to, or else itself."""
+        """Return the items that one item stands for: those of a list that it refers to, or else itself."""
         try:
             template = self._template(item)
             value = self._resolved(template) if template and template.is_one_reference else None
@@ -145,7 +145,7 @@ class _Typer:
             return UNKNOWN
 
     def _file(self, name: str, position: Position, schema: Schema) -> Any:
-        """Give what a file holds. It is judged here, by its own schema, and so has no place."""
+        """Return what a file holds. It is judged here, by its own schema, and so has no place."""
         if not self._read:
             return UNKNOWN
         try:
@@ -196,7 +196,7 @@ class _Typer:
 
 
 def _nothing(text: str, schema: CompiledSchema) -> Any:
-    """Give what YAML's null means where it cannot be text."""
+    """Return what YAML's null means where it cannot be text."""
     empty_values: dict[str, Any] = {"object": dict(schema.defaults), "array": [], "null": None}
     return next((value for name, value in empty_values.items() if name in (schema.types or ())), text)
 

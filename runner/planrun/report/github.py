@@ -62,14 +62,14 @@ def defuse(line: str) -> str:
 
 
 def fold(title: str, text: str) -> str:
-    """Give a collapsed group, with no final newline. Neither the title nor the text can issue a command."""
+    """Return a collapsed group, with no final newline. Neither the title nor the text can issue a command."""
     heading = "::group::" + _escape_data(" ".join(title.split()))
     body = [defuse(_NEWLINE.sub("\n", text).rstrip("\n"))] if text.strip() else []
     return "\n".join([heading, *body, "::endgroup::"])
 
 
 def annotation(step: StepResult, workspace: Path) -> str:
-    """Give an error on the step's line of the plan, or a warning if the step is not red, such as a flaky one."""
+    """Return an error on the step's line of the plan, or a warning if the step is not red, such as a flaky one."""
     ending = f"passed at attempt {step.attempts}" if step.flaky else step.status.value
     lines = [step.message or ending]
     for hint in step.hints:
@@ -102,7 +102,7 @@ def _command(level: str, title: str, message: str, file: str, workspace: Path, *
 
 
 def _in_workspace(file: str, workspace: Path) -> str:
-    """Give a file's path in the repository, or "" if it is no file of the repository."""
+    """Return a file's path in the repository, or "" if it is no file of the repository."""
     if not file or file.startswith("planrun:"):
         return ""
     try:
@@ -122,7 +122,7 @@ def _escape_property(text: str) -> str:
 
 
 def summary(report: Report, room: int = SUMMARY_FILE_BYTES) -> str:
-    """Give the job summary, in Markdown: the verdict, each failure, then all steps and the versions, folded.
+    """Return the job summary, in Markdown: the verdict, each failure, then all steps and the versions, folded.
 
     Of the `room` bytes that the file has left, most are kept for the plans that follow.
     """
@@ -197,7 +197,7 @@ def _folded(title: str, body: str) -> str:
 
 
 def _within(budget: int, blocks: Iterable[str], total: int, noun: str) -> list[str]:
-    """Give as many whole blocks as fit into `budget` bytes, and a line that counts the rest."""
+    """Return as many whole blocks as fit into `budget` bytes, and a line that counts the rest."""
     kept: list[str] = []
     for block in blocks:
         budget -= len(block.encode()) + 2

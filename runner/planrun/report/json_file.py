@@ -16,7 +16,7 @@ from planrun.results import FORMAT, Report, StepResult
 
 
 def render(report: Report, step_lines: Iterable[str] | None = None, files: Mapping[str, str] | None = None) -> bytes:
-    """Give a run's report.json. A run that writes the file many times passes the lines that it has kept."""
+    """Return a run's report.json. A run that writes the file many times passes the lines that it has kept."""
     if step_lines is None:
         step_lines = map(step_line, report.steps)
     return document(heading(report), steps=step_lines, files=file_lines(files or {}))
@@ -31,14 +31,14 @@ def step_line(step: StepResult) -> str:
 
 
 def heading(report: Report) -> dict[str, Any]:
-    """Give all that a report says besides its steps."""
+    """Return all that a report says besides its steps."""
     data = replace(report, steps=[]).to_json()
     del data["steps"]
     return data | {"notices": report.notices}
 
 
 def document(head: dict[str, Any], **lists: Iterable[str]) -> bytes:
-    """Give `head` as JSON, followed by lists whose items are JSON already, one to a line."""
+    """Return `head` as JSON, followed by lists whose items are JSON already, one to a line."""
     members = [json.dumps(head, indent=1).removesuffix("\n}")]
     for key, lines in lists.items():
         members.append(f' "{key}": [\n  ' + ",\n  ".join(lines) + "\n ]")

@@ -46,7 +46,7 @@ class CaseWriter:
         self._spent = {True: 0, False: 0}  # by whether the case is red
 
     def cases(self, suite: str, step: StepResult, folder: str = "") -> list[Case]:
-        """Give a step's case, then those of its child's report.
+        """Return a step's case, then those of its child's report.
 
         `folder` is the output folder as CI sees it, with a final slash.
         """
@@ -92,7 +92,7 @@ class CaseWriter:
 
 
 def document(suites: Iterable[tuple[Report, list[Case]]]) -> bytes:
-    """Give the whole file, with a suite for each report. A run that is red for no step's reason gets a red case."""
+    """Return the whole file, with a suite for each report. A run that is red for no step's reason gets a red case."""
     parts, totals, seconds = [], Counter[str | None](), 0.0
     for report, cases in suites:
         if problem := run_problem(report):
@@ -112,7 +112,7 @@ def document(suites: Iterable[tuple[Report, list[Case]]]) -> bytes:
 
 
 def _system_out(step: StepResult, folder: str) -> str:
-    """Give a case's <system-out>. A red case has its output in its own text, and only attachments here."""
+    """Return a case's <system-out>. A red case has its output in its own text, and only attachments here."""
     lines, attached = [], step.artifacts
     if not step.status.is_red:
         message = step.message if step.status is Status.PASSED else ""
@@ -156,6 +156,6 @@ def _serialised(element: ElementTree.Element) -> bytes:
 
 
 def _clean(text: str, limit: int = _LONGEST_TEXT) -> str:
-    """Give text that XML 1.0 can hold, with what it cannot hold spelled out."""
+    """Return text that XML 1.0 can hold, with what it cannot hold spelled out."""
     text = text if len(text) <= limit else text[:limit] + " [...]"
     return _NOT_XML.sub(lambda found: repr(found[0])[1:-1], strip_ansi(text))

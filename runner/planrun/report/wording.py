@@ -10,7 +10,7 @@ _INCOMPLETE = "incomplete: planrun was still running, or was killed, when this w
 
 
 def tally(counts: Mapping[Status, int]) -> str:
-    """Give "3 passed, 1 failed"."""
+    """Return "3 passed, 1 failed"."""
     return ", ".join(f"{count:,} {status}" for status, count in counts.items())
 
 
@@ -25,14 +25,14 @@ def outcome(report: Report) -> str:
 
 
 def advice(step: StepResult) -> Iterator[tuple[str, str]]:
-    """Give the texts of a step's hints, each with its label."""
+    """Return the texts of a step's hints, each with its label."""
     for hint in step.hints:
         parts = (("why", hint.cause), ("fix", hint.remedy), ("see", hint.source))
         yield from ((label, text) for label, text in parts if text)
 
 
 def explanation(step: StepResult, log_prefix: str = "", output_lines: int | None = None) -> list[str]:
-    """Give labelled paragraphs that say where a step is, what it did, why it failed and how to go on."""
+    """Return labelled paragraphs that say where a step is, what it did, why it failed and how to go on."""
     output = step.output if output_lines is None else "\n".join(step.output.split("\n")[-output_lines:])
     parts = [
         ("at", step.place),

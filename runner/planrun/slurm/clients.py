@@ -54,7 +54,7 @@ def call(client: str, *arguments: str, stdin: str = "", **variables: str) -> str
 
 
 def min_job_age() -> int | None:
-    """Give the seconds for which Slurm lists a job that has ended, or None if there is no known limit."""
+    """Return the seconds for which Slurm lists a job that has ended, or None if there is no known limit."""
     try:
         found = re.search(r"^MinJobAge\s*= (\d+)", call("scontrol", "show", "config"), re.MULTILINE)
     except SlurmError:

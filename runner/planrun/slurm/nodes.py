@@ -47,7 +47,7 @@ def find_nodes(request: SlurmRequest) -> list[ClusterNode]:
 
 
 def known_nodes(request: SlurmRequest) -> dict[str, ClusterNode]:
-    """Give the nodes of the request's partition, or else all, each in the partition that serves it best."""
+    """Return the nodes of the request's partition, or else all, each in the partition that serves it best."""
     where = f"--partition={request.partition}" if request.partition else "--all"
     # --all adds the partitions that are hidden, or closed to this user.
     offered = [] if request.partition else call("sinfo", "--noheader", "--format=%R").split()

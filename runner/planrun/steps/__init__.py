@@ -67,7 +67,7 @@ class Registry(Mapping[str, StepKind]):
 
 
 def _checked(kind: StepKind) -> StepKind:
-    """Give a third party's kind, or raise UsageError if one of its schemas cannot be used."""
+    """Return a third party's kind, or raise UsageError if one of its schemas cannot be used."""
     for key, schema in {kind.name: kind.schema, **kind.options}.items():
         if fault := schema_fault(schema):
             raise UsageError(f"the step kind {kind.name!r} has an invalid schema for '{key}': {fault}")

@@ -98,7 +98,7 @@ def start_worker(
 
 
 def backend_fields(backend: Backend) -> dict[str, Any]:
-    """Give what the worker needs of a backend as plain data, since it cannot import the record."""
+    """Return what the worker needs of a backend as plain data, since it cannot import the record."""
     return {
         "name": backend.name,
         "title": backend.title,
@@ -114,7 +114,7 @@ def backend_fields(backend: Backend) -> dict[str, Any]:
 
 
 def fork_server(step: StepContext, env: Mapping[str, str] | None = None) -> Launcher | None:
-    """Give a process that has torch imported, or is importing it, in this step's environment.
+    """Return a process that has torch imported, or is importing it, in this step's environment.
 
     Give None if forking is unsafe.
     """

@@ -107,7 +107,7 @@ def bits(tensor: torch.Tensor) -> torch.Tensor:
 
 
 def poison_for(output: torch.Tensor, expected: torch.Tensor) -> torch.Tensor:
-    """Give values for an output that cannot be taken for the right ones."""
+    """Return values for an output that cannot be taken for the right ones."""
     if is_fp8(output.dtype):  # some have only one NaN
         return torch.full(output.shape, math.nan).to(output.dtype)
     poison = torch.full_like(bits(output), _POISON[output.element_size()])

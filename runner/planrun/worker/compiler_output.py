@@ -27,7 +27,7 @@ def decode(output: bytes | bytearray) -> str:
 
 
 def first_error(output: str) -> str:
-    """Give the line that best says why a build failed, or nothing if no line looks like an error."""
+    """Return the line that best says why a build failed, or nothing if no line looks like an error."""
     lines = [line.strip() for line in _ANSI.sub("", output).splitlines() if not _ONLY_AN_ECHO.search(line)]
     return next((line for pattern in _ERROR_LINES for line in lines if pattern.search(line)), "")
 

@@ -12,7 +12,7 @@ from .protocol import BackendFields, Task, TaskFailed, describe
 
 
 def open_device(task: Task) -> torch.device:
-    """Give the backend's first device. It never falls back to another kind."""
+    """Return the backend's first device. It never falls back to another kind."""
     _record_versions(task)
     _ignore_tf32_overrides()
     backend = task.backend
@@ -51,7 +51,7 @@ def visible_devices(first: torch.device) -> list[torch.device]:
 
 
 def cards_under_test(task: Task, first: torch.device) -> list[torch.device]:
-    """Give the devices of all the step's GPUs. `first` is what `open_device` gave."""
+    """Return the devices of all the step's GPUs. `first` is what `open_device` gave."""
     if task.backend.emulated:
         return [first]
     return [first, *(device for device in visible_devices(first)[1:] if _is_under_test(task, device))]
@@ -113,7 +113,7 @@ def _label(card: dict[str, Any]) -> str:
 
 
 def api(device: torch.device) -> Any:
-    """Give the device's module: torch.cuda, which serves ROCm too, torch.xpu or torch.cpu."""
+    """Return the device's module: torch.cuda, which serves ROCm too, torch.xpu or torch.cpu."""
     return getattr(torch, device.type)
 
 
@@ -129,7 +129,7 @@ def device_name(device: torch.device) -> str:
 
 
 def architecture(device: torch.device) -> str:
-    """Give the device's architecture, such as gfx1151 or sm_90. It is empty where torch does not say."""
+    """Return the device's architecture, such as gfx1151 or sm_90. It is empty where torch does not say."""
     if device.type != "cuda":
         return ""
     properties = torch.cuda.get_device_properties(device.index)
@@ -139,7 +139,7 @@ def architecture(device: torch.device) -> str:
 
 
 def as_torch_spells(arch: str) -> str:
-    """Give sm_90 as 9.0 and compute_90 as 9.0+PTX, for TORCH_CUDA_ARCH_LIST. Other names stay as they are."""
+    """Return sm_90 as 9.0 and compute_90 as 9.0+PTX, for TORCH_CUDA_ARCH_LIST. Other names stay as they are."""
     spelt = re.sub(r"(?:sm|compute)_(\d+)(\d)", r"\1.\2", arch)
     return f"{spelt}+PTX" if arch.startswith("compute_") else spelt
 
@@ -157,7 +157,7 @@ def _record_versions(task: Task) -> None:
 
 
 def _why_unavailable(device: torch.device) -> str:
-    """Give the reason that is_available() keeps to itself, and init() raises."""
+    """Return the reason that is_available() keeps to itself, and init() raises."""
     try:
         api(device).init()
     except Exception as error:

@@ -132,7 +132,7 @@ def perform(job_file: str) -> None:
 
 
 def describe(error: BaseException) -> str:
-    """Give an exception's type and first line."""
+    """Return an exception's type and first line."""
     first_line = str(error).strip().partition("\n")[0]
     return f"{type(error).__name__}: {first_line}".removesuffix(": ")
 

@@ -111,7 +111,7 @@ def _list_versions(package: str, runner: Runner) -> tuple[VersionQuery, Report]:
 
 
 def _choose_span(package: str, good: End, bad: End, offers: Mapping[str, Offer], folder: OutputFolder) -> Span:
-    """Give the versions of the first step whose sources have both ends."""
+    """Return the versions of the first step whose sources have both ends."""
     faults = []
     for step, offer in offers.items():
         try:
@@ -124,7 +124,7 @@ def _choose_span(package: str, good: End, bad: End, offers: Mapping[str, Offer],
 
 
 def _narrow(span: Span, trials: Trials) -> tuple[Trial, list[Trial], Trial] | NoAnswer:
-    """Give the last good version, the skipped ones after it and the first bad one, or what is wrong with an end."""
+    """Return the last good version, the skipped ones after it and the first bad one, or what is wrong with an end."""
     versions = span.versions
     count = plural(len(versions) - len(span.good) + 1, "version")
     trials.runner.console.say(f"searching {count} of {trials.package}, from {span.good[0]} to {span.bad[0]}")

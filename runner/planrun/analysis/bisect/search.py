@@ -14,7 +14,7 @@ class Verdict(Enum):
 
 
 def narrow(good: int, bad: int, judge: Callable[[int, int], Verdict]) -> tuple[int, int]:
-    """Give a good place and a later bad one, with none between them but those that were skipped.
+    """Return a good place and a later bad one, with none between them but those that were skipped.
 
     `judge` is given a place, and the count of places that are still open.
     """

@@ -34,7 +34,7 @@ class Span(NamedTuple):
 
 
 def span_between(good: End, bad: End, offer: Offer) -> Span:
-    """Give what lies between the ends on a step's sources. Raise UsageError if nothing does."""
+    """Return what lies between the ends on a step's sources. Raise UsageError if nothing does."""
     listed = sorted(filter(_VALID.fullmatch, offer.versions), key=_rank)
     if not listed:
         raise UsageError("pip lists no version for this Python and platform, or cannot reach the index")
@@ -61,7 +61,7 @@ def span_between(good: End, bad: End, offer: Offer) -> Span:
 
 
 def _named(end: End, listed: Sequence[str], specifier: str) -> str:
-    """Give the version that an end names, which may be without its local label. Give "" if it names none."""
+    """Return the version that an end names, which may be without its local label. Give "" if it names none."""
     if not end.version:
         return ""
     matches = list(SpecifierSet(f"=={end.version}").filter(listed, prereleases=True))
@@ -78,7 +78,7 @@ def _named(end: End, listed: Sequence[str], specifier: str) -> str:
 
 
 def _as_of(end: End, versions: Sequence[str]) -> list[str]:
-    """Give the newest versions that there were on an end's day, the newest first."""
+    """Return the newest versions that there were on an end's day, the newest first."""
     found = [version for version in versions if not end.day or (night_of(version) or date.max) <= end.day]
     if not found:
         oldest = next(filter(night_of, versions))
@@ -97,7 +97,7 @@ def _releases(listed: Sequence[str], named: Sequence[str], pre: bool) -> list[st
 
 
 def _nightlies(listed: Sequence[str], named: Sequence[str], good: End, bad: End, offer: Offer) -> list[str]:
-    """Give one line of nightlies. An end that is a release has its place among them, or the releases before them."""
+    """Return one line of nightlies. An end that is a release has its place among them, or the releases before them."""
     lines = _lines(listed)
     if not lines:
         raise UsageError(f"{(good if good.day else bad).label}: no listed version has a date in it; give a version")
@@ -161,7 +161,7 @@ def _rank(version: str) -> tuple[Version, list[str | int]]:
 
 
 def _flavour(version: str) -> str:
-    """Give what a version was built for, such as cpu, cu130 or rocm7.1."""
+    """Return what a version was built for, such as cpu, cu130 or rocm7.1."""
     return _BUILD.sub("", Version(version).local or "").strip(".")
 
 

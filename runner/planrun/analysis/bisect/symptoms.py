@@ -65,7 +65,7 @@ def _outcomes(report: Report) -> Iterator[Outcome]:
 
 
 def last_words(step: StepResult) -> str:
-    """Give the last exception that a step printed, or else its last line if its message is a bare exit code."""
+    """Return the last exception that a step printed, or else its last line if its message is a bare exit code."""
     lines = [line.strip() for line in strip_ansi(step.output).splitlines() if line.strip()]
     raised = [found[1] for line in lines if (found := _EXCEPTION.fullmatch(line))]
     if raised[-1:] == ["AssertionError"]:  # only its statement tells it from another
@@ -90,7 +90,7 @@ def _symptoms(step: StepResult) -> Iterator[Symptom]:
 
 
 def _shape(text: str, keep_integers: bool = False) -> str:
-    """Give a text without its volatile words."""
+    """Return a text without its volatile words."""
     words = text.split()
     kept = [word for word in words if not _VOLATILE.search(word) or (keep_integers and word.rstrip(":,").isdigit())]
     return " ".join([*kept, *_LIBRARY.findall(text)])

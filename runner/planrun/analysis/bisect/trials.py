@@ -81,7 +81,7 @@ class Trials:
         return _names(self._sought - symptoms_of(trial.report))
 
     def _run(self, version: str, name: str) -> tuple[Report, str]:
-        """Give a run's report, and why it says nothing of the version, if so. Such a run is not kept for a resume."""
+        """Return a run's report, and why it says nothing of the version, if so. Such a run is not kept for a resume."""
         folder = self.runner.folder
         if name in self.journal.runs:
             with contextlib.suppress(UsageError):

@@ -106,7 +106,7 @@ def _find_causes(merged: Merged) -> list[Cause]:
 
 
 def _cause_key(run: MergedRun, step: StepResult) -> Hashable:
-    """Give what failures of one cause have in common: their diagnosis, or else their symptom."""
+    """Return what failures of one cause have in common: their diagnosis, or else their symptom."""
     for hint in step.hints:
         if hint.id not in _OWN_ADVICE:
             return hint.id

@@ -126,7 +126,7 @@ def _unusable(file: Path, problem: str) -> SavedRun:
 
 
 def _peek(file: Path) -> dict[str, Any]:
-    """Give a file's JSON object, unchecked, or an empty one if it has none."""
+    """Return a file's JSON object, unchecked, or an empty one if it has none."""
     try:
         data = json.loads(file.read_bytes())
     except (OSError, ValueError, RecursionError):

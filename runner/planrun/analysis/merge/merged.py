@@ -129,7 +129,7 @@ def _error(step_id: str, text: str) -> StepResult:
 
 
 def _notices(runs: Sequence[MergedRun], *, shards_add_up: bool) -> list[str]:
-    """Give the runs' notices, each with the names of its runs unless it holds for all."""
+    """Return the runs' notices, each with the names of its runs unless it holds for all."""
     holders: dict[str, list[str]] = {}
     sharded: dict[tuple[str, str], list[StepResult]] = {}  # the steps of all the shards that a host ran
     for run in runs:

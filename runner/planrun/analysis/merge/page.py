@@ -36,7 +36,7 @@ class _Grid(NamedTuple):
 
 
 def render_merged(merged: Merged, findings: Findings) -> str:
-    """Give a merge's report.html."""
+    """Return a merge's report.html."""
     run_counts = Counter("failed" if run.failures else "passed" for run in merged.runs)
     return render_page(
         _TEMPLATE,
@@ -55,7 +55,7 @@ def render_merged(merged: Merged, findings: Findings) -> str:
 
 
 def _grids(merged: Merged) -> list[_Grid]:
-    """Give a grid for each plan, with the red runs on top."""
+    """Return a grid for each plan, with the red runs on top."""
     by_plan: dict[str, list[MergedRun]] = defaultdict(list)
     only_plan = merged.plans[0] if len(merged.plans) == 1 else ""  # which takes in the unreadable reports
     for run in sorted(merged.runs_by_name, key=lambda run: not run.failures):
@@ -72,7 +72,7 @@ def _grid(plan: str, runs: Sequence[MergedRun]) -> _Grid:
 
 
 def _cells(run: MergedRun, columns: Mapping[str, int]) -> list[_Cell]:
-    """Give a run's cells. Like neighbours share one, as do the steps that a shard never had: the page stays linear."""
+    """Return a run's cells. Equal neighbours share one, as do the steps that a shard never had, to keep it small."""
     cells: list[_Cell] = []
     next_column = 0
     for column, step in sorted({columns[step.id]: step for step in run.report.steps}.items()):

@@ -27,7 +27,7 @@ _LONGEST_LINE = 2000
 
 
 def render_junit(merged: Merged, folder: str) -> bytes:
-    """Give a suite for each run. `folder` is the output folder as CI sees it, with a final slash."""
+    """Return a suite for each run. `folder` is the output folder as CI sees it, with a final slash."""
     writer = junit.CaseWriter()
     suites = []
     for run in merged.runs:
@@ -44,7 +44,7 @@ def render_junit(merged: Merged, folder: str) -> bytes:
 
 
 def render_json(merged: Merged, files: Mapping[str, str] | None = None) -> bytes:
-    """Give the shape of a run's report, so that whatever reads one can read it, and a list `runs` besides."""
+    """Return the shape of a run's report, so that whatever reads one can read it, and a list `runs` besides."""
     whole = Report(
         plan=", ".join(merged.plans),
         host=_common_host([run.report.host for run in merged.runs]),
@@ -98,7 +98,7 @@ def _common(values: Iterable[str]) -> str:
 
 
 def summary_lines(findings: Findings) -> Iterator[str]:
-    """Give what the console shows: the commonest causes and the farthest metrics."""
+    """Return what the console shows: the commonest causes and the farthest metrics."""
     for cause in findings.causes[:_MOST_CAUSES]:
         step = cause.example
         heading = f"{step.status.upper()} {list_names(list(cause.runs))}".strip()
@@ -121,6 +121,6 @@ def verdict_line(merged: Merged) -> str:
 
 
 def job_summary(merged: Merged, findings: Findings) -> str:
-    """Give Markdown for GitHub. It is one indented code block, in which nothing that a host reported can be markup."""
+    """Return Markdown for GitHub. It is one indented code block, so nothing that a host reported can be markup."""
     lines = "\n".join([verdict_line(merged), "", *summary_lines(findings)]).splitlines()
     return "## planrun merge\n\n" + "".join(f"    {line[:_LONGEST_LINE]}\n" for line in lines) + "\n"

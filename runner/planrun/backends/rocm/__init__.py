@@ -83,7 +83,7 @@ def _all_integrated(cards: Sequence[Card]) -> bool:
 
 
 def _driverless(on_bus: Sequence[PciGpu]) -> list[PciGpu]:
-    """Give the GPUs that lack a driver and need one. People disable an APU to keep it out of a discrete card's way."""
+    """Return the GPUs that lack a driver and need one. People disable an APU to make way for a discrete card."""
     needed = [gpu for gpu in on_bus if not apus.is_apu(gpu)] or on_bus
     return [gpu for gpu in needed if not gpu.driver]
 
@@ -228,7 +228,7 @@ def _is_masked(env: Environment) -> bool:
 
 
 def visible_cards(cards: Sequence[Card], env: Mapping[str, str], *, has_rocr: bool = not WINDOWS) -> list[Card]:
-    """Give the cards that the inherited masks leave.
+    """Return the cards that the inherited masks leave.
 
     ROCR's mask filters first, and HIP's indexes what that left. Windows has no ROCR.
     """
@@ -257,7 +257,7 @@ def _family_of(arch: str) -> str:
 
 
 def _index_of(version: str) -> str:
-    """Give the index of a torch. AMD's own builds name a ROCm from 7.9 on, in three numbers."""
+    """Return the index of a torch. AMD's own builds name a ROCm from 7.9 on, in three numbers."""
     label = re.search(r"\+rocm(?:7\.9|7\.\d\d|[89]\.\d+|\d\d\.\d+)\.\d+(a|rc)?", version)
     if not label:
         return pytorch_index(version)
@@ -265,7 +265,7 @@ def _index_of(version: str) -> str:
 
 
 def _lanes(arch: str) -> int:
-    """Give 32 for RDNA, from gfx10 on, and 64 for GCN and CDNA."""
+    """Return 32 for RDNA, from gfx10 on, and 64 for GCN and CDNA."""
     return 32 if re.match(r"gfx1\d", arch) else 64
 
 

@@ -22,7 +22,7 @@ def target_name(major: int, minor: int, stepping: int) -> str:
 
 
 def kernel_nodes() -> dict[str, Card]:
-    """Give the kernel's cards by render node, in the runtime's order.
+    """Return the kernel's cards by render node, in the runtime's order.
 
     A card that a device cgroup withholds cannot be read, and is left out.
     """

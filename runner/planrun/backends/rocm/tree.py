@@ -55,7 +55,7 @@ def system_version(root: Path) -> str:
 
 
 def environment_for(root: Path, archs: Sequence[str], env: Environment, *, from_wheels: bool) -> EnvChange:
-    """Give the variables that build against this ROCm.
+    """Return the variables that build against this ROCm.
 
     Each is set whatever it held: one left by another ROCm would send hipcc there.
     """

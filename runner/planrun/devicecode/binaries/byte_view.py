@@ -50,11 +50,11 @@ class ByteView:
         return BadBinary(f"in {', '.join(self.place)}: {problem}" if self.place else problem)
 
     def inside(self, name: str) -> ByteView:
-        """Give the same bytes, with one more name in their place."""
+        """Return the same bytes, with one more name in their place."""
         return replace(self, place=(*self.place, printable(name)))
 
     def part(self, offset: int, size: int, what: str) -> ByteView:
-        """Give a stretch of this view. `what` names it in the error if it does not fit."""
+        """Return a stretch of this view. `what` names it in the error if it does not fit."""
         self._require(offset, size, what)
         return ByteView(self.buffer, self.start + offset, size, self.budget, self.place)
 
@@ -93,7 +93,7 @@ class ByteView:
 
     @contextmanager
     def expanded(self, chunks: Iterable[bytes], size: int) -> Iterator[ByteView]:
-        """Give a view of decompressed data that must come to `size` bytes. Large data goes to disk."""
+        """Return a view of decompressed data that must come to `size` bytes. Large data goes to disk."""
         self.budget.spend_bytes(size)
         checked = self._exactly(chunks, size)
         if size <= _IN_MEMORY_BYTES:

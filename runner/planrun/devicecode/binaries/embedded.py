@@ -37,7 +37,7 @@ MAGICS = (*_BY_MAGIC, ELF_MAGIC)
 
 
 def reader_for(data: ByteView) -> Reader | None:
-    """Give the reader of the device code that `data` starts with, if it does."""
+    """Return the reader of the device code that `data` starts with, if it does."""
     if data.starts_with(ELF_MAGIC):
         return _BY_MACHINE.get(elf_machine(data))
     return next((reader for magic, reader in _BY_MAGIC.items() if data.starts_with(magic)), None)

@@ -66,7 +66,7 @@ class Build:
         return self.folder / "planrun_defines.h"
 
     def only(self, arch: str) -> Build:
-        """Give the same build for one architecture, in a folder of its own."""
+        """Return the same build for one architecture, in a folder of its own."""
         return replace(self, archs=[arch], folder=self.folder / re.sub(r"\W", "_", arch.replace("+", "-on")))
 
     def runs(self) -> list[Build]:
@@ -78,20 +78,20 @@ class Build:
 
 
 def source_suffix(compiler: Compiler, vendor: str) -> str:
-    """Give the suffix of the language that a compiler takes for this vendor: SYCL, OpenCL C, or CUDA and HIP."""
+    """Return the suffix of the language that a compiler takes for this vendor: SYCL, OpenCL C, or CUDA and HIP."""
     if compiler.family == "icpx":
         return ".cpp"
     return ".cl" if vendor == INTEL else ".cu"
 
 
 def empty_kernel(build: Build) -> tuple[str, str]:
-    """Give the name and text of a source that needs no header, to tell a compiler's fault from a source's."""
+    """Return the name and text of a source that needs no header, to tell a compiler's fault from a source's."""
     suffix = source_suffix(build.compiler, build.vendor)
     return f"empty{suffix}", _EMPTY_NVCC_KERNEL if build.compiler.family == "nvcc" else _EMPTY_KERNELS[suffix]
 
 
 def command(build: Build) -> list[str]:
-    """Give the command line of one run."""
+    """Return the command line of one run."""
     plain, header = split_defines(build)
     common = [f"-D{define}" for define in plain] + [f"-I{folder}" for folder in build.include_dirs]
     if header:
@@ -102,13 +102,13 @@ def command(build: Build) -> list[str]:
 
 
 def unsafe_word(build: Build) -> str:
-    """Give the first path or flag of a build that would not stay text."""
+    """Return the first path or flag of a build that would not stay text."""
     paths = (*build.sources, *build.include_dirs, *build.library_dirs, *build.libraries, build.folder)
     return unsafe_for(build.compiler, build.os, paths, build.flags)
 
 
 def unsafe_for(compiler: Compiler, os: str, paths: Sequence[str | Path], flags: Sequence[str]) -> str:
-    """Give the first path or flag that would not stay text. nvcc hands them to a shell, at best in double quotes."""
+    """Return the first path or flag that would not stay text. nvcc hands them to a shell, at best in double quotes."""
     if (compiler.family, os) != ("nvcc", "linux"):
         return ""
     unsafe = [path for path in map(str, paths) if re.search(r'[$`"]', path)]
@@ -117,7 +117,7 @@ def unsafe_for(compiler: Compiler, os: str, paths: Sequence[str | Path], flags: 
 
 
 def split_defines(build: Build) -> tuple[list[str], str]:
-    """Give the defines for the command line, and the text of a header with the rest.
+    """Return the defines for the command line, and the text of a header with the rest.
 
     No compiler takes a -D for one architecture of several, so the header asks which one is being compiled.
     """
@@ -150,7 +150,7 @@ def _output_options(build: Build, device: Sequence[str], position_independent: S
 
 
 def _files(build: Build) -> list[str]:
-    """Give the arguments that name the sources, the product and what it links to."""
+    """Return the arguments that name the sources, the product and what it links to."""
     # -x applies to every file that the compiler is given, so a library's file is named like any other library.
     folders = dict.fromkeys([*build.library_dirs, *(file.parent for file in build.libraries if isinstance(file, Path))])
     words = [*map(str, build.sources), "-o", str(build.product), *(f"-L{folder}" for folder in folders)]

@@ -48,14 +48,14 @@ def family_of(name: str, vendor: str) -> str:
 
 
 def usual_names(vendor: str, first_source: str) -> list[str]:
-    """Give the compilers to look for when the plan names none."""
+    """Return the compilers to look for when the plan names none."""
     if vendor == INTEL:
         return ["clang" if first_source.endswith((".cl", ".clcpp")) else "icpx"]
     return ["hipcc", "amdclang++", "clang"] if vendor == AMD else ["nvcc"]
 
 
 def homes(vendor: str, env: Environment) -> list[str]:
-    """Give the toolkits' folders, which come before PATH."""
+    """Return the toolkits' folders, which come before PATH."""
     named = [env[name] for name in _HOME_VARIABLES[vendor] if env.get(name)]
     return list(dict.fromkeys([*named, _USUAL_HOME[vendor]]))
 
@@ -66,7 +66,7 @@ def places_searched(vendor: str, env: Environment) -> str:
 
 
 def find_compilers(names: Sequence[str], vendor: str, env: Environment) -> Iterator[Compiler]:
-    """Give the named compilers that are there, best first. A name with a folder in it must be absolute."""
+    """Return the named compilers that are there, best first. A name with a folder in it must be absolute."""
     toolkits = [[os.path.join(home, folder) for folder in _PROGRAM_FOLDERS] for home in homes(vendor, env)]
     on_path = [folder for folder in env.get("PATH", os.defpath).split(os.pathsep) if folder]
     seen = set()

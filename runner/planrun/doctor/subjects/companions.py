@@ -52,7 +52,7 @@ def examine(examination: Examination) -> Iterator[Finding]:
 
 
 def misfit_of(examination: Examination, torch: Torch, package: Distribution, trial: Trial) -> Finding | None:
-    """Give the gravest way in which a package does not fit torch."""
+    """Return the gravest way in which a package does not fit torch."""
     if is_triton(package):
         return _triton_misfit(examination, torch, package)
     misfits = [

@@ -21,7 +21,7 @@ def examine(examination: Examination) -> Iterator[Finding]:
 
 
 def users_environment(examination: Examination) -> Environment:
-    """Give the step's variables with the user's masks, and not those by which planrun chose the step's cards."""
+    """Return the step's variables with the user's masks, and not those by which planrun chose the step's cards."""
     if examination.step.placement is None:
         return examination.env
     masks, inherited = examination.backend.mask_variables, examination.step.run_env

@@ -58,7 +58,7 @@ def severity_for(examination: Examination, owner: Distribution) -> Severity:
 
 
 def frames_in(distribution: Distribution) -> str:
-    """Give a pattern for the path of any of a distribution's sources."""
+    """Return a pattern for the path of any of a distribution's sources."""
     return rf"[/\\]{any_of(name.rpartition('.')[2] for name in distribution.modules)}([/\\]|\.py)"
 
 

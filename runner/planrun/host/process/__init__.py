@@ -7,7 +7,7 @@ from planrun.host.process.base import Launcher
 
 
 def new_launcher() -> Launcher:
-    """Give the launcher for this system."""
+    """Return the launcher for this system."""
     if sys.platform == "win32":
         from planrun.host.process.windows import JobLauncher
 

@@ -97,7 +97,7 @@ def describe_exit(code: int) -> str:
 
 
 def show_command(argv: Sequence[str], os_name: str = OS_NAME) -> str:
-    """Give a command as one would type it on that system."""
+    """Return a command as one would type it on that system."""
     return " ".join(map(_typed_on_windows, argv)) if os_name == "windows" else shlex.join(argv)
 
 

@@ -167,7 +167,7 @@ def _signal_descendants(number: int) -> None:
 
 
 def _raw(text: str) -> bytes:
-    """Give a name's bytes. Names travel as Latin-1, which keeps them whatever the two sides' locales are."""
+    """Return a name's bytes. Names travel as Latin-1, which keeps them whatever the two sides' locales are."""
     return text.encode("latin-1")
 
 

@@ -115,7 +115,7 @@ class _Pipe:
         )
 
     def listen(self) -> int | None:
-        """Give an event that is set when there is something to deliver, or None once every writer has gone."""
+        """Return an event that is set when there is something to deliver, or None once every writer has gone."""
         if self._read is None and self._handle is not None:
             try:
                 self._read, _ = _winapi.ReadFile(self._handle, _CHUNK_BYTES, overlapped=True)
@@ -154,7 +154,7 @@ class _Pipe:
 
 
 def _unshared_servers() -> dict[str, str]:
-    """Give the variables that keep builds from sharing MSVC's PDB server and MSBuild's workers.
+    """Return the variables that keep builds from sharing MSVC's PDB server and MSBuild's workers.
 
     These belong to the job that started them, whose end would otherwise break another step's build.
     """

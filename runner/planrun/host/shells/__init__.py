@@ -69,7 +69,7 @@ class Shell(Protocol):
         """Raise UnsafeValue if a value cannot arrive as one literal word, or BrokenScript."""
 
     def with_assignments(self, texts: Sequence[str], values: Sequence[str]) -> str:
-        """Give the script with its values kept in variables, so that pasting it runs none of them."""
+        """Return the script with its values kept in variables, so that pasting it runs none of them."""
 
     def prepare(
         self,

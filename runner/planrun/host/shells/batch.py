@@ -24,7 +24,7 @@ def system_program(name: str) -> str:
 
 
 def cmd_program() -> str:
-    """Give the path of cmd.exe. COMSPEC may name another shell."""
+    """Return the path of cmd.exe. COMSPEC may name another shell."""
     return system_program("cmd.exe")
 
 
@@ -42,7 +42,7 @@ def is_batch_file(program: str) -> bool:
 
 
 def batch_command_line(argv: Sequence[str]) -> str:
-    """Give the command line that runs a batch file through cmd.exe. Raise OSError if a word would be changed."""
+    """Return the command line that runs a batch file through cmd.exe. Raise OSError if a word would be changed."""
     return _cmd_command_line(_joined([_quoted(argv[0]), *map(_one_word, argv[1:])]))
 
 

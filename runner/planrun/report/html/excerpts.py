@@ -38,7 +38,7 @@ class Excerpts:
         return text
 
     def log(self, step: StepResult) -> Excerpt:
-        """Give the start and the end of the log, or else the end of the output that the report holds."""
+        """Return the start and the end of the log, or else the end of the output that the report holds."""
         limit = self._allowance(_RED_STEP_BYTES if step.status.is_red else _OTHER_STEP_BYTES)
         if step.log and self._left >= _FILE_COST and (excerpt := self._read(step.log, limit)):
             self._left -= max(len(excerpt.text), _FILE_COST)
@@ -79,7 +79,7 @@ def last_lines(output: str) -> str:
 
 
 def _plain(text: str) -> str:
-    """Give text as a terminal would leave it: no colour codes, and only the last state of a progress bar."""
+    """Return text as a terminal would leave it: no colour codes, and only the last state of a progress bar."""
     text = strip_ansi(text)
     if "\r" in text:
         text = "\n".join(line.rstrip("\r").rpartition("\r")[2] for line in text.split("\n"))

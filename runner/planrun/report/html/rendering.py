@@ -88,7 +88,7 @@ def _anchor(step_id: str) -> str:
 
 
 def _file_url(relative_path: str) -> str:
-    """Give the URL of a file beside the page. The leading dot keeps any name from being read as a scheme or a host."""
+    """Return the URL of a file beside the page. The leading dot keeps any name from passing for a scheme or a host."""
     return "./" + _percent_encoded(relative_path.replace("\\", "/"))
 
 

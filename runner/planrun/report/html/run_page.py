@@ -51,7 +51,7 @@ class _Chart(NamedTuple):
 
 
 def render_run(report: Report, folder: Path) -> str:
-    """Give a run's report.html. `folder` is the output folder, where the logs are."""
+    """Return a run's report.html. `folder` is the output folder, where the logs are."""
     rows = _rows(report.steps, Excerpts(folder))
     stack, packages = _stack(report)
     return render_page(
@@ -83,7 +83,7 @@ def _charts(report: Report) -> list[_Chart]:
 
 
 def _rows(steps: Sequence[StepResult], excerpts: Excerpts) -> list[_Row]:
-    """Give a row for each step, in order. The red steps have first call on the page's room."""
+    """Return a row for each step, in order. The red steps have first call on the page's room."""
     red = {index: _row(step, excerpts) for index, step in enumerate(steps) if step.status.is_red}
     return [red.get(index) or _row(step, excerpts) for index, step in enumerate(steps)]
 
@@ -113,7 +113,7 @@ def _worst_cases(cases: Sequence[ChildCase], excerpts: Excerpts) -> list[ChildCa
 
 
 def _stack(report: Report) -> tuple[list[tuple[str, str]], list[tuple[str, str]]]:
-    """Give the main facts of the machine, and all its packages, each as names and values."""
+    """Return the main facts of the machine, and all its packages, each as names and values."""
     host = report.host
     main = [
         ("Host", host.name),

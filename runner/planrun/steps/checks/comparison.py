@@ -23,13 +23,13 @@ _SHAPE_ONLY_ATTRIBUTES = ("shape", "dtype", "device", "ndim", "size", "numel")
 
 
 def size_schema(**bounds: int) -> Schema:
-    """Give the schema of a size, which may be written as arithmetic."""
+    """Return the schema of a size, which may be written as arithmetic."""
     expected = "a whole number, or arithmetic that gives one, such as 2 * 512 + 1"
     return {"type": "integer", **bounds, "x-arithmetic": True, "x-expected": expected}
 
 
 def comparison_keys(scalar_types: list[str]) -> dict[str, Schema]:
-    """Give the schemas of the shared keys."""
+    """Return the schemas of the shared keys."""
     tensor = {"name": "x", "shape": [1000], "fill": "ones"}
     arithmetic = {} if "string" in scalar_types else {"x-arithmetic": True}
     argument = record(

@@ -38,7 +38,7 @@ class Tool(NamedTuple):
 
 
 def tools(step: StepContext) -> list[Tool]:
-    """Give the tools to run. An older release's initcheck cannot see shared memory, and is left out."""
+    """Return the tools to run. An older release's initcheck cannot see shared memory, and is left out."""
     program = next(filter(None, map(step.env.which, _places(step))), None)
     if program is None:
         raise StepError(
@@ -109,7 +109,7 @@ def complaint(report: str) -> str:
 
 
 def _place(frames: str) -> str:
-    """Give the innermost line that is not in a vendor's header, or else the function."""
+    """Return the innermost line that is not in a vendor's header, or else the function."""
     lines = re.findall(r" in (?:[^\n]*[/\\])?([^/\\\n]+?):(\d+)(?![\w.])", frames)
     own = [(name, line) for name, line in lines if not re.match(r"(sm_\d+|device|cuda)_\w+\.hp*$|builtin", name)]
     if chosen := own or lines:

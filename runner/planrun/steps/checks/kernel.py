@@ -107,7 +107,7 @@ def _why_skipped(backend: Backend) -> str:
 
 
 def _source(step: StepView) -> dict[str, Any]:
-    """Give the source's text, and the folders of its headers, of which its own is the first."""
+    """Return the source's text, and the folders of its headers, of which its own is the first."""
     include_dirs = [str(step.path(folder)) for folder in step.value["include_dirs"]]
     for folder in include_dirs:
         if not Path(folder).is_dir():

@@ -55,7 +55,7 @@ def _parsed(source: str) -> ast.Module | None:
 
 
 def _shown(code: Script) -> str:
-    """Give the code in a form that is safe to paste."""
+    """Return the code in a form that is safe to paste."""
     if are_plain(code.values):
         return code.shown().strip()
     assignments = [f"{_placeholder(index)} = {value!r}" for index, value in enumerate(code.values)]

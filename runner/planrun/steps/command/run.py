@@ -48,7 +48,7 @@ def _run(step: StepContext) -> str:
 
 
 def _shown(script: Script, shell: str) -> str:
-    """Give the script in a form that is safe to paste."""
+    """Return the script in a form that is safe to paste."""
     if are_plain(script.values):
         return script.shown().strip()
     return shell_named(shell).with_assignments(script.texts, script.values).strip()

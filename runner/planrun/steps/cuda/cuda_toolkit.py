@@ -64,7 +64,7 @@ def run(step: StepContext) -> str:
 
 
 def system_toolkit(step: StepContext, major: str) -> tuple[Toolkit | None, list[Toolkit]]:
-    """Give the machine's first toolkit of this major version that knows the GPU, and those that were passed over."""
+    """Return the machine's first toolkit of this major version that knows the GPU, and those that were passed over."""
     if not (named := step.value["nvcc"]):
         return _first_fitting(step, _usual_places(step), major)
     toolkit, unfit = _first_fitting(step, [str(step.path(named)) if os.path.dirname(named) else named], major)
@@ -77,7 +77,7 @@ def system_toolkit(step: StepContext, major: str) -> tuple[Toolkit | None, list[
 
 
 def _usual_places(step: StepView) -> Iterator[str]:
-    """Give the places of nvcc in the order that torch tries them, and then those of toolkits installed side by side."""
+    """Return the places of nvcc in the order that torch tries them, then those of toolkits installed side by side."""
     yield from (
         os.path.join(step.env[name], "bin", "nvcc") for name in ("CUDA_HOME", "CUDA_PATH") if step.env.get(name)
     )

@@ -68,7 +68,7 @@ class Captured(NamedTuple):
     change: EnvChange | None  # None unless the script came back with status 0
 
     def require_change(self, script: Path) -> EnvChange:
-        """Give the change, or fail the step with the reason why there is none."""
+        """Return the change, or fail the step with the reason why there is none."""
         if self.code:
             raise StepFailed(f"{script.name} {describe_exit(self.code)}")
         if self.change is None:
@@ -87,7 +87,7 @@ def shell_of(script: str) -> str:
 
 
 def show_activation(script: Path | str, arguments: Sequence[str], os_name: str) -> str:
-    """Give the command that one would type to activate the script."""
+    """Return the command that one would type to activate the script."""
     return show_command([_VERBS[shell_of(str(script))], str(script), *arguments], os_name)
 
 

@@ -68,7 +68,7 @@ def constrained(step: StepContext, request: InstallRequest, ranges: Mapping[str,
 
 
 def choose_installer(step: StepView, request: InstallRequest, python: str, installer: str) -> tuple[Invocation, str]:
-    """Give the command, and the reason if it is pip's though the plan did not ask for that."""
+    """Return the command, and the reason if it is pip's though the plan did not ask for that."""
     if installer == "pip":
         return pip_invocation(request, python, step.env), ""
     uv = find_uv()
@@ -114,7 +114,7 @@ def _after_uv_failed(step: StepContext, request: InstallRequest, by_uv: InstallR
 
 
 def list_versions(step: StepContext, request: InstallRequest, name: str) -> list[str]:
-    """Give a package's versions on the request's sources that fit the Python under test, the highest first.
+    """Return a package's versions on the request's sources that fit the Python under test, the highest first.
 
     There are none if pip cannot list them in time.
     """

@@ -60,7 +60,7 @@ class Installation(NamedTuple):
 
 
 def msvc_environment(step: StepContext, version: str = "", toolset: str = "", path: str = "") -> EnvChange:
-    """Give the change that makes `cl` work. It is empty in an x64 developer prompt, unless a choice is made."""
+    """Return the change that makes `cl` work. It is empty in an x64 developer prompt, unless a choice is made."""
     if not (version or toolset or path) and step.env.get("VSCMD_ARG_TGT_ARCH") == "x64" and step.env.which("cl"):
         step.log("Visual Studio's x64 environment is active already")
         return EnvChange()

@@ -86,7 +86,7 @@ def _answer(
 def _pinned(
     pin: Pin, step: StepContext, request: InstallRequest, lines: Sequence[Line], is_first: bool
 ) -> InstallRequest:
-    """Give the request with the pin in place of all that it says of the package's version."""
+    """Return the request with the pin in place of all that it says of the package's version."""
     # Gone when the step ends, since a requirements file can hold credentials.
     folder = Path(step.hold(tempfile.TemporaryDirectory(dir=step.scratch())))
 
@@ -111,7 +111,7 @@ def _pinned(
 
 
 def _repinned(pin: Pin, text: str) -> str:
-    """Give a requirement of the package the pin's version, and leave any other line as it is."""
+    """Return a requirement of the package the pin's version, and leave any other line as it is."""
     requirement = _requirement_of(pin.name, text)
     if requirement is None:
         return text
@@ -124,5 +124,5 @@ def _exactly(pin: Pin, extras: Collection[str] = ()) -> str:
 
 
 def _requirement_of(name: str, text: str) -> Requirement | None:
-    """Give a line's requirement if it is one of this package."""
+    """Return a line's requirement if it is one of this package."""
     return next((each for each in named_requirements([text], ()) if canonicalize_name(each.name) == name), None)

@@ -115,7 +115,7 @@ def _add_pip(step: StepContext, venv: Path, base: Interpreter) -> None:
 
 
 def _version_range(asked: str) -> SpecifierSet | None:
-    """Give the versions asked for, or None if `asked` names a program. Raise ValueError for a broken range."""
+    """Return the versions asked for, or None if `asked` names a program. Raise ValueError for a broken range."""
     if re.fullmatch(r"\d+(\.\d+){0,2}", asked):
         asked = f"=={asked}.*"
     elif not asked.startswith(("<", ">", "=", "!", "~=")):
@@ -151,7 +151,7 @@ def _describe(step: StepContext, command: list[str]) -> Interpreter | None:
 
 
 def _candidates(step: StepContext, wanted: SpecifierSet) -> Iterator[list[str]]:
-    """Give commands that may start a fitting Python: planrun's own first, and then the newest."""
+    """Return commands that may start a fitting Python: planrun's own first, and then the newest."""
     yield [sys.executable]
     minors = [f"3.{minor}" for minor in _MINOR_VERSIONS if any(f"3.{minor}.{micro}" in wanted for micro in range(40))]
     pyenv = Path(step.env.get("PYENV_ROOT") or os.path.expanduser("~/.pyenv"))

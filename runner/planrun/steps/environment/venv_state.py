@@ -41,7 +41,7 @@ def why_not_reusable(venv: Path, facts: Mapping[str, str]) -> str:
 
 
 def own_venv(step: StepView) -> Path | None:
-    """Give the venv of the interpreter under test, if a `venv` step made it."""
+    """Return the venv of the interpreter under test, if a `venv` step made it."""
     if step.python is None or step.use_python:
         return None
     venv = Path(step.python).parent.parent
@@ -49,7 +49,7 @@ def own_venv(step: StepView) -> Path | None:
 
 
 def note_of(step: StepView, venv: Path, suffix: str) -> Path:
-    """Give the path of a note that this step keeps in the venv."""
+    """Return the path of a note that this step keeps in the venv."""
     return venv / _NOTES / (hashlib.sha256(step.id.encode(errors="replace")).hexdigest()[:16] + suffix)
 
 

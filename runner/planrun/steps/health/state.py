@@ -68,7 +68,7 @@ def _read_under_load(step: StepContext, read: Callable[[], CardState]) -> list[C
 
 
 def _settled(idle: CardState, readings: Sequence[CardState]) -> CardState:
-    """Give the last reading, with the best link of all, and only the throttling and the processes that lasted."""
+    """Return the last reading, with the best link of all, and only the throttling and the processes that lasted."""
     last = readings[-1]
     best = max(readings, key=lambda each: (each.link_width or 0, each.link_generation or 0))
     lasting = last.throttling and [why for why in last.throttling if all(why in (r.throttling or ()) for r in readings)]

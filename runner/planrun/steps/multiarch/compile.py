@@ -141,7 +141,7 @@ def _compiler_names(value: Any) -> list[str]:
 
 
 def _choose_compiler(step: StepContext) -> tuple[Compiler, str]:
-    """Give the first compiler that is found and has a fitting version, and that version."""
+    """Return the first compiler that is found and has a fitting version, and that version."""
     vendor = vendor_of(parse_archs(step.value["archs"])[0])
     names = [str(_name_or_path(step, name)) for name in _compiler_names(step.value)]
     sought, wanted, unfit = " or ".join(names), step.value["version"], []

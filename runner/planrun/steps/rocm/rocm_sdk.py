@@ -69,7 +69,7 @@ def _renumber_gpus(step: StepContext, root: Path) -> None:
 
 
 def _targets(step: StepContext) -> list[str]:
-    """Give the targets to build for: the one that the user named, or else those of all the GPUs to test.
+    """Return the targets to build for: the one that the user named, or else those of all the GPUs to test.
 
     A later step may have `gpus: each`.
     """

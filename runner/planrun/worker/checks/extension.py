@@ -142,7 +142,7 @@ def _configure(task: Task, device: torch.device) -> None:
 
 
 def _configure_nvcc(cpp_extension: Any) -> None:
-    """Give nvcc what torch does not, or have a CUDAExtension say that there is no nvcc."""
+    """Return nvcc what torch does not, or have a CUDAExtension say that there is no nvcc."""
     programs = os.path.join(cpp_extension.CUDA_HOME or os.devnull, "bin")
     if not os.environ.get("PYTORCH_NVCC") and not shutil.which("nvcc", path=programs):
         cpp_extension.CUDAExtension = _needs_nvcc

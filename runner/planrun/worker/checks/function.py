@@ -117,7 +117,7 @@ class _FunctionCheck:
         return Reference(title, compute)
 
     def _same_call(self, copies: Mapping[str, Any]) -> dict[str, Any]:
-        """Give what the call returns, and each argument that it writes."""
+        """Return what the call returns, and each argument that it writes."""
         before = _snapshot(copies)
         with self._as_reference(_SAME_CALL):
             values = self._evaluate(copies, as_reference=True)

@@ -54,7 +54,7 @@ class Gradients:
         return {"seed": self._generator.initial_seed(), "dtype": str([*self._carriers, torch.float32][0])}
 
     def of_reference(self, function: Callable[..., Any], values: Mapping[str, Any], *, is_own: bool) -> dict[str, Any]:
-        """Give the result and each `NAME.grad`. `is_own` says that the function is the code under test."""
+        """Return the result and each `NAME.grad`. `is_own` says that the function is the code under test."""
         result, leaves = self._forward(function, values)
         parts = {label: part for label, part in labelled("result", result) if part.requires_grad}
         if is_own and (names := written_backwards(parts.values())):
@@ -74,7 +74,7 @@ class Gradients:
         return {"result": result, **_named(gradients, leaves)}
 
     def of_call(self, function: Callable[..., Any], values: Mapping[str, Any]) -> dict[str, Any]:
-        """Give the result and each `NAME.grad`, or fail if it lacks a gradient that the reference has."""
+        """Return the result and each `NAME.grad`, or fail if it lacks a gradient that the reference has."""
         result, leaves = self._forward(function, values)
         parts = dict(labelled("result", result))
         if any(label not in parts or parts[label].shape != each.shape for label, each in self._upstream.items()):
@@ -113,7 +113,7 @@ class Gradients:
 
 
 def labelled(name: str, value: Any) -> Iterator[tuple[str, torch.Tensor]]:
-    """Give each tensor in a value, with the name that a message has for it."""
+    """Return each tensor in a value, with the name that a message has for it."""
     if isinstance(value, torch.Tensor):
         yield name, value
     elif isinstance(value, (tuple, list)):

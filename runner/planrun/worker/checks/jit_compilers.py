@@ -64,7 +64,7 @@ class _InterpreterDriver:
         return importlib.import_module("triton.backends.compiler").GPUTarget("cpu", 0, 32)
 
     def get_benchmarker(self) -> Any:
-        """Give every configuration the same time, so that the first is taken."""
+        """Return every configuration the same time, so that the first is taken."""
         return lambda launch, quantiles, **options: [1.0] * len(quantiles)
 
     def __getattr__(self, name: str) -> Any:

@@ -63,7 +63,7 @@ class GpuKernel:
             self._kernel(grid=tuple(grid), block=tuple(block), args=arguments, shared_mem=shared_mem)
 
     def _compile_just_in_time(self) -> tuple[Any, Any]:
-        """Give the kernel, and the one that reports its parameters.
+        """Return the kernel, and the one that reports its parameters.
 
         That takes a second compilation, so that the kernel under test is made of the plan's text alone.
         """

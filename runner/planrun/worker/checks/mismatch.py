@@ -37,7 +37,7 @@ class Tolerance(NamedTuple):
 
     @classmethod
     def usual(cls, dtype: torch.dtype, expected: torch.Tensor) -> Tolerance:
-        """Give the default tolerance for a type.
+        """Return the default tolerance for a type.
 
         atol follows the size of the values: a fixed one would pass zeros for a result around 1e-6.
         """
@@ -54,7 +54,7 @@ class Tolerance(NamedTuple):
 
     @classmethod
     def for_function(cls, name: str, dtype: torch.dtype, expected: torch.Tensor) -> Tolerance:
-        """Give the default tolerance for a function's result, or for a gradient.
+        """Return the default tolerance for a function's result, or for a gradient.
 
         A function has steps, each rounded to its type. In a half type, what is left of large terms that cancel has
         their error, as in attention's first rows. A backward pass is mostly such sums.
@@ -69,7 +69,7 @@ class Tolerance(NamedTuple):
 
 
 def errors(actual: torch.Tensor, expected: torch.Tensor) -> torch.Tensor:
-    """Give each element's absolute error."""
+    """Return each element's absolute error."""
     distance = (_wide(actual) - _wide(expected)).abs()
     if actual.dtype == expected.dtype == torch.int64:  # float64 cannot tell large neighbours apart
         return torch.where((actual != expected) & (distance < 2**32), (actual - expected).abs().double(), distance)
@@ -135,28 +135,28 @@ def find_unchanged(
 
 
 def typical_error(actual: torch.Tensor, expected: torch.Tensor) -> float:
-    """Give the root-mean-square error."""
+    """Return the root-mean-square error."""
     return float(errors(actual, expected).square().mean().sqrt())
 
 
 def rounding_error(expected: torch.Tensor, dtype: torch.dtype) -> float:
-    """Give the root-mean-square error that comes of rounding such values to a type."""
+    """Return the root-mean-square error that comes of rounding such values to a type."""
     return float(_steps(expected, dtype).square().mean().sqrt()) / math.sqrt(12)
 
 
 def _steps(values: torch.Tensor, dtype: torch.dtype) -> torch.Tensor:
-    """Give the distance between a type's neighbouring numbers, at each value."""
+    """Return the distance between a type's neighbouring numbers, at each value."""
     return _wide(values).abs().clamp(min=torch.finfo(dtype).tiny).log2().floor().exp2() * _epsilon(dtype)
 
 
 def _epsilon(dtype: torch.dtype) -> float:
-    """Give the step after 1. torch.finfo has half of it for float8_e5m2fnuz."""
+    """Return the step after 1. torch.finfo has half of it for float8_e5m2fnuz."""
     after_one = (bits(torch.ones(1).to(dtype)) + 1).view(dtype)
     return float(after_one.double()) - 1
 
 
 def _underflow(dtype: torch.dtype) -> float:
-    """Give the size below which a type's arithmetic loses its digits, or on a GPU may give zero."""
+    """Return the size below which a type's arithmetic loses its digits, or on a GPU may give zero."""
     return 0.0 if dtype in (torch.float64, torch.complex128) else float(torch.finfo(torch.float32).tiny)
 
 

@@ -46,7 +46,7 @@ class GuardedTensor:
         self._make_tensor()
 
     def keep(self) -> Callable[[], None]:
-        """Give the means to put back, on the device alone, what the tensor holds now."""
+        """Return the means to put back, on the device alone, what the tensor holds now."""
         inside = self._allocation[self._first : self._first + self.span]
         kept = inside.clone()
 
@@ -57,7 +57,7 @@ class GuardedTensor:
         return put_back
 
     def read(self) -> tuple[torch.Tensor, list[int]]:
-        """Give the contents, and the places outside them that were written, counted from the first element."""
+        """Return the contents, and the places outside them that were written, counted from the first element."""
         memory = self._allocation.cpu()
         strays = self._guard_indices[memory[self._guard_indices] != self._guards] - self._first
         return self._elements(memory).view(self._dtype), strays.tolist()
@@ -93,7 +93,7 @@ class Placed:
         }
 
     def values(self) -> dict[str, Any]:
-        """Give every argument by its name, in order."""
+        """Return every argument by its name, in order."""
         return {each.name: self.tensors[each.name].tensor if each.is_tensor else each.value for each in self._arguments}
 
     def load(self, arguments: Sequence[Argument]) -> None:
@@ -103,7 +103,7 @@ class Placed:
                 self.tensors[argument.name].load(argument.value)
 
     def keep(self) -> Callable[[], dict[str, Any]]:
-        """Give the means to have the arguments again as they are now, whatever a call has done to them."""
+        """Return the means to have the arguments again as they are now, whatever a call has done to them."""
         kept = [guarded.keep() for guarded in self.tensors.values()]
 
         def renew() -> dict[str, Any]:

@@ -89,7 +89,7 @@ class PythonSource:
         return file == str(self._path) or os.path.dirname(file) == self._settings["folder"]
 
     def _places(self, error: BaseException) -> Iterator[tuple[Path, int]]:
-        """Give the user's lines that an exception came through, from the outermost on."""
+        """Return the user's lines that an exception came through, from the outermost on."""
         places = [(frame.f_code.co_filename, line) for frame, line in traceback.walk_tb(error.__traceback__)]
         if isinstance(error, SyntaxError) and error.filename and error.lineno:
             places.append((error.filename, error.lineno))

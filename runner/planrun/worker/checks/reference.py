@@ -31,7 +31,7 @@ class Reference(NamedTuple):
 
 
 def from_equals(equals: Mapping[str, str]) -> list[Reference]:
-    """Give a reference for each expression."""
+    """Return a reference for each expression."""
 
     def reference(name: str, expression: str) -> Reference:
         title = f"the reference for {name}, `{expression}`,"

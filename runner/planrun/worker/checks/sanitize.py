@@ -99,7 +99,7 @@ class SanitizedKernel(CpuKernel):
         return tensor
 
     def _line_of(self, offsets: Sequence[str]) -> str:
-        """Give the innermost line of a chain of calls that is in one of the user's files."""
+        """Return the innermost line of a chain of calls that is in one of the user's files."""
         command = [self._symbolizer, "-i", "-e", str(self._path), *(f"0x{offset}" for offset in offsets)]
         output = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, check=False).stdout
         lines = re.findall(r"(?m)([^/\n]+):(\d+)(?: \(.*)?$", decode(output))

@@ -194,7 +194,7 @@ class Trial:
                 )
 
     def _error_of_torch(self, name: str) -> float:
-        """Give the error that torch makes in the arguments' own types, or 0 if it cannot compute in those."""
+        """Return the error that torch makes in the arguments' own types, or 0 if it cannot compute in those."""
         self._task.stage("computing the reference in the arguments' own types")
         for each in self._references:
             device = self._device if each.is_independent else torch.device("cpu")
@@ -216,7 +216,7 @@ class Trial:
                 yield found
 
     def _exact_as(self, dtype: torch.dtype) -> torch.dtype:
-        """Give the type to judge a result as. It is no more exact than what it was made from."""
+        """Return the type to judge a result as. It is no more exact than what it was made from."""
         inputs = {each.value.dtype for each in self._tensors.values() if each.value.is_floating_point()}
         return torch.float32 if dtype == torch.float64 and inputs - {torch.float64} else dtype
 

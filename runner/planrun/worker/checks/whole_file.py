@@ -42,7 +42,7 @@ def is_beyond_the_jit(settings: Mapping[str, Any], refusal: str) -> bool:
 
 
 def compile_device_code(task: Task, device: torch.device) -> tuple[bytes, str]:
-    """Give a module that holds the kernel and `planrun_signature`, and the kernel's symbol in it."""
+    """Return a module that holds the kernel and `planrun_signature`, and the kernel's symbol in it."""
     settings, folder = task.settings, Path(task.scratch, "device-code")
     compiler = settings["device_compiler"]
     if "path" not in compiler:

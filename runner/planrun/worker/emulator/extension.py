@@ -190,7 +190,7 @@ class _Translation:
 
 
 def _device_words(code: str) -> list[Edit]:
-    """Give the edits after which the code says CPU wherever it said CUDA of a tensor."""
+    """Return the edits after which the code says CPU wherever it said CUDA of a tensor."""
     bare = without_text(code)
     edits = {found.end(1): (*found.span(1), "cpu") for found in _DEVICE_BY_NAME.finditer(code)}
     for pattern, text in _DEVICE_WORDS.items():
@@ -200,7 +200,7 @@ def _device_words(code: str) -> list[Edit]:
 
 
 def _split_flags(flags: Mapping[str, list[str]] | list[str], sources: Sequence[Path]) -> tuple[list[str], list[str]]:
-    """Give the host compiler's flags and nvcc's. A plain list is for each compiler that has a source."""
+    """Return the host compiler's flags and nvcc's. A plain list is for each compiler that has a source."""
     if isinstance(flags, Mapping):
         host, device = flags.get("cxx", []), flags.get("nvcc", [])
     else:
@@ -220,7 +220,7 @@ def _own_flags(device_options: Sequence[tuple[str, str]]) -> list[str]:
 
 
 def _device_preamble(host_flags: Sequence[str], device_options: Sequence[tuple[str, str]]) -> str:
-    """Give the lines that leave a .cu file with nvcc's macros, and without the host compiler's."""
+    """Return the lines that leave a .cu file with nvcc's macros, and without the host compiler's."""
     lines = [f"#undef {value.partition('=')[0]}" for option, value in meaningful_flags(host_flags) if option == "-D"]
     lines += [f"#define {macro}" for macro in AS_TORCH_COMPILES]
     for option, value in device_options:

@@ -67,7 +67,7 @@ def write_headers(folder: Path, included: Iterable[str] = ()) -> None:
 
 
 def included_headers(code: str, folder: Path, include_dirs: Sequence[Path]) -> dict[str, Path | None]:
-    """Give each header that code in `folder` includes, at any depth, with its file if these folders have it."""
+    """Return each header that code in `folder` includes, at any depth, with its file if these folders have it."""
     headers: dict[str, Path | None] = {}
     pending, seen = [(code, folder)], set()
     while pending:
@@ -101,7 +101,7 @@ def apply_edits(code: str, edits: Iterable[Edit]) -> str:
 
 
 def closing(bare: str, start: int) -> int:
-    """Give the offset after the bracket that closes the one at `start`, or the text's length if none does."""
+    """Return the offset after the bracket that closes the one at `start`, or the text's length if none does."""
     depth, opener = 0, bare[start]
     for found in re.compile(f"[\\{opener}\\{_CLOSERS[opener]}]").finditer(bare, start):
         depth += 1 if found[0] == opener else -1
@@ -157,7 +157,7 @@ def _start_of_kernel(bare: str, end: int) -> int:
 
 
 def _opening(text: str) -> int:
-    """Give the offset of the bracket that the text's last character closes."""
+    """Return the offset of the bracket that the text's last character closes."""
     mirrored = text[::-1].translate(str.maketrans("()[]<>", ")(][><"))
     if text.endswith(">"):  # between template brackets, < and > may be operators inside parentheses
         mirrored = re.sub(r"\([^()]*\)", lambda found: blank(found[0]), mirrored)
@@ -187,7 +187,7 @@ def _shared_declarations(bare: str) -> Iterator[Edit]:
 
 
 def _end_of_statement(bare: str, start: int) -> int:
-    """Give the offset of the next semicolon outside braces, or the text's length."""
+    """Return the offset of the next semicolon outside braces, or the text's length."""
     while stop := re.compile(r"[;{]").search(bare, start):
         if stop[0] == ";":
             return stop.start()

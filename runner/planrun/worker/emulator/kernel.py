@@ -119,7 +119,7 @@ class HostBuild:
 
 
 def meaningful_flags(flags: Sequence[str]) -> Iterator[tuple[str, str]]:
-    """Give each -D, -U, -I and -std with its value, however it was spelled."""
+    """Return each -D, -U, -I and -std with its value, however it was spelled."""
     words = iter(flags)
     for word in words:
         if found := _MEANINGFUL_FLAG.fullmatch(word):
@@ -127,7 +127,7 @@ def meaningful_flags(flags: Sequence[str]) -> Iterator[tuple[str, str]]:
 
 
 def _feature_at_fault(error: str, output: str, limits: Mapping[str, str]) -> str:
-    """Give what the emulator lacks, if an error on the line of the first one names it."""
+    """Return what the emulator lacks, if an error on the line of the first one names it."""
     if error.endswith("declared void"):  # so GCC begins to tell of a parameter whose type it does not know
         error = first_error(output.partition(error)[2])
     place = re.match(r".*?(:\d+:|\(\d+[,)])", error)

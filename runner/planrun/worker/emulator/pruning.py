@@ -95,7 +95,7 @@ def _definitions(bare: str) -> Iterator[_Definition]:
 
 
 def _extent(bare: str, start: int) -> tuple[int, int]:
-    """Give where a definition's body starts, and where it all ends. These are the same if it has no body."""
+    """Return where a definition's body starts, and where it all ends. These are the same if it has no body."""
     end, body = start, 0
     while stop := _STOP.search(bare, end):
         if stop[0] == ";":
@@ -134,7 +134,7 @@ def _mark_what_is_lacking(definitions: Sequence[_Definition], emulated: Collecti
 
 
 def _needed(definitions: Sequence[_Definition], names: set[str]) -> set[_Definition]:
-    """Give all that the kernel of one of these names can reach."""
+    """Return all that the kernel of one of these names can reach."""
     # An overload or specialization for a type that the emulator lacks is of no use to a kernel that has no such type.
     plain = [each for each in definitions if each.lacks.keys().isdisjoint(_NAME.findall(each.head))]
     overloaded = {name for each in plain for name in each.names}
@@ -147,7 +147,7 @@ def _needed(definitions: Sequence[_Definition], names: set[str]) -> set[_Definit
 
 
 def _with_users(spare: Sequence[_Definition], kept: Collection[_Definition]) -> set[_Definition]:
-    """Give those that use what the emulator lacks, directly or through one another."""
+    """Return those that use what the emulator lacks, directly or through one another."""
     dropped: set[_Definition] = set()
     still_there = {name for each in kept for name in each.names}
     found = [each for each in spare if each.lacks]
@@ -166,7 +166,7 @@ def _without_assembly(code: str, definition: _Definition) -> Iterator[Edit]:
 
 
 def assembly_edits(code: str, bare: str, offset: int = 0) -> Iterator[Edit]:
-    """Give the edits for each assembly statement of `bare`, which is the code from `offset` on without its text."""
+    """Return the edits for each assembly statement of `bare`, which is the code from `offset` on without its text."""
     for found in _ASSEMBLY.finditer(bare):
         start, end = offset + found.start(), offset + closing(bare, found.end())
         if not re.match(r'\(\s*""\s*[:)]', code[offset + found.end() : end]):  # a mere compiler barrier

@@ -88,7 +88,7 @@ def _check_tensor(parameter: Parameter, argument: Argument) -> None:
 
 
 def _pack(parameter: Parameter, value: Any) -> tuple[Any, bytes]:
-    """Give the value that the kernel will see, and its bytes."""
+    """Return the value that the kernel will see, and its bytes."""
     if parameter.is_pointer:
         raise ValueError("is a scalar")
     if parameter.kind == "bool" and value in (0, 1):

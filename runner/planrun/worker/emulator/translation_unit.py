@@ -22,7 +22,7 @@ AS_TORCH_COMPILES = ("__CUDA_NO_HALF_OPERATORS__", "__CUDA_NO_HALF_CONVERSIONS__
 
 
 def title_of(settings: Mapping[str, Any]) -> str:
-    """Give the name by which the compiler's messages call the source."""
+    """Return the name by which the compiler's messages call the source."""
     return re.sub(r"[^\w.-]", "_", Path(settings["file"]).name if "file" in settings else f"{settings['name']}.cu")
 
 
@@ -58,7 +58,7 @@ def after_preprocessing(text: str, folder: Path, own_files: Collection[Path], ke
 
 
 def _predefined(settings: Mapping[str, Any]) -> dict[str, str]:
-    """Give the macros of the compiler that a GPU would use: the vendor's for a whole program, else torch's."""
+    """Return the macros of the compiler that a GPU would use: the vendor's for a whole program, else torch's."""
     macros = {**_RUNTIME_MACROS, **settings["arch_macros"]}
     if not _WHOLE_PROGRAM.search(without_text(settings["code"])):
         return {**macros, **dict.fromkeys(AS_TORCH_COMPILES, "")}
@@ -90,7 +90,7 @@ def _unescaped(name: str) -> str:
 
 
 def emulated_names() -> set[str]:
-    """Give the names in the emulator's headers, with those that macros there paste together."""
+    """Return the names in the emulator's headers, with those that macros there paste together."""
     text = "".join(without_text(path.read_text(encoding="utf-8")) for path in NATIVE_DIR.glob("*_on_cpu.h"))
     names = set(re.findall(r"\w+", text))
     names.update(api + rest for rest in re.findall(r"\bapi##(\w+)", text) for api in ("cuda", "hip"))

@@ -47,7 +47,7 @@ def _await_turn(task: Task) -> None:
 
 
 def _copy(task: Task, device: torch.device, where: str, source: torch.Tensor, target: torch.Tensor) -> float:
-    """Give the GB/s of a copy, or fail if it changes the data."""
+    """Return the GB/s of a copy, or fail if it changes the data."""
     task.stage(f"copying {where}")
     seconds = best_seconds(device, lambda: target.copy_(source, non_blocking=True))
     if not torch.equal(target.to(source.device), source):
@@ -59,7 +59,7 @@ def _copy(task: Task, device: torch.device, where: str, source: torch.Tensor, ta
 
 
 def _peak_gbps(task: Task, device: torch.device) -> float:
-    """Give the memory's peak, or 0. The formula holds for a whole NVIDIA card, and for few of AMD's."""
+    """Return the memory's peak, or 0. The formula holds for a whole NVIDIA card, and for few of AMD's."""
     if task.backend.emulated or not torch.version.cuda or is_integrated(task, device) or "MIG" in device_name(device):
         return 0.0
     properties = torch.cuda.get_device_properties(device.index)

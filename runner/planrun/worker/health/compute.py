@@ -44,7 +44,7 @@ def run(task: Task) -> Passed:
 
 
 def _types(task: Task, device: torch.device) -> list[torch.dtype]:
-    """Give the types that the device computes in, the fastest first."""
+    """Return the types that the device computes in, the fastest first."""
     types = [torch.bfloat16, torch.float16, torch.float32, torch.float64]
     if not task.backend.emulated:
         properties = api(device).get_device_properties(device.index)

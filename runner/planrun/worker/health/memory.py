@@ -60,7 +60,7 @@ def run(task: Task) -> Passed:
 
 
 def _allocate(device: torch.device, words: int, room: int) -> list[torch.Tensor]:
-    """Give as many chunks as fit, and at least three. The room of one more is left free, for comparing."""
+    """Return as many chunks as fit, and at least three. The room of one more is left free, for comparing."""
     chunks = [torch.empty(words, dtype=torch.int64, device=device) for _ in range(4)]
     try:
         while (len(chunks) + 1) * words * 8 <= room:

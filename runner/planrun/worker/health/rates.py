@@ -20,7 +20,7 @@ SUSPECT_THE_CARD = "Run it again after a reboot, with no overclock. If it fails 
 
 
 def seconds_of(device: torch.device, work: Callable[[], object], count: int = 1) -> float:
-    """Give the time of one call, out of `count` in a row."""
+    """Return the time of one call, out of `count` in a row."""
     synchronize(device)
     began = time.perf_counter()
     for _ in range(count):
@@ -30,7 +30,7 @@ def seconds_of(device: torch.device, work: Callable[[], object], count: int = 1)
 
 
 def best_seconds(device: torch.device, work: Callable[[], object]) -> float:
-    """Give the time of one call in the fastest of several batches. Whatever disturbs a batch makes it slower."""
+    """Return the time of one call in the fastest of several batches. Whatever disturbs a batch makes it slower."""
     work()
     count = math.ceil(_BATCH_SECONDS / seconds_of(device, work))
     return min(seconds_of(device, work, count) for _ in range(_BATCHES))
@@ -46,7 +46,7 @@ def is_integrated(task: Task, device: torch.device) -> bool:
 
 
 def usable_bytes(task: Task, device: torch.device) -> int:
-    """Give the memory that a test may fill."""
+    """Return the memory that a test may fill."""
     if task.backend.emulated:
         return _ROOM_ON_THE_CPU
     total = api(device).get_device_properties(device.index).total_memory
@@ -65,5 +65,5 @@ def as_int64(number: int) -> int:
 
 
 def scattered_words(size: int, device: torch.device | str, salt: int = 0) -> torch.Tensor:
-    """Give `size` bytes of 64-bit words, no two alike, that look random."""
+    """Return `size` bytes of 64-bit words, no two alike, that look random."""
     return torch.arange(size // 8, device=device).mul_(as_int64(SCATTERING)).add_(salt)

@@ -128,7 +128,7 @@ def _record(record: Path, root: Path, names: list[str]) -> None:
 
 
 def _device_files(root: Path) -> dict[str, Path]:
-    """Give the files that the device wheels' manifests put in the tree, each with its source."""
+    """Return the files that the device wheels' manifests put in the tree, each with its source."""
     files = {}
     for package in metadata.distributions(path=[str(root.parent)]):
         if not (package.metadata["Name"] or "").replace("_", "-").startswith("rocm-sdk-device"):

@@ -139,7 +139,7 @@ def _run_spawned(script: str, namespace: dict[str, object]) -> None:
 
 
 def _redirect_spawned_children(script: str, module: types.ModuleType) -> None:
-    """Give multiprocessing a main module to run in each child. Read from the file, it would lack its values."""
+    """Return multiprocessing a main module to run in each child. Read from the file, it would lack its values."""
     folder = os.path.join(os.path.dirname(script), "spawn")
     os.makedirs(folder, exist_ok=True)
     with open(os.path.join(folder, f"{_SPAWNED_MAIN}.py"), "w", encoding="ascii") as file:

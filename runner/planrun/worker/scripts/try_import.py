@@ -74,7 +74,7 @@ def _strings(names: dict[str, Any]) -> dict[str, str]:
 
 
 def _import(modules: list[str], guesses: list[str]) -> str:
-    """Give the traceback of the first import that fails. A module whose name is only a guess may be absent."""
+    """Return the traceback of the first import that fails. A module whose name is only a guess may be absent."""
     for name in modules:
         try:
             __import__(name)

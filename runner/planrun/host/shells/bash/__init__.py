@@ -96,7 +96,7 @@ def _with_checks(text: str, *, may_detach: bool) -> str:
 
 
 def rendered(texts: Sequence[str]) -> str:
-    """Give the script as bash gets it. Single quotes are closed before a value, and opened again after it."""
+    """Return the script as bash gets it. Single quotes are closed before a value, and opened again after it."""
     if len(texts) == 1:
         return texts[0]
     parts = [texts[0]]

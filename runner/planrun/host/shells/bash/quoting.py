@@ -49,7 +49,7 @@ _QUOTES = {"single": "'", "ansi": "$'"}
 
 
 def quotes_around_values(texts: Sequence[str]) -> list[str]:
-    """Give for each value what opened the single quotes around it, or nothing. Raises UnsafeValue or BrokenScript."""
+    """Return for each value what opened the single quotes around it, or nothing. Raises UnsafeValue or BrokenScript."""
     return list(_scan("\0".join(texts), ["script"]))
 
 
@@ -108,7 +108,7 @@ def _refuse_if_evaluated(stack: list[str]) -> list[str]:
 
 
 def _here_document(opener: re.Match[str], script: str, at: int) -> tuple[str, str, int]:
-    """Give the body that starts at `at`, its context, and where the script goes on."""
+    """Return the body that starts at `at`, its context, and where the script goes on."""
     marker = re.sub(r"""['"\\]""", "", opener["word"])
     indent = r"\t*" if opener["tabs"] else ""
     end = re.compile(rf"^{indent}{re.escape(marker)}($\n?|(?=\)))", re.MULTILINE).search(script, at)

@@ -62,12 +62,12 @@ class _Place:
 
 
 def checks_for(script: ParsedScript) -> Iterator[Insertion]:
-    """Give the texts to insert, each with its position. Those at one position come in their order."""
+    """Return the texts to insert, each with its position. Those at one position come in their order."""
     return _block(script, script.chains, _Place(is_last=True))
 
 
 def mark_for(script: ParsedScript, chains: list[Chain]) -> list[Insertion]:
-    """Give the text that makes %PLANRUN_MARK% as the last command starts, if its exit code will be the script's."""
+    """Return the text that makes %PLANRUN_MARK% as the last command starts, if its exit code will be the script's."""
     chains = [chain for chain in chains if chain.commands[0].name != "rem"]
     if not chains:
         return []
@@ -85,7 +85,7 @@ def mark_for(script: ParsedScript, chains: list[Chain]) -> list[Insertion]:
 
 
 def _block(script: ParsedScript, chains: list[Chain], place: _Place) -> Iterator[Insertion]:
-    """Give the checks for a run of chains."""
+    """Return the checks for a run of chains."""
     chains = [chain for chain in chains if chain.commands[0].name != "rem"]
     judge = None  # the command that has just judged ERRORLEVEL, which is not cleared yet
     for index, chain in enumerate(chains):
@@ -105,7 +105,7 @@ def _block(script: ParsedScript, chains: list[Chain], place: _Place) -> Iterator
 
 
 def _inside(script: ParsedScript, chain: Chain, place: _Place) -> Iterator[Insertion]:
-    """Give the checks that go within a chain: in its commands' bodies, and after each `&&`."""
+    """Return the checks that go within a chain: in its commands' bodies, and after each `&&`."""
     for command, operator in zip(chain.commands, [*chain.operators, ""], strict=True):
         if command.piped:  # it runs in another cmd.exe, which has none of the labels
             continue
@@ -144,7 +144,7 @@ def _loop(script: ParsedScript, body: list[Chain]) -> Iterator[Insertion]:
 
 
 def _after(script: ParsedScript, chain: Chain, place: _Place) -> Iterator[Insertion]:
-    """Give the check that follows a chain, where one can stand."""
+    """Return the check that follows a chain, where one can stand."""
     separator = _separator(script, chain, place)
     if separator is None:
         return
@@ -168,7 +168,7 @@ def _after(script: ParsedScript, chain: Chain, place: _Place) -> Iterator[Insert
 
 
 def _after_judge(script: ParsedScript, chain: Chain, judge: ParsedCommand, place: _Place) -> Iterator[Insertion]:
-    """Give the call that clears a code once the script has judged it, unless the script still has a use for it."""
+    """Return the call that clears a code once the script has judged it, unless the script still has a use for it."""
     separator = _separator(script, chain, place)
     follower = first_to_act(place.then)
     if separator is None or (follower and passes_code_on(script, follower)):
@@ -179,7 +179,7 @@ def _after_judge(script: ParsedScript, chain: Chain, judge: ParsedCommand, place
 
 
 def _separator(script: ParsedScript, chain: Chain, place: _Place) -> str | None:
-    """Give what joins another command to a chain, or None where nothing can."""
+    """Return what joins another command to a chain, or None where nothing can."""
     last = chain.commands[-1]
     if not place.is_body and script.skeleton[chain.end : chain.end + 1] in ("", "\n"):
         return "\n@"

@@ -30,7 +30,7 @@ def is_bystander(chain: Chain) -> bool:
 
 
 def first_to_act(chains: Sequence[Chain]) -> ParsedCommand | None:
-    """Give the first command that is no bystander."""
+    """Return the first command that is no bystander."""
     return next((chain.commands[0] for chain in chains if not is_bystander(chain)), None)
 
 
@@ -82,7 +82,7 @@ def prints_a_prompt(script: ParsedScript, chain: Chain) -> bool:
 
 
 def chained_batch_files(script: ParsedScript, values: Sequence[str], env: Environment) -> Iterator[ParsedCommand]:
-    r"""Give the batch files that `&&`, `||` or `&` follows, as in `venv\Scripts\activate && python test.py`.
+    r"""Return the batch files that `&&`, `||` or `&` follows, as in `venv\Scripts\activate && python test.py`.
 
     cmd.exe runs the rest of such a line, but by then it has left the script and its labels. `call` keeps them.
     """

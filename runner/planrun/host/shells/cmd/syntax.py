@@ -155,7 +155,7 @@ class ParsedScript:
 
 
 def walk(chains: list[Chain]) -> Iterator[ParsedCommand]:
-    """Give every command, those in bodies too, in the order of the text."""
+    """Return every command, those in bodies too, in the order of the text."""
     for chain in chains:
         for command in chain.commands:
             yield command

@@ -79,7 +79,7 @@ class Placement:
         return next(word.span() for word in words if word.end() > position)
 
     def _backslashes_before_quote(self, end: int, command: ParsedCommand) -> str:
-        """Give the backslashes to add before a quote. A program halves them; cmd.exe's own commands do not."""
+        """Return the backslashes to add before a quote. A program halves them; cmd.exe's own commands do not."""
         if command.name in BUILT_IN or command.bodies:
             return ""
         text = "".join(self._values.get(at, self._script.text[at]) for at in range(command.start, end))

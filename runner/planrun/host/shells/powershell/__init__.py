@@ -62,7 +62,7 @@ def prepare(
 
 
 def file_command(name: str, script: Path, env: Environment) -> list[str]:
-    """Give the command with which the PowerShell called `name` runs a file."""
+    """Return the command with which the PowerShell called `name` runs a file."""
     return [_program(name, env), *_OPTIONS, "-File", str(script)]
 
 

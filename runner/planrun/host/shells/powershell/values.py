@@ -39,7 +39,7 @@ _MAX_DEPTH = 50
 
 
 def with_references(texts: Sequence[str]) -> str:
-    """Give the script with each value read from its variable inside a double-quoted string."""
+    """Return the script with each value read from its variable inside a double-quoted string."""
     if any(_VALUE in text for text in texts):
         raise UnsafeValue("in a script that holds a NUL character")
     if len(texts) == 1:

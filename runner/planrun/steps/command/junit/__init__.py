@@ -48,7 +48,7 @@ _INNER_SHELL = re.compile(r"sh\s+-\w*c\s")
 
 
 def last_command_mark(step: StepView) -> Path | None:
-    """Give the file that a script is to make as its last command starts, if expected failures need to know that."""
+    """Return the file that a script is to make as its last command starts, if expected failures need to know that."""
     is_needed = XFAIL_KEYS.keys() & step.options.get("junit", {}).keys() and isinstance(step.value, Script)
     return step.own_dir / "last-command.started" if is_needed else None
 

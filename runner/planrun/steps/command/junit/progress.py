@@ -56,7 +56,7 @@ class Progress:
         return self._started or (f"in {self._file}" if self._file else "")
 
     def stream(self, also: Sink) -> Sink:
-        """Give a sink for one stream, which passes all on to `also`."""
+        """Return a sink for one stream, which passes all on to `also`."""
         pending = bytearray()
         self._unfinished_lines.append(pending)
 

@@ -82,7 +82,7 @@ class ReportReader:
         return self.ends_in_failure and self._left_out
 
     def cases(self) -> Iterator[tuple[str, ChildCase]]:
-        """Give each case, after its name without the class. Raises Unreadable where the file cannot be read."""
+        """Return each case, after its name without the class. Raises Unreadable where the file cannot be read."""
         if os.path.islink(self.path) and not os.path.exists(self.path):
             raise Unreadable(describe_dangling(self.path))
         try:
@@ -135,7 +135,7 @@ class ReportReader:
         return ChildCase(name, status, message, details, _number(element, "time"))
 
     def _faults_of_suite(self, suite: Element, listed: _Listed) -> list[ChildCase]:
-        """Give a red case for what a suite tells of outside its cases: in an element, or only in its totals."""
+        """Return a red case for what a suite tells of outside its cases: in an element, or only in its totals."""
         name = suite.get("name") or "suite"
         if own := [*suite.findall("error"), *suite.findall("failure")]:
             return [ChildCase(name, Status.ERROR, fault.get("message", ""), fault.text or "") for fault in own]
@@ -179,7 +179,7 @@ def _events(path: Path, *events: Literal["start", "end"], errors: str = "strict"
 
 
 def _plain_tag(element: Element) -> str:
-    """Give a tag without its namespace."""
+    """Return a tag without its namespace."""
     return element.tag.rpartition("}")[2]
 
 
@@ -202,7 +202,7 @@ def _is_ctests(case: Element) -> bool:
 
 
 def _outcome(case: Element) -> tuple[Status, str, str]:
-    """Give a case's status, message and details."""
+    """Return a case's status, message and details."""
     marks = [case.get("status", ""), case.get("result", "")]
     for tag, status in _TAGS.items():
         if found := case.findall(tag):
@@ -215,7 +215,7 @@ def _outcome(case: Element) -> tuple[Status, str, str]:
 
 
 def _first_line(message: str) -> str:
-    """Give a message's first line. GoogleTest's is only a place, so its next one comes too."""
+    """Return a message's first line. GoogleTest's is only a place, so its next one comes too."""
     first, *others = message.strip().split("\n", 2)
     return f"{first}: {others[0]}" if others and re.fullmatch(r"\S+:\d+|unknown file", first) else first
 

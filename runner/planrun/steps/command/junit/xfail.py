@@ -93,7 +93,7 @@ class ExpectedFailures:
         self._matched: set[str] = set()
 
     def judged(self, short_name: str, case: ChildCase) -> ChildCase:
-        """Give a case the status that it has in the light of the entries."""
+        """Return a case the status that it has in the light of the entries."""
         patterns = self._patterns_for(short_name, case.name)
         self._matched.update(patterns)
         entries = [entry for pattern in patterns for entry in self._entries[pattern]]
@@ -105,7 +105,7 @@ class ExpectedFailures:
         return case
 
     def unmatched(self) -> list[str]:
-        """Give the patterns that no case so far has matched."""
+        """Return the patterns that no case so far has matched."""
         return [pattern for pattern in self._entries if pattern not in self._matched]
 
     def _patterns_for(self, short_name: str, full_name: str) -> list[str]:
