@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
+from planrun.finding import Finding
 from planrun.host.environment import EnvChange, Environment
 
 # PCI classes: display controller; processing accelerator, which is what an Instinct MI300 is.
@@ -44,20 +45,12 @@ class Card:
     partition: int = 0  # its number among those of one card
 
 
-class Obstacle(NamedTuple):
-    """Why the GPUs cannot be used."""
-
-    message: str
-    remedy: str
-    details: str = ""
-
-
 @dataclass
 class Survey:
     """What one vendor's driver says about this machine."""
 
     cards: Sequence[Card] = ()  # those that the masks leave, in the runtime's order; none if there is an obstacle
-    obstacle: Obstacle | None = None
+    obstacle: Finding | None = None  # why the GPUs cannot be used
     present: bool = True  # the vendor has hardware here, usable or not
     only_integrated: bool = False  # and it is known to be part of the processor
     unconfirmed: bool = False  # no runtime listed the cards, so even their kind may be unknown
@@ -164,7 +157,7 @@ class Backend:
     device_extra: str = ""  # torch's extra that brings the code for {arch}, where that is a package apart
     build_label: str = ""  # a pattern for how its builds' versions go on after the +
     # Says why the driver cannot run a torch, given that torch's `torch_build` and the survey's versions.
-    driver_obstacle: Callable[[str, Mapping[str, str]], Obstacle | None] = lambda toolkit, versions: None
+    driver_obstacle: Callable[[str, Mapping[str, str]], Finding | None] = lambda toolkit, versions: None
     torch_libraries: tuple[str, ...] = ()  # that only its builds of torch have, with no prefix or suffix
     runtime_libraries: tuple[str, ...] = ()  # that code built for it links, likewise
     driver_libraries: tuple[str, ...] = ()  # that come with the driver and in no wheel, likewise

@@ -7,9 +7,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from planrun.backends import nvml, pci, sysfs, visibility
-from planrun.backends.base import Aoti, Backend, Card, Obstacle, PciGpu, Survey, Toolkit
+from planrun.backends.base import Aoti, Backend, Card, PciGpu, Survey, Toolkit
 from planrun.backends.tools import Answer, ask, find_tool, number
 from planrun.devicecode.archs import NVIDIA
+from planrun.finding import Finding
 from planrun.host import WINDOWS
 from planrun.host.environment import EnvChange, Environment
 
@@ -26,7 +27,7 @@ _BLACKWELL, _FIRST_CUDA_FOR_BLACKWELL = 100, (12, 8)
 _PUBLISHED = {"linux": ("cu130", "cu126", "cu129"), "windows": ("cu130", "cu126")}
 _CONTAINER_OPTIONS = "`--gpus all`, through the NVIDIA Container Toolkit"
 _INSTALL = "Install NVIDIA's driver, then reboot."
-_NO_GPU = Obstacle(
+_NO_GPU = Finding(
     "this machine has no NVIDIA GPU",
     "Check that the card is seated and powered, or name another backend with --backend.",
 )
@@ -110,25 +111,25 @@ def _unusable(answer: Answer | None) -> Survey:
     present = bool(on_bus) or loaded or bool(_ROW.search(text)) or bool(answer and answer.timed_out)
     details = "\n".join([text[:4000], *(f"{gpu}: driver {gpu.driver or 'none'}" for gpu in on_bus)]).strip()
     obstacle = _why_unusable(answer, on_bus, loaded) if present else _NO_GPU
-    return Survey(obstacle=obstacle._replace(details=obstacle.details or details), present=present)
+    return Survey(obstacle=obstacle._replace(evidence=obstacle.evidence or details), present=present)
 
 
-def _why_unusable(answer: Answer | None, on_bus: Sequence[PciGpu], loaded: bool) -> Obstacle:
+def _why_unusable(answer: Answer | None, on_bus: Sequence[PciGpu], loaded: bool) -> Finding:
     if WINDOWS and (driverless := [gpu for gpu in on_bus if not gpu.driver]):
-        return Obstacle(f"no NVIDIA driver is installed for {driverless[0]}", _INSTALL)
+        return Finding(f"no NVIDIA driver is installed for {driverless[0]}", _INSTALL)
     if not WINDOWS and on_bus and not loaded:
         nouveau = " Blacklist nouveau, which holds the card." if any(gpu.driver == "nouveau" for gpu in on_bus) else ""
-        return Obstacle("there is an NVIDIA GPU, but the nvidia driver is not loaded", _INSTALL + nouveau)
+        return Finding("there is an NVIDIA GPU, but the nvidia driver is not loaded", _INSTALL + nouveau)
     if loaded and (obstacle := sysfs.first_unopenable(["dev/nvidiactl"], _CONTAINER_OPTIONS)):
         return obstacle
     if answer is None:
-        return Obstacle("nvidia-smi was not found on PATH", "Install the utilities of NVIDIA's driver.")
+        return Finding("nvidia-smi was not found on PATH", "Install the utilities of NVIDIA's driver.")
     if "version mismatch" in answer.text:
-        return Obstacle("the NVIDIA driver was updated, and the old one is still loaded", "Reboot.")
+        return Finding("the NVIDIA driver was updated, and the old one is still loaded", "Reboot.")
     if "is not a valid field" in answer.text:  # compute_cap came with driver 510
-        return Obstacle("the NVIDIA driver is too old for torch", _update_to(max(_FIRST_DRIVER)))
+        return Finding("the NVIDIA driver is too old for torch", _update_to(max(_FIRST_DRIVER)))
     said = next((line for line in answer.text.splitlines() if not _ROW.match(line)), "")[:200]
-    return Obstacle(
+    return Finding(
         f"nvidia-smi {answer.trouble or 'cannot list the GPUs'}" + (f": {said}" if said else ""),
         "Look for Xid errors in the system's log. A card that has fallen off the bus needs a reboot.",
     )
@@ -140,25 +141,25 @@ def build_for(archs: Sequence[str], versions: Mapping[str, str], os_name: str) -
     return next((build for build in published if not any(why_not_build(build, arch, versions) for arch in archs)), "")
 
 
-def why_not_build(build: str, arch: str, versions: Mapping[str, str]) -> Obstacle | None:
+def why_not_build(build: str, arch: str, versions: Mapping[str, str]) -> Finding | None:
     """Say why a build such as cu130 cannot run here. A GPU or a driver that is not known is no obstacle."""
     major, minor = cuda_of(build)
     title, gpu = f"torch's CUDA {major}.{minor} build", capability_of(arch)
     if gpu and gpu < min(_OLDEST_GPU.values()):
-        return Obstacle(f"{arch} is too old for torch", "torch needs a Maxwell card (sm_50) or a later one.")
+        return Finding(f"{arch} is too old for torch", "torch needs a Maxwell card (sm_50) or a later one.")
     if gpu and gpu < _OLDEST_GPU.get(major, 0):
         remedy = f"Only a CUDA 12 build has. {_update_to(12)}"
-        return Obstacle(f"{title} has no code for {arch}, which is too old", remedy)
+        return Finding(f"{title} has no code for {arch}, which is too old", remedy)
     if gpu >= _BLACKWELL and (major, minor) < _FIRST_CUDA_FOR_BLACKWELL:
-        return Obstacle(f"{title} has no code for {arch}, which is too new", _update_to(max(_FIRST_DRIVER)))
+        return Finding(f"{title} has no code for {arch}, which is too new", _update_to(max(_FIRST_DRIVER)))
     driver = versions.get("driver.nvidia", "")
     is_old = 0 < number(driver.partition(".")[0]) < _FIRST_DRIVER.get(major, 0)
     if is_old and number(versions.get("driver.cuda", "").partition(".")[0]) < major:
-        return Obstacle(f"NVIDIA's driver {driver} is too old for {title}", _update_to(major))
+        return Finding(f"NVIDIA's driver {driver} is too old for {title}", _update_to(major))
     return None
 
 
-def _driver_obstacle(cuda: str, versions: Mapping[str, str]) -> Obstacle | None:
+def _driver_obstacle(cuda: str, versions: Mapping[str, str]) -> Finding | None:
     release = re.match(r"(\d+)\.(\d)", cuda)
     return why_not_build(f"cu{release[1]}{release[2]}", "", versions) if release else None
 

@@ -10,7 +10,7 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from planrun.backends.base import Obstacle
+from planrun.finding import Finding
 
 ROOT = Path("/")
 _USUAL_GROUPS = ("render", "video")
@@ -76,31 +76,31 @@ def is_withheld(error: int) -> bool:
     return error in (errno.ENOENT, errno.EPERM)
 
 
-def first_unopenable(nodes: Sequence[str], container_options: str) -> Obstacle | None:
+def first_unopenable(nodes: Sequence[str], container_options: str) -> Finding | None:
     for node in nodes:
         if error := open_error(node):
             return cannot_open(node, error, container_options)
     return None
 
 
-def cannot_open(node: str, error: int, container_options: str) -> Obstacle:
+def cannot_open(node: str, error: int, container_options: str) -> Finding:
     """Explain an errno from opening a device node."""
     if error == errno.EACCES:
         return _no_permission(node)
     if is_withheld(error) and in_container():
-        return Obstacle(f"this container was not given /{node}", f"Start it with {container_options}.")
+        return Finding(f"this container was not given /{node}", f"Start it with {container_options}.")
     if error == errno.EPERM:
-        return Obstacle(
+        return Finding(
             f"a device cgroup keeps /{node} from this process",
             "Ask the scheduler for a GPU (Slurm: --gpus=1), or allow the device in the service's unit.",
         )
-    return Obstacle(
+    return Finding(
         f"/{node} does not exist" if error == errno.ENOENT else f"cannot open /{node}: {os.strerror(error)}",
         "The driver did not finish starting the GPU. `sudo dmesg` says why; a reboot or newer firmware may cure it.",
     )
 
 
-def _no_permission(node: str) -> Obstacle:
+def _no_permission(node: str) -> Finding:
     if sys.platform == "win32":
         raise NotImplementedError("Windows has no device nodes")
     import grp
@@ -110,7 +110,7 @@ def _no_permission(node: str) -> Obstacle:
     try:
         status = os.stat(at(node))
     except OSError:
-        return Obstacle(message, f"Let this account enter /{os.path.dirname(node)}.")
+        return Finding(message, f"Let this account enter /{os.path.dirname(node)}.")
     gid = status.st_gid
     try:
         group, members = grp.getgrgid(gid).gr_name, grp.getgrgid(gid).gr_mem
@@ -124,18 +124,18 @@ def _no_permission(node: str) -> Obstacle:
     group_may = stat.S_IRGRP | stat.S_IWGRP
     if gid == 0 or status.st_mode & group_may != group_may:
         rule = f'KERNEL=="{os.path.basename(node)}", GROUP="render", MODE="0660"'
-        return Obstacle(f"{message}: it is open to no group", f"Add the udev rule `{rule}`, then reboot.", details)
+        return Finding(f"{message}: it is open to no group", f"Add the udev rule `{rule}`, then reboot.", details)
     if gid in (os.getegid(), *os.getgroups()):
         remedy = "Look for an SELinux or AppArmor denial, or an ACL on the node."
-        return Obstacle(f"{message}, though this process is in its group, {group}", remedy, details)
+        return Finding(f"{message}, though this process is in its group, {group}", remedy, details)
     if in_container():
-        return Obstacle(f"{message} in this container", f"Start it with `--group-add {gid}`.", details)
+        return Finding(f"{message} in this container", f"Start it with `--group-add {gid}`.", details)
     if user in members:
-        return Obstacle(
+        return Finding(
             f"{message}: {user} has joined the group {group}, but that is not yet in effect",
             "Reboot, or log in again. A CI agent must be restarted.",
             details,
         )
     groups = ",".join(dict.fromkeys((*_USUAL_GROUPS, group)))
     remedy = f"Run `sudo usermod -aG {groups} $USER`, then reboot."
-    return Obstacle(f"{message}: {user} is not in the group {group}", remedy, details)
+    return Finding(f"{message}: {user} is not in the group {group}", remedy, details)

@@ -9,7 +9,8 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from planrun.backends.base import Card, Obstacle
+from planrun.backends.base import Card
+from planrun.finding import Finding
 
 _INDEX = re.compile(r"[0-9]{1,9}")
 
@@ -47,10 +48,10 @@ def _abbreviates(entry: str, uuid: str) -> bool:
     return len(entry) > len("GPU-") and uuid.lower().startswith(entry.lower())
 
 
-def all_hidden(vendor: str, count: int, env: Mapping[str, str], names: Sequence[str]) -> Obstacle:
+def all_hidden(vendor: str, count: int, env: Mapping[str, str], names: Sequence[str]) -> Finding:
     """Say which of the masks in `names` leave no GPU."""
     masks = " with ".join(f"{name}={env[name]!r}" for name in names if name in env)
-    return Obstacle(
+    return Finding(
         f"{masks} hides {f'all {count} {vendor} GPUs' if count > 1 else f'the {vendor} GPU'}",
         "Unset or correct the mask. Under a scheduler, ask for a GPU. To test without one, pass --backend cpu.",
     )

@@ -7,8 +7,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from planrun.backends import pci, sysfs, visibility
-from planrun.backends.base import Aoti, Backend, Card, Obstacle, PciGpu, Survey
+from planrun.backends.base import Aoti, Backend, Card, PciGpu, Survey
 from planrun.devicecode.archs import INTEL, SPIRV
+from planrun.finding import Finding
 from planrun.host import WINDOWS
 from planrun.host.environment import EnvChange, Environment
 
@@ -35,13 +36,13 @@ def survey(env: Environment) -> Survey:
     found.sort(key=lambda pair: pair[1].integrated)
     if not found:
         remedy = "Check that the card is seated and powered, or name another backend with --backend."
-        return Survey(obstacle=Obstacle("this machine has no Intel GPU", remedy), present=False)
+        return Survey(obstacle=Finding("this machine has no Intel GPU", remedy), present=False)
     # Nearly every Intel processor has graphics that torch cannot use, which must not make `auto` choose xpu.
     known = [card for _, card in found if card.arch]
     result = Survey(present=bool(known), only_integrated=all(card.integrated for card in known))
     if driverless := [gpu for gpu, card in found if not gpu.driver and (card.arch or not known)]:
         remedy = "Install Intel's GPU driver (on Linux, a kernel whose i915 or xe module knows the card), then reboot."
-        result.obstacle = Obstacle(f"no driver is bound to the Intel GPU {driverless[0]}", remedy)
+        result.obstacle = Finding(f"no driver is bound to the Intel GPU {driverless[0]}", remedy)
         return result
     driven = [(gpu, card) for gpu, card in found if gpu.driver]
     first = driven[0][0]
@@ -65,7 +66,7 @@ def _card(gpu: PciGpu) -> Card:
     return Card(gpu.name or f"Intel GPU {gpu.device:04x}", integrated=integrated, device_id=gpu.device)
 
 
-def _openable(found: Sequence[tuple[PciGpu, Card]], env: Environment) -> tuple[list[Card], Obstacle | None]:
+def _openable(found: Sequence[tuple[PciGpu, Card]], env: Environment) -> tuple[list[Card], Finding | None]:
     cards: list[Card] = []
     withheld = None
     for gpu, card in found:
@@ -79,7 +80,7 @@ def _openable(found: Sequence[tuple[PciGpu, Card]], env: Environment) -> tuple[l
             withheld = withheld or sysfs.cannot_open(node, error, _CONTAINER_OPTIONS)
         else:
             return [], sysfs.cannot_open(node, error, _CONTAINER_OPTIONS)
-    no_node = Obstacle("the Intel GPU has no render node", "`sudo dmesg` says why its driver did not start.")
+    no_node = Finding("the Intel GPU has no render node", "`sudo dmesg` says why its driver did not start.")
     return cards, None if cards else withheld or no_node
 
 

@@ -10,10 +10,10 @@ import re
 from collections.abc import Iterator, Mapping
 
 from planrun.doctor.examination import STACK_VARIABLES, Examination
-from planrun.doctor.finding import Severity
 from planrun.doctor.subjects import SUBJECTS
 from planrun.doctor.subjects.gpu_access import users_environment
 from planrun.doctor.trials import find_torch
+from planrun.finding import Severity
 from planrun.host import WINDOWS
 from planrun.resources import VERSION
 

@@ -19,9 +19,10 @@ from packaging.utils import canonicalize_name
 
 from planrun.backends import BACKENDS
 from planrun.devicecode.binaries.links import needed_libraries
-from planrun.doctor.finding import Finding, Subject
+from planrun.doctor.finding import Subject
 from planrun.engine.context import POLL_SECONDS, StepContext
 from planrun.errors import StepError, UsageError
+from planrun.finding import Finding
 from planrun.host import interpreter
 from planrun.host.output import Tail
 from planrun.host.process.base import Command

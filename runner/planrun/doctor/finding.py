@@ -4,10 +4,9 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
-from enum import Enum
 from typing import Any, NamedTuple
 
+from planrun.finding import Finding
 from planrun.text import strip_ansi
 
 _READ_CHARS, _LONGEST_LINE = 256_000, 2000
@@ -16,25 +15,6 @@ _TRACEBACK = "Traceback (most recent call last):"
 _CHAINED = ("direct cause of the following exception:", "another exception occurred:")
 # An exception that only passes on what a child process or a library has printed before it.
 _RELAYED = re.compile(r"CalledProcessError|ChildFailedError|ProcessExited|Error (building|compiling)|NCCL|DataLoader")
-
-
-class Severity(Enum):
-    FAULT = "fault"  # something does not work
-    DOUBT = "warning"  # it may be meant, or may do no harm
-    FACT = "fact"  # nothing is wrong, but it explains some failures
-
-
-@dataclass(frozen=True)
-class Finding:
-    """One thing that is so in an environment."""
-
-    severity: Severity
-    message: str
-    evidence: str
-    remedy: str
-    sign: str = ""  # a pattern for the line of output by which a failure shows that this is its cause
-    within: str = ""  # a pattern that the output must also hold somewhere, such as the folder of a package
-    output: str = ""  # what a program printed, for the catalogue to read
 
 
 class Subject(NamedTuple):

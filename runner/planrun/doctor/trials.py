@@ -13,8 +13,8 @@ from typing import NamedTuple
 
 from planrun.backends import BACKENDS, Backend, backend_of_build
 from planrun.doctor.examination import Examination
-from planrun.doctor.finding import Severity
 from planrun.errors import StepError, StepSkipped
+from planrun.finding import Severity
 from planrun.host import WINDOWS
 from planrun.host.process import usable_cores
 from planrun.host.process.base import describe_exit
@@ -133,11 +133,11 @@ def severity_of(refusal: Refusal, distribution: Distribution, trial: Trial) -> S
     variants = [each for each in files if _VARIANT.sub("", each.name) == _VARIANT.sub("", file.name)]
     if len(variants) > 1:
         none_loads = {each.file for each in trial.refusals}.issuperset(variants)
-        return Severity.DOUBT if none_loads and file == max(variants) else Severity.FACT  # one warning for all
+        return Severity.WARNING if none_loads and file == max(variants) else Severity.FACT  # one warning for all
     is_module = not stem.startswith("lib") and file.suffix != ".dll" and "plugin" not in str(file.parent.name + stem)
     if is_main_module(file) or (is_module and (len(files) == 1 or file.parent == distribution.folder)):
         return Severity.FAULT
-    return Severity.DOUBT if is_module else Severity.FACT
+    return Severity.WARNING if is_module else Severity.FACT
 
 
 def is_main_module(file: Path) -> bool:

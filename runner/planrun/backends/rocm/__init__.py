@@ -10,10 +10,11 @@ from dataclasses import replace
 from fnmatch import fnmatchcase
 
 from planrun.backends import pci, sysfs, visibility
-from planrun.backends.base import Aoti, ArchOverride, Backend, Card, Obstacle, PciGpu, Survey, Toolkit, pytorch_index
+from planrun.backends.base import Aoti, ArchOverride, Backend, Card, PciGpu, Survey, Toolkit, pytorch_index
 from planrun.backends.rocm import apus, listings, state
 from planrun.backends.tools import ask, find_tool
 from planrun.devicecode.archs import AMD
+from planrun.finding import Finding
 from planrun.host import WINDOWS
 from planrun.host.environment import EnvChange, Environment
 
@@ -36,7 +37,7 @@ _FAMILIES = {
     "gfx120?": "gfx120X-all",
     "gfx125?": "gfx125X-dcgpu",
 }
-_NO_GPU = Obstacle(
+_NO_GPU = Finding(
     "this machine has no AMD GPU", "Check that the card is seated and powered, or name another backend with --backend."
 )
 
@@ -109,7 +110,7 @@ def _on_linux(env: Environment) -> Survey:
     only_apus = _all_integrated([*nodes.values(), *(apus.as_card(gpu) for gpu in on_bus if not (nodes and gpu.driver))])
     if not (nodes or sysfs.exists("sys/module/amdgpu")):
         remedy = "Run `sudo modprobe amdgpu`. If that fails, install amdgpu-dkms or a newer kernel, then reboot."
-        not_loaded = Obstacle("there is an AMD GPU, but the amdgpu driver is not loaded", remedy, bus_listing)
+        not_loaded = Finding("there is an AMD GPU, but the amdgpu driver is not loaded", remedy, bus_listing)
         return Survey(obstacle=not_loaded, only_integrated=only_apus)
     errors = {node: sysfs.open_error(node) for node in nodes}
     cards = [card for node, card in nodes.items() if not errors[node]]
@@ -117,7 +118,7 @@ def _on_linux(env: Environment) -> Survey:
     unbound = [] if cards and _is_masked(env) else _driverless(on_bus)
     obstacle = _node_obstacle(errors) if sysfs.exists("sys/class/kfd") else _no_kfd()
     if not obstacle and (unbound or not cards):
-        obstacle = Obstacle(
+        obstacle = Finding(
             f"the amdgpu driver did not start {unbound[0] if unbound else 'any GPU that this process may use'}",
             "`sudo dmesg | grep -e amdgpu -e kfd` says why; a new GPU needs a recent kernel and linux-firmware. "
             + ("To test the others, list them in ROCR_VISIBLE_DEVICES." if cards else "In a job, ask for a GPU."),
@@ -132,14 +133,14 @@ def _on_linux(env: Environment) -> Survey:
     )
 
 
-def _no_kfd() -> Obstacle:
-    return Obstacle(
+def _no_kfd() -> Finding:
+    return Finding(
         "the amdgpu driver is loaded, but without its compute interface: there is no /dev/kfd",
         "Use a kernel built with CONFIG_HSA_AMD, or install amdgpu-dkms; then reboot.",
     )
 
 
-def _node_obstacle(errors: dict[str, int]) -> Obstacle | None:
+def _node_obstacle(errors: dict[str, int]) -> Finding | None:
     if obstacle := sysfs.first_unopenable(["dev/kfd"], _CONTAINER_OPTIONS):
         return obstacle
     # The runtime passes over a card that is withheld, so that is a fault only if all are.
@@ -170,14 +171,14 @@ def _on_wsl(env: Environment) -> Survey:
     present = has_bridge or any(any(drivers.glob(f"{depth}/amdxc64.*")) for depth in ("u*", "u*/B*", "amd*", "amd*/B*"))
     if sysfs.open_error("dev/dxg"):
         remedy = "Use WSL 2, and install AMD's driver on the Windows side. A container needs `--device /dev/dxg`."
-        return Survey(obstacle=Obstacle("this is WSL, and /dev/dxg cannot be opened", remedy), present=present)
+        return Survey(obstacle=Finding("this is WSL, and /dev/dxg cannot be opened", remedy), present=present)
     rocminfo = find_tool(env, "rocminfo", [f"{root}/bin"])
     answer = ask(rocminfo, [], env.updated(_WSL_SETTINGS), _ALL_MASKS) if rocminfo else None
     if answer and (cards := listings.from_rocminfo(answer.text)):
         return Survey(cards, settings=_WSL_SETTINGS)
     if present:
         return Survey([Card("AMD GPU under WSL")], unconfirmed=True, settings=_WSL_SETTINGS)
-    obstacle = Obstacle(
+    obstacle = Finding(
         "this is WSL, and AMD's Windows driver is not in /usr/lib/wsl/drivers",
         "Install AMD Software on the Windows side, then run `wsl --shutdown`. "
         "A container needs /usr/lib/wsl mounted, or else librocdxg in /usr/lib.",
@@ -201,10 +202,10 @@ def _on_windows(env: Environment) -> Survey:
         return Survey(cards, versions=versions, doubt=doubt)
     if driverless:
         remedy = "Install AMD Software (Adrenalin or PRO Edition) from amd.com, then reboot."
-        obstacle = Obstacle(f"no AMD driver is installed for {driverless[0]}", remedy)
+        obstacle = Finding(f"no AMD driver is installed for {driverless[0]}", remedy)
         return Survey(obstacle=obstacle, only_integrated=all(map(apus.is_apu, on_bus)), versions=versions)
     if cards:
-        obstacle = Obstacle(
+        obstacle = Finding(
             f"there are {len(on_bus)} AMD GPUs, but the driver runs only the integrated {cards[0].name}",
             "Device Manager says why. To test the integrated one, set HIP_VISIBLE_DEVICES=0.",
             "\n".join(map(str, on_bus)),

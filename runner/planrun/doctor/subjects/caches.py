@@ -11,7 +11,8 @@ from pathlib import Path
 
 from planrun.backends import sysfs
 from planrun.doctor.examination import Examination
-from planrun.doctor.finding import Finding, Severity, Subject
+from planrun.doctor.finding import Subject
+from planrun.finding import Finding, Severity
 from planrun.host import WINDOWS
 from planrun.text import plural
 
@@ -41,10 +42,12 @@ def examine(examination: Examination) -> Iterator[Finding]:
         if obstacle := _obstacle(nearest, runs_code=variable in _COMPILED):
             is_sure = variable in examination.backend.caches or (variable in _COMPILED and variable in examination.env)
             message = f"the cache {folder} cannot be used"
-            yield Finding(Severity.FAULT if is_sure else Severity.DOUBT, message, f"{nearest} {obstacle}", remedy, sign)
+            yield Finding(
+                message, remedy, f"{nearest} {obstacle}", Severity.FAULT if is_sure else Severity.WARNING, sign
+            )
         elif variable in examination.backend.caches and (kind := _file_system(nearest)) in _SHARED_FILE_SYSTEMS:
             message = f"the cache {folder} is on a shared file system, where several nodes can corrupt it"
-            yield Finding(Severity.DOUBT, message, f"{nearest} is on {kind}", remedy, sign)
+            yield Finding(message, remedy, f"{nearest} is on {kind}", Severity.WARNING, sign)
 
 
 def _folders(examination: Examination) -> dict[str, Path]:

@@ -4,11 +4,10 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from typing import NamedTuple
 
 from planrun.backends import BACKENDS, backend_of_build
 from planrun.doctor.examination import Examination, is_triton, links_torch
-from planrun.doctor.finding import IMPORT_SYMPTOMS, LOADER_SYMPTOMS, Finding, Severity, Subject, any_of, import_errors
+from planrun.doctor.finding import IMPORT_SYMPTOMS, LOADER_SYMPTOMS, Subject, any_of, import_errors
 from planrun.doctor.remedies import BESIDE_TORCH, install, install_beside_torch, refit, reinstall, uninstall
 from planrun.doctor.subjects.requirements import TRITON_ERRORS, frames_in, is_met, severity_for
 from planrun.doctor.trials import (
@@ -21,6 +20,7 @@ from planrun.doctor.trials import (
     severity_of,
     torch_trial,
 )
+from planrun.finding import Finding, Severity
 from planrun.packages.installed import Distribution
 from planrun.text import plural
 
@@ -32,14 +32,6 @@ _NO_OPERATOR = (
 )
 
 
-class Misfit(NamedTuple):
-    """One way in which a package does not fit torch."""
-
-    message: str  # it follows the package's name
-    evidence: str
-    severity: Severity
-
-
 def examine(examination: Examination) -> Iterator[Finding]:
     torch, trials = require_torch(examination), package_trials(examination)
     for each in examination.suspects:
@@ -48,7 +40,7 @@ def examine(examination: Examination) -> Iterator[Finding]:
     if (numpy := examination.installed.get("numpy")) and (error := torch_trial(examination).numpy_error):
         is_too_new = bool(re.match(r"1\.|2\.[012]\.", torch.version))  # NumPy 2 needs torch 2.3
         remedy = f"Run {install(examination, 'numpy<2') if is_too_new else reinstall(examination, numpy)}."
-        yield Finding(Severity.FAULT, f"{torch} cannot use {numpy}", error, remedy, _NO_NUMPY)
+        yield Finding(f"{torch} cannot use {numpy}", remedy, error, sign=_NO_NUMPY)
 
 
 def misfit_of(examination: Examination, torch: Torch, package: Distribution, trial: Trial) -> Finding | None:
@@ -63,11 +55,13 @@ def misfit_of(examination: Examination, torch: Torch, package: Distribution, tri
     ]
     if not misfits:
         return None
-    message, _, severity = min(misfits, key=lambda misfit: list(Severity).index(misfit.severity))
+    gravest = min(misfits, key=lambda misfit: list(Severity).index(misfit.severity))
     evidence = "\n".join(dict.fromkeys(misfit.evidence for misfit in misfits))
     sign = f"{LOADER_SYMPTOMS}|{_NO_OPERATOR}|{import_errors(['torch'])}"
     within = rf"{frames_in(package)}|\b{any_of(package.modules)}(::|\.\w*_C\b|\.cp)"
-    return Finding(severity, f"{package} {message}", evidence, refit(examination, package), sign, within)
+    return Finding(
+        f"{package} {gravest.message}", refit(examination, package), evidence, gravest.severity, sign, within
+    )
 
 
 def lacks_torch_symbol(examination: Examination, package: Distribution, refusal: Refusal) -> bool:
@@ -76,34 +70,34 @@ def lacks_torch_symbol(examination: Examination, package: Distribution, refusal:
     return bool(_TORCH_SYMBOL.search(refusal.error)) or ("WinError 127" in refusal.error and links_torch(linked))
 
 
-def _by_requirement(examination: Examination, torch: Torch, package: Distribution) -> Iterator[Misfit]:
+def _by_requirement(examination: Examination, torch: Torch, package: Distribution) -> Iterator[Finding]:
     installed = examination.installed.get("torch")
     is_compiled = package.native_files or package.name in BESIDE_TORCH
     for requirement in examination.requirements(package) if is_compiled else ():
         if installed and requirement.name.lower() == "torch" and not is_met(requirement, installed):
             message = f"requires torch{requirement.specifier}, but this is {torch}"
-            yield Misfit(message, f"{package.info} has: {requirement}", severity_for(examination, package))
+            yield Finding(message, "", f"{package.info} has: {requirement}", severity_for(examination, package))
 
 
-def _by_label(torch: Torch, package: Distribution, trial: Trial) -> Iterator[Misfit]:
+def _by_label(torch: Torch, package: Distribution, trial: Trial) -> Iterator[Finding]:
     """Read a version such as 0.28.0+cu130 or 2.8.3+cu12torch2.8."""
     built_for, label = backend_of_build(package.version), package.version.partition("+")[2]
     evidence = f"its version ends in +{label}"
-    if_broken = Severity.FAULT if trial.error else Severity.DOUBT
+    if_broken = Severity.FAULT if trial.error else Severity.WARNING
     if built_for and built_for is not torch.backend:
         message = f"is a {built_for.title} build, but {torch} is a {torch.backend.title} build"
-        yield Misfit(message, evidence, if_broken if built_for.emulated else Severity.FAULT)
+        yield Finding(message, "", evidence, if_broken if built_for.emulated else Severity.FAULT)
     elif built_for:
         own, torchs = (
             re.match(built_for.build_label, each.partition("+")[2]) for each in (package.version, torch.version)
         )
         if own and torchs and not torchs[0].startswith(own[0]):
-            yield Misfit(f"was built with {own[0]}, but {torch} with {torchs[0]}", evidence, if_broken)
+            yield Finding(f"was built with {own[0]}, but {torch} with {torchs[0]}", "", evidence, if_broken)
     if (named := re.search(r"torch(\d+\.\d+)", label)) and not torch.version.startswith(f"{named[1]}."):
-        yield Misfit(f"was built for torch {named[1]}, but this is {torch}", evidence, if_broken)
+        yield Finding(f"was built for torch {named[1]}, but this is {torch}", "", evidence, if_broken)
 
 
-def _by_links(examination: Examination, torch: Torch, package: Distribution, trial: Trial) -> Iterator[Misfit]:
+def _by_links(examination: Examination, torch: Torch, package: Distribution, trial: Trial) -> Iterator[Finding]:
     """Tell the vendor by the libraries that a package links. One that has a build for each vendor fits any."""
     linked = {
         backend.name: f"{file} links {name}"
@@ -117,18 +111,22 @@ def _by_links(examination: Examination, torch: Torch, package: Distribution, tri
     severity = Severity.FAULT
     if torch.backend.emulated and not trial.error:  # no GPU code is asked of it, and it may do without
         judged = {severity_of(refusal, package, trial) for refusal in trial.refusals}
-        severity = Severity.DOUBT if judged - {Severity.FACT} else Severity.FACT
+        severity = Severity.WARNING if judged - {Severity.FACT} else Severity.FACT
     titles = " and ".join(BACKENDS[name].title for name in linked)
-    yield Misfit(
-        f"was built for {titles}, but {torch} is a {torch.backend.title} build", "\n".join(linked.values()), severity
+    yield Finding(
+        f"was built for {titles}, but {torch} is a {torch.backend.title} build",
+        "",
+        "\n".join(linked.values()),
+        severity,
     )
 
 
-def _by_symbols(examination: Examination, torch: Torch, package: Distribution, trial: Trial) -> Iterator[Misfit]:
+def _by_symbols(examination: Examination, torch: Torch, package: Distribution, trial: Trial) -> Iterator[Finding]:
     for refusal in trial.refusals:
         if lacks_torch_symbol(examination, package, refusal):
-            yield Misfit(
+            yield Finding(
                 f"was built for another torch than {torch.version}",
+                "",
                 refusal.error,
                 severity_of(refusal, package, trial),
             )
@@ -141,7 +139,7 @@ def _triton_misfit(examination: Examination, torch: Torch, triton: Distribution)
         return None
     message = f"{triton} cannot compile for {torch.backend.title}, which {torch} is built for"
     remedy = f"Run {uninstall(examination, triton.name)}, then {install_beside_torch(examination)}."
-    return Finding(Severity.FAULT, message, f"there is no {backends / wanted}", remedy, TRITON_ERRORS)
+    return Finding(message, remedy, f"there is no {backends / wanted}", sign=TRITON_ERRORS)
 
 
 def summary(examination: Examination) -> str:

@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from planrun.doctor.examination import Examination
-from planrun.doctor.finding import Finding, Severity, Subject
+from planrun.doctor.finding import Subject
 from planrun.doctor.subjects import gpu_access, torch_build
 from planrun.doctor.trials import device_trial, last_line, require_torch
 from planrun.errors import StepSkipped
+from planrun.finding import Finding, Severity
 from planrun.host.process.base import show_command
 
 
@@ -28,7 +29,7 @@ def examine(examination: Examination) -> Iterator[Finding]:
         if unset := [f"{name}={value}" for name, value in settings.items() if name not in examination.env]:
             remedy = f"Run `export {' '.join(unset)}`, without which the runtime may miss the GPU."
         message = f"{torch} cannot compute on {_device(examination)}: {last_line(error)}"
-        yield Finding(Severity.FAULT, message, error, remedy, output=error)
+        yield Finding(message, remedy, error, output=error)
 
 
 def _device(examination: Examination) -> str:

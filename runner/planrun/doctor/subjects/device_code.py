@@ -11,11 +11,12 @@ from planrun.backends import backend_of
 from planrun.devicecode.archs import in_order, runs_on, vendor_of
 from planrun.devicecode.binaries import BadBinary, Form, read_modules
 from planrun.doctor.examination import Examination
-from planrun.doctor.finding import NO_CODE, Finding, Severity, Subject, any_of
+from planrun.doctor.finding import NO_CODE, Subject, any_of
 from planrun.doctor.remedies import BESIDE_TORCH, rebuild, refit
 from planrun.doctor.subjects.requirements import frames_in
 from planrun.doctor.trials import is_library, is_main_module
 from planrun.errors import StepSkipped
+from planrun.finding import Finding, Severity
 from planrun.packages.installed import Distribution
 from planrun.text import plural
 
@@ -74,7 +75,7 @@ def _finding(
     if is_main or (is_whole and not is_special):
         severity = Severity.FAULT
     else:
-        severity = Severity.FACT if is_special and not is_whole else Severity.DOUBT
+        severity = Severity.FACT if is_special and not is_whole else Severity.WARNING
     subject = str(package) if is_whole else f"{', '.join(file.name for file in lacking)} of {package}"
     sources = any_of(name for file in lacking for name in _sources_named_in(file))
     build = f"set {variable}={value} and run {rebuild(examination, package)}"
@@ -82,10 +83,10 @@ def _finding(
     if package.name in BESIDE_TORCH and not package.url:  # no index has their sources
         remedy = refit(examination, package)
     return Finding(
-        severity,
         f"{subject} holds no code for {arch}",
-        "\n".join(f"{file} has {', '.join(archs)}" for file, archs in lacking.items()),
         remedy,
+        "\n".join(f"{file} has {', '.join(archs)}" for file, archs in lacking.items()),
+        severity,
         NO_CODE,
         within=f"{frames_in(package)}|{sources}" if is_whole or is_main else sources,
     )

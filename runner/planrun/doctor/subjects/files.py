@@ -9,9 +9,10 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from planrun.doctor.examination import Examination, is_triton
-from planrun.doctor.finding import IMPORT_SYMPTOMS, Finding, Severity, Subject, any_of, import_errors
+from planrun.doctor.finding import IMPORT_SYMPTOMS, Subject, any_of, import_errors
 from planrun.doctor.remedies import reinstall, uninstall
 from planrun.doctor.subjects.requirements import TRITON_ERRORS, severity_for
+from planrun.finding import Finding, Severity
 from planrun.packages.installed import NATIVE, STRAY, Distribution
 from planrun.text import plural
 
@@ -56,9 +57,9 @@ def _clash(examination: Examination, sharers: Sequence[Distribution], paths: Seq
     required = {need.name.lower() for _, need in examination.needs(list(examination.installed.values()))}
     names = dict.fromkeys(each.name for each in sharers)
     if len(names) > 1 and required.issuperset(names) and set(sharers).isdisjoint(examination.core):
-        judged.add(Severity.DOUBT)  # as with two OpenCVs: without either, a requirement is unmet
+        judged.add(Severity.WARNING)  # as with two OpenCVs: without either, a requirement is unmet
     # Equal files do no harm until one of their owners is removed or upgraded.
-    severity = Severity.FACT if not differing else Severity.DOUBT if Severity.DOUBT in judged else Severity.FAULT
+    severity = Severity.FACT if not differing else Severity.WARNING if Severity.WARNING in judged else Severity.FAULT
     of_torch = {need.name.lower() for each in examination.core for need in examination.requirements(each)}
     kept = max(sharers, key=lambda each: (each.name in of_torch, each.name in required, each.info.stat().st_mtime))
     stale = " and ".join(str(each.info) for each in sharers if each is not kept)
@@ -67,10 +68,10 @@ def _clash(examination: Examination, sharers: Sequence[Distribution], paths: Seq
     if differing and any(map(is_triton, sharers)):
         sign += f"|{TRITON_ERRORS}"
     return Finding(
-        severity,
         f"{' and '.join(map(str, sharers))} own the same {plural(len(paths), 'file')}, so one overwrote the other",
-        f"in {kept.folder}: {', '.join((differing or paths)[:_SHOWN])}",
         f"Keep one: {removal}, then run {reinstall(examination, kept)}.",
+        f"in {kept.folder}: {', '.join((differing or paths)[:_SHOWN])}",
+        severity,
         sign,
     )
 
@@ -82,10 +83,10 @@ def _loss(examination: Examination, distribution: Distribution, lost: Sequence[s
     # Images are often slimmed on purpose, but torch imports most of its modules only when they are needed.
     is_vital = any(re.fullmatch(r"torch/(?!testing/|bin/|include/|share/).*\.py", path) for path in lost)
     return Finding(
-        severity_for(examination, distribution) if is_vital else Severity.DOUBT,
         f"{distribution} has lost {plural(len(lost), 'file')}",
-        f"not in {distribution.folder}: {', '.join(lost[:_SHOWN])}",
         f"Run {reinstall(examination, distribution)}.",
+        f"not in {distribution.folder}: {', '.join(lost[:_SHOWN])}",
+        severity_for(examination, distribution) if is_vital else Severity.WARNING,
         rf"No module named '{modules}'|from '{modules}' \(unknown location|{any_of(libraries)}: cannot open shared"
         rf"|module '{any_of(packages)}' has no attribute",
     )

@@ -6,8 +6,9 @@ from collections.abc import Iterator
 
 from planrun.backends.base import Survey
 from planrun.doctor.examination import Examination
-from planrun.doctor.finding import NO_GPU, Finding, Severity, Subject
+from planrun.doctor.finding import NO_GPU, Subject
 from planrun.errors import StepSkipped
+from planrun.finding import Finding
 from planrun.host.environment import EnvChange, Environment
 
 _UNUSABLE = rf"{NO_GPU}|Unable to open /dev/kfd|HSA_STATUS_ERROR_OUT_OF_RESOURCES|CUDA (unknown error|driver init)"
@@ -17,7 +18,7 @@ def examine(examination: Examination) -> Iterator[Finding]:
     if examination.backend.emulated:
         raise StepSkipped(f"the {examination.backend.name} backend uses no GPU")
     if obstacle := survey(examination).obstacle:
-        yield Finding(Severity.FAULT, obstacle.message, obstacle.details, obstacle.remedy, _UNUSABLE)
+        yield Finding(obstacle.message, obstacle.remedy, obstacle.evidence, sign=_UNUSABLE)
 
 
 def users_environment(examination: Examination) -> Environment:

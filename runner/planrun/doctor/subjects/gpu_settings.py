@@ -6,11 +6,12 @@ from collections.abc import Iterator
 
 from planrun.backends.base import ArchOverride
 from planrun.doctor.examination import Examination
-from planrun.doctor.finding import NO_CODE, NO_GPU, Finding, Severity, Subject
+from planrun.doctor.finding import NO_CODE, NO_GPU, Subject
 from planrun.doctor.subjects.gpu_access import survey, users_environment
 from planrun.doctor.subjects.torch_build import has_code_for
 from planrun.doctor.trials import find_torch
 from planrun.errors import StepSkipped
+from planrun.finding import Finding, Severity
 from planrun.host import WINDOWS
 from planrun.text import plural
 
@@ -34,22 +35,24 @@ def _masks(examination: Examination) -> Iterator[Finding]:
     twins = [name for name in examination.backend.twin_masks if name in masks]
     if len({masks[name] for name in twins}) > 1:
         message = f"{' and '.join(twins)} differ, and programs do not agree on which of them holds"
-        yield Finding(Severity.DOUBT, message, evidence, _unset(twins[-1]))
+        yield Finding(message, _unset(twins[-1]), evidence, Severity.WARNING)
     listed = min((len(value.strip(",").split(",")) for value in masks.values()), default=0)
     if found.cards and not found.unconfirmed and listed > len(found.cards):
         message = f"the mask lists {listed} GPUs, but selects {plural(len(found.cards), 'GPU')}"
-        yield Finding(Severity.DOUBT, message, evidence, "Correct the mask: an entry that names no GPU ends the list.")
+        yield Finding(
+            message, "Correct the mask: an entry that names no GPU ends the list.", evidence, Severity.WARNING
+        )
 
 
 def _override(examination: Examination, override: ArchOverride) -> Iterator[Finding]:
     name = override.variable
     setting, claimed = f"{name}={examination.env[name]}", override.parse(examination.env[name])
     if WINDOWS:
-        yield Finding(Severity.DOUBT, f"{name} has no effect on Windows", setting, _unset(name))
+        yield Finding(f"{name} has no effect on Windows", _unset(name), setting, Severity.WARNING)
         return
     if not claimed:
         message = f"{setting} names no architecture"
-        yield Finding(Severity.FAULT, message, "it takes three numbers, such as 11.0.0", _unset(name), NO_GPU)
+        yield Finding(message, _unset(name), "it takes three numbers, such as 11.0.0", sign=NO_GPU)
         return
     cards = survey(examination, without=name).cards
     torch = find_torch(examination)
@@ -59,10 +62,10 @@ def _override(examination: Examination, override: ArchOverride) -> Iterator[Find
         evidence = f"the driver says that {card.name} is a {card.arch}"
         if override.generation(card.arch) != override.generation(claimed):
             message = f"{setting} has a {card.arch} run code for {claimed}, which is of another generation"
-            yield Finding(Severity.FAULT, message, evidence, _unset(name), _FAULTS)
+            yield Finding(message, _unset(name), evidence, sign=_FAULTS)
         elif torch and has_code_for(examination, torch, card.arch):
             message = f"{setting} is not needed: {torch} has code for {card.arch}"
-            yield Finding(Severity.DOUBT, message, evidence, _unset(name), _WRONG_CODE)
+            yield Finding(message, _unset(name), evidence, Severity.WARNING, _WRONG_CODE)
 
 
 def _unset(name: str) -> str:

@@ -7,10 +7,11 @@ from collections.abc import Iterator
 
 from planrun.backends import BACKENDS
 from planrun.doctor.examination import Examination
-from planrun.doctor.finding import NO_GPU, Failure, Finding, Severity, Subject
+from planrun.doctor.finding import NO_GPU, Failure, Subject
 from planrun.doctor.remedies import reinstall
 from planrun.doctor.subjects import companions, files, libraries, requirements, shadowing
 from planrun.doctor.trials import Trial, is_library, last_line, main_modules, package_trials, require_torch, torch_trial
+from planrun.finding import Finding, Severity
 from planrun.packages.installed import Distribution
 
 _CAUSES = (shadowing.SUBJECT, companions.SUBJECT, requirements.SUBJECT, files.SUBJECT, libraries.SUBJECT)
@@ -39,13 +40,13 @@ def _broken(examination: Examination, title: str, package: Distribution | None, 
         is_library(name, drivers) and name in trial.error for each in trial.refusals for name in each.missing
     )
     if examination.backend.emulated and (lacks_driver or failure.line_with(f"{NO_GPU}|0 active drivers")):
-        return Finding(Severity.DOUBT, message, evidence, "It wants a GPU. Examine it on a machine that has one.")
+        return Finding(message, "It wants a GPU. Examine it on a machine that has one.", evidence, Severity.WARNING)
     for subject in _CAUSES:
         for cause in examination.findings(subject):
             if failure.sign_of(cause):
-                return Finding(Severity.FAULT, message, f"because {cause.message}", cause.remedy)
+                return Finding(message, cause.remedy, f"because {cause.message}")
     remedy = f"If the traceback names no other cause, run {reinstall(examination, package)}." if package else ""
-    return Finding(Severity.FAULT, message, evidence, remedy, output=trial.error)
+    return Finding(message, remedy, evidence, output=trial.error)
 
 
 def summary(examination: Examination) -> str:

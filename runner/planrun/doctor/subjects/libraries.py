@@ -12,7 +12,7 @@ from pathlib import Path
 
 from planrun.backends import BACKENDS
 from planrun.doctor.examination import Examination
-from planrun.doctor.finding import LOADER_SYMPTOMS, Finding, Severity, Subject, any_of
+from planrun.doctor.finding import LOADER_SYMPTOMS, Subject, any_of
 from planrun.doctor.remedies import index_options, install, reinstall
 from planrun.doctor.subjects.companions import lacks_torch_symbol, misfit_of
 from planrun.doctor.trials import (
@@ -26,6 +26,7 @@ from planrun.doctor.trials import (
     severity_of,
     torch_trial,
 )
+from planrun.finding import Finding, Severity
 from planrun.host import WINDOWS
 from planrun.host.process.base import show_command
 from planrun.host.toolchain import library_lack, remedy_for
@@ -42,7 +43,7 @@ def examine(examination: Examination) -> Iterator[Finding]:
     torch, trials = require_torch(examination), package_trials(examination)
     if installed := examination.installed.get("torch"):
         trials = {installed: torch_trial(examination), **trials}
-    copies = _other_copies(examination, {path for trial in trials.values() for path in trial.loaded}, Severity.DOUBT)
+    copies = _other_copies(examination, {path for trial in trials.values() for path in trial.loaded}, Severity.WARNING)
     for package, trial in trials.items():
         if trial.error and (spoiler := _spoiler(examination, package, trial)):
             yield spoiler
@@ -70,9 +71,7 @@ def _spoiler(examination: Examination, package: Distribution, trial: Trial) -> F
             if imports_with(examination, package, {variable: _without(examination, variable, entry)}):
                 error = last_line(trial.error)
                 message = f"{package} can be imported only without {entry} in {variable}"
-                return Finding(
-                    Severity.FAULT, message, error, _leave_out(examination, variable, entry), re.escape(error)
-                )
+                return Finding(message, _leave_out(examination, variable, entry), error, sign=re.escape(error))
     return None
 
 
@@ -91,20 +90,20 @@ def _refused(
         # A package may load what another ships, by its path, just before it is needed.
         is_preloaded = name.lower() in examination.shipped and not stops_import
         yield Finding(
-            Severity.FACT if is_unneeded or is_preloaded else severity,
             f"{package} needs {name}, which the loader does not find",
-            evidence,
             _how_to_find(examination, package, name),
+            evidence,
+            Severity.FACT if is_unneeded or is_preloaded else severity,
             rf"{re.escape(name)}: cannot open shared object|{on_windows}",
         )
     if old := _TOO_OLD.match(refusal.error):
         yield _too_old(examination, package, Path(old[1]), old[2], severity, evidence)
     elif not refusal.missing and (package.name == "torch" or not lacks_torch_symbol(examination, package, refusal)):
         if "undefined symbol" in refusal.error and not stops_import and severity is Severity.FAULT:
-            severity = Severity.DOUBT  # another library may bring the symbol first
+            severity = Severity.WARNING  # another library may bring the symbol first
         message = f"{package} has a library that does not load, {refusal.file.name}"
         sign = f"{re.escape(refusal.error)}|{on_windows}"
-        yield Finding(severity, message, evidence, f"Run {reinstall(examination, package)}.", sign)
+        yield Finding(message, f"Run {reinstall(examination, package)}.", evidence, severity, sign)
 
 
 def _how_to_find(examination: Examination, package: Distribution, name: str) -> str:
@@ -147,7 +146,7 @@ def _too_old(
     else:
         remedy = f"Use a system or container with a newer libstdc++, or build {package.name} here."
     message = f"{package} needs {version}, and {library} is too old for that"
-    return Finding(severity, message, evidence, remedy, f"version `{re.escape(version)}' not found")
+    return Finding(message, remedy, evidence, severity, f"version `{re.escape(version)}' not found")
 
 
 def _blamed_copies(examination: Examination, refusal: Refusal, severity: Severity) -> dict[str, Finding]:
@@ -175,10 +174,10 @@ def _other_copies(
             variable, entry = ("LD_PRELOAD", path) if is_preloaded else (_SEARCH_VARIABLE, path.parent)
             stem = re.escape(path.name.partition(".")[0].removeprefix("lib"))
             found[str(path)] = Finding(
-                severity,
                 f"{variable} makes the loader take {path}, and not the copy that {shipped[0][0]} ships",
-                f"{error}\nthe package's own is {shipped[0][1]}".strip(),
                 _leave_out(examination, variable, entry),
+                f"{error}\nthe package's own is {shipped[0][1]}".strip(),
+                severity,
                 rf"(?im)^(?=.*{stem}).*({_CLASHES})" + (f"|{re.escape(error)}" if error else ""),
             )
     return found

@@ -8,7 +8,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from planrun.doctor.examination import Examination
-from planrun.doctor.finding import Finding, Severity, Subject
+from planrun.doctor.finding import Subject
+from planrun.finding import Finding, Severity
 
 _FILE_SYSTEM_KEY = r"SYSTEM\CurrentControlSet\Control\FileSystem"
 _LONGEST_PATH = 259
@@ -41,7 +42,7 @@ def examine(examination: Examination) -> Iterator[Finding]:
     backend, venv = examination.backend, examination.python.venv if examination.backend.splits_paths else ""
     if " " in venv:
         message = f"the venv's path has a space, at which {backend.title}'s compilers split it"
-        yield Finding(Severity.DOUBT, message, venv, "Make the venv in a folder with no space in its path.")
+        yield Finding(message, "Make the venv in a folder with no space in its path.", venv, Severity.WARNING)
 
 
 if sys.platform == "win32":
@@ -51,18 +52,18 @@ if sys.platform == "win32":
         backend, venv = examination.backend, examination.python.venv
         if len(venv) > (most := backend.longest_venv_path.get("windows", len(venv))):
             message = f"the venv's path has {len(venv)} characters, and {backend.title} bears {most}"
-            yield Finding(Severity.DOUBT, message, venv, "Make the venv in a short folder, such as C:\\v.", _TOO_LONG)
+            yield Finding(message, "Make the venv in a short folder, such as C:\\v.", venv, Severity.WARNING, _TOO_LONG)
         with contextlib.suppress(OSError), winreg.OpenKey(winreg.HKEY_LOCAL_MACHINE, _FILE_SYSTEM_KEY) as key:
             if winreg.QueryValueEx(key, "LongPathsEnabled")[0]:
                 return
         paths = (f"{each.folder}/{path}" for each in examination.distributions for path in each.record)
         longest = max(map(len, paths), default=0)
         yield Finding(
-            Severity.DOUBT if longest > _LONGEST_PATH else Severity.FACT,
             f"Windows allows no path of more than {_LONGEST_PATH} characters here",
-            f"LongPathsEnabled is off, and the longest installed path has {longest}",
             f"As administrator, run `reg add HKLM\\{_FILE_SYSTEM_KEY} /v LongPathsEnabled /t REG_DWORD /d 1 /f`. "
             "git also needs `git config --global core.longpaths true`. Or work in a shorter folder.",
+            f"LongPathsEnabled is off, and the longest installed path has {longest}",
+            Severity.WARNING if longest > _LONGEST_PATH else Severity.FACT,
             _TOO_LONG,
         )
 
@@ -77,10 +78,10 @@ else:
                 if soft == hard:
                     remedy = "Raise it in /etc/security/limits.conf, with Docker's `--ulimit`, or in the scheduler."
                 yield Finding(
-                    Severity.DOUBT if soft < limit.doubtful else Severity.FACT,
                     f"a process may have only {soft:,} {limit.what}",
-                    f"RLIMIT_{limit.resource} is {soft}, and can be raised to {hard if hard >= 0 else 'any size'}",
                     remedy,
+                    f"RLIMIT_{limit.resource} is {soft}, and can be raised to {hard if hard >= 0 else 'any size'}",
+                    Severity.WARNING if soft < limit.doubtful else Severity.FACT,
                     limit.sign,
                 )
 

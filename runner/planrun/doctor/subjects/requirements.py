@@ -11,7 +11,7 @@ from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
 from planrun.doctor.examination import Examination, is_triton
-from planrun.doctor.finding import IMPORT_SYMPTOMS, Finding, Severity, Subject, any_of, import_errors
+from planrun.doctor.finding import IMPORT_SYMPTOMS, Subject, any_of, import_errors
 from planrun.doctor.remedies import (
     BESIDE_TORCH,
     index_options,
@@ -22,6 +22,7 @@ from planrun.doctor.remedies import (
     refit,
     uninstall,
 )
+from planrun.finding import Finding, Severity
 from planrun.packages.installed import Distribution
 from planrun.text import plural
 
@@ -33,7 +34,7 @@ def examine(examination: Examination) -> Iterator[Finding]:
     for info in examination.unreadable:
         remedy = f"Delete {info}, and install that package again."
         yield Finding(
-            Severity.DOUBT, f"{info.name} is damaged, or left from an install that was cut short", str(info), remedy
+            f"{info.name} is damaged, or left from an install that was cut short", remedy, str(info), Severity.WARNING
         )
     for owner, requirement in examination.needs(sorted(examination.installed.values(), key=str)):
         found = examination.installed.get(canonicalize_name(requirement.name))
@@ -54,7 +55,7 @@ def severity_for(examination: Examination, owner: Distribution) -> Severity:
     in_conda = Path(examination.python.scripts).with_name("conda-meta").is_dir()
     is_systems = owner.folder.as_posix().startswith(("/usr/lib", "/nix/store/"))
     is_others = installer in _OTHER_INSTALLERS or (not installer and (in_conda or is_systems))
-    return Severity.DOUBT if is_others else Severity.FAULT
+    return Severity.WARNING if is_others else Severity.FAULT
 
 
 def frames_in(distribution: Distribution) -> str:
@@ -98,7 +99,7 @@ def _unmet(
         remedy, sign = f"Run {install_torch(examination, examination.backend)}.", ""
     message = f"{owner} requires {wanted}, but {state}"
     evidence = f"{owner.info} has: {requirement}"
-    return Finding(severity_for(examination, owner), message, evidence, remedy, sign, within)
+    return Finding(message, remedy, evidence, severity_for(examination, owner), sign, within)
 
 
 def summary(examination: Examination) -> str:

@@ -9,9 +9,10 @@ from importlib.machinery import PathFinder
 from pathlib import Path
 
 from planrun.doctor.examination import Examination
-from planrun.doctor.finding import IMPORT_SYMPTOMS, Finding, Severity, Subject, any_of, import_errors
+from planrun.doctor.finding import IMPORT_SYMPTOMS, Subject, any_of, import_errors
 from planrun.doctor.remedies import uninstall
 from planrun.doctor.trials import main_modules, torch_trial
+from planrun.finding import Finding, Severity
 from planrun.packages.installed import Distribution
 from planrun.text import plural
 
@@ -20,7 +21,7 @@ def examine(examination: Examination) -> Iterator[Finding]:
     own = [*map(str, examination.folders), *filter(None, examination.env.get("PYTHONPATH", "").split(os.pathsep))]
     for name in sorted(sys.stdlib_module_names - set(sys.builtin_module_names)):
         if origin := _origin(name, own):
-            severity = Severity.FAULT if name in torch_trial(examination).imported else Severity.DOUBT
+            severity = Severity.FAULT if name in torch_trial(examination).imported else Severity.WARNING
             yield _shadow(severity, name, origin, f"the standard library's {name}")
     folders = [*own, *examination.search_path]
     for each in examination.installed.values():
@@ -32,13 +33,15 @@ def examine(examination: Examination) -> Iterator[Finding]:
                 is_stray = (
                     origin.name != "__init__.py" and each in examination.dependents and name in main_modules(each)
                 )
-                severity = Severity.FAULT if is_stray or each in examination.core else Severity.DOUBT
+                severity = Severity.FAULT if is_stray or each in examination.core else Severity.WARNING
                 yield _shadow(severity, name, origin, f"{each} in {each.folder}")
     for each in examination.distributions:
         first = examination.installed[each.name]
         if first.folder != each.folder and first.version != each.version and each.name.startswith(("torch", "triton")):
             remedy = f"If that is not meant, run {uninstall(examination, each.name)}, which removes the first."
-            yield Finding(Severity.DOUBT, f"{first} hides {each}", f"{first.folder} comes before {each.folder}", remedy)
+            yield Finding(
+                f"{first} hides {each}", remedy, f"{first.folder} comes before {each.folder}", Severity.WARNING
+            )
 
 
 def _origin(name: str, folders: Sequence[str]) -> Path | None:
@@ -56,10 +59,10 @@ def _owns(distribution: Distribution, file: Path) -> bool:
 def _shadow(severity: Severity, name: str, origin: Path, hidden: str) -> Finding:
     place = origin.parent if origin.name == "__init__.py" else origin
     return Finding(
-        severity,
         f"{place} shadows {hidden}",
-        f"`import {name}` finds {origin} first",
         f"Rename {place}, or start Python in another folder and with no PYTHONPATH that leads there.",
+        f"`import {name}` finds {origin} first",
+        severity,
         f"{import_errors([name])}|{any_of([repr(name)])} is not a package",
     )
 

@@ -9,8 +9,9 @@ from collections.abc import Iterator
 
 from planrun.backends import sysfs
 from planrun.doctor.examination import Examination
-from planrun.doctor.finding import Finding, Severity, Subject
+from planrun.doctor.finding import Subject
 from planrun.errors import StepSkipped
+from planrun.finding import Finding, Severity
 from planrun.host import WINDOWS
 
 _ENOUGH_MIB = 512  # Docker gives 64
@@ -27,17 +28,17 @@ def examine(examination: Examination) -> Iterator[Finding]:
     folder = sysfs.at("dev/shm")
     if not folder.is_dir():
         remedy = "Run `sudo mkdir /dev/shm && sudo mount -t tmpfs tmpfs /dev/shm`."
-        yield Finding(Severity.DOUBT, "there is no /dev/shm", "", remedy, _SIGN)
+        yield Finding("there is no /dev/shm", remedy, "", Severity.WARNING, _SIGN)
     elif not os.access(folder, os.W_OK | os.X_OK):
         evidence = f"it is {stat.filemode(folder.stat().st_mode)}, or is mounted read-only"
         remedy = "Run `sudo mount -o remount,rw /dev/shm && sudo chmod 1777 /dev/shm`."
-        yield Finding(Severity.FAULT, "this account cannot write to /dev/shm", evidence, remedy, _SIGN)
+        yield Finding("this account cannot write to /dev/shm", remedy, evidence, sign=_SIGN)
     elif (usage := shutil.disk_usage(folder)).total and usage.free >> 20 < _ENOUGH_MIB:
         remedy = _OF_CONTAINER if sysfs.in_container() else "Run `sudo mount -o remount,size=8g /dev/shm`."
         if usage.total >> 20 >= _ENOUGH_MIB:
             remedy = "Delete what jobs that have ended left there; `ls -lS /dev/shm` lists it."
         message = f"/dev/shm has only {usage.free >> 20} MiB free"
-        yield Finding(Severity.DOUBT, message, f"its size is {usage.total >> 20} MiB", remedy, _SIGN)
+        yield Finding(message, remedy, f"its size is {usage.total >> 20} MiB", Severity.WARNING, _SIGN)
 
 
 def summary(examination: Examination) -> str:

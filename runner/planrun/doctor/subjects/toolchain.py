@@ -10,8 +10,9 @@ from pathlib import Path
 from planrun.backends import sysfs
 from planrun.backends.base import Toolkit
 from planrun.doctor.examination import Examination
-from planrun.doctor.finding import Finding, Severity, Subject
+from planrun.doctor.finding import Subject
 from planrun.doctor.trials import Torch, find_torch
+from planrun.finding import Finding, Severity
 from planrun.host import WINDOWS
 from planrun.host.process.base import show_command
 from planrun.host.toolchain import NO_MSVC, Lack, compiler_lacks, header_lacks, remedy_for
@@ -48,21 +49,21 @@ def _compiler(examination: Examination) -> Iterator[Lack]:
 
 def _lacking(lack: Lack, sign: str) -> Finding:
     evidence = "extensions, Triton and torch.compile need it"
-    return Finding(Severity.DOUBT, f"the machine lacks {lack.what}", evidence, remedy_for([lack]), sign)
+    return Finding(f"the machine lacks {lack.what}", remedy_for([lack]), evidence, Severity.WARNING, sign)
 
 
 def _roots(examination: Examination, toolkit: Toolkit) -> Iterator[Finding]:
     for name in toolkit.root_variables:
         if (root := examination.env.get(name)) and not os.path.isdir(root):
             message = f"{name} names a folder that does not exist"
-            yield Finding(Severity.DOUBT, message, f"{name}={root}", f"Correct or unset {name}.", _absent_in(root))
+            yield Finding(message, f"Correct or unset {name}.", f"{name}={root}", Severity.WARNING, _absent_in(root))
     usual = sysfs.at(toolkit.usual_root)
     if not WINDOWS and not usual.exists() and (others := sorted(usual.parent.glob(f"{usual.name}-[0-9]*"))):
         remedy = (
             f"Run `{show_command(['sudo', 'ln', '-sfn', str(others[-1]), str(usual)])}`, or correct the build's path."
         )
         message = f"there is no {usual}, only {', '.join(map(str, others))}"
-        yield Finding(Severity.FACT, message, "", remedy, _absent_in(f"/{toolkit.usual_root}"))
+        yield Finding(message, remedy, "", Severity.FACT, _absent_in(f"/{toolkit.usual_root}"))
 
 
 def _absent_in(root: str) -> str:
@@ -88,10 +89,10 @@ def _device_compiler(examination: Examination, toolkit: Toolkit, torch: Torch) -
         built_with, evidence = torch.toolkit, f"{toolkit.compiler} --version says: {version and version[0]}"
     if version and built_with[:1].isdigit() and not f"{built_with}.".startswith(f"{version[1]}."):
         yield Finding(
-            Severity.DOUBT,
             f"{compiler} is of version {version[1]}, but {torch} was built with {built_with}",
-            evidence,
             f"To build extensions, install the toolkit of that version and set {toolkit.root_variables[0]} to it.",
+            evidence,
+            Severity.WARNING,
             _OTHER_VERSION,
         )
 

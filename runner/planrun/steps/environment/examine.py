@@ -8,11 +8,11 @@ from pathlib import Path
 
 from planrun.doctor.bug_report import bug_report
 from planrun.doctor.examination import Examination
-from planrun.doctor.finding import Finding, Severity
 from planrun.doctor.subjects import SUBJECTS
 from planrun.engine.context import StepContext, StepView
 from planrun.engine.kinds import StepKind
 from planrun.errors import StepFailed, StepSkipped
+from planrun.finding import Finding, Severity
 from planrun.host.interpreter import active_python
 from planrun.plan.fields import field
 from planrun.steps.environment.msvc import installations
@@ -41,7 +41,7 @@ def _judge(examination: Examination) -> str:
     step, subject = examination.step, SUBJECTS[examination.step.value]
     findings = examination.memo.by_card[step.value, tuple(step.gpus)] = examination.findings(subject)
     for finding in findings:
-        if finding.severity is Severity.DOUBT:
+        if finding.severity is Severity.WARNING:
             evidence = finding.evidence.rpartition("\n")[2]
             step.warn(f"{finding.message}{f' ({evidence})' if evidence else ''}. {finding.remedy}")
     if faults := [finding for finding in findings if finding.severity is Severity.FAULT]:

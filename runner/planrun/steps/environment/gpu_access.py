@@ -20,7 +20,7 @@ def run(step: StepContext) -> str:
     found = backend.survey(step.env)
     step.versions.update(found.versions)
     if found.obstacle:
-        raise StepFailed(found.obstacle.message, details=found.obstacle.details, remedy=found.obstacle.remedy)
+        raise StepFailed(found.obstacle.message, details=found.obstacle.evidence, remedy=found.obstacle.remedy)
     if found.doubt:
         step.warn(found.doubt)
     step.export(EnvChange(set=found.settings))

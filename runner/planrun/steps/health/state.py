@@ -5,12 +5,12 @@ from __future__ import annotations
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import fields, replace
-from typing import NamedTuple
 
 from planrun.backends import BACKENDS
 from planrun.backends.base import Card, CardState
 from planrun.engine.context import StepContext
 from planrun.errors import StepError, StepFailed, StepSkipped
+from planrun.finding import Finding, Severity
 from planrun.steps.worker_process import start_worker
 from planrun.text import plural
 
@@ -18,12 +18,6 @@ _READINGS, _SECONDS_BETWEEN = 3, 0.2
 _MOST_REPLAYS = 80  # as in NVIDIA's own diagnostics
 _RESET = "Drain the card and reboot. If it comes back, have the card replaced."
 _RESEAT = "Reseat the card, and look at its slot, its riser and the lanes that the BIOS gives it."
-
-
-class _Fault(NamedTuple):
-    what: str
-    remedy: str
-    is_sure: bool = True  # if not, a sound machine may be built that way, and it is a warning
 
 
 def check_state(step: StepContext) -> str:
@@ -85,42 +79,44 @@ def _judge(step: StepContext, idle: CardState, loaded: CardState) -> str:
     faults = [*_memory_faults(loaded), *_link_faults(idle, loaded, has_own_bound=least_width > 0)]
     if loaded.throttling:
         remedy = "Look at its cooling and its power cables, and whether somebody has locked its clocks."
-        faults.append(_Fault(f"under load it is held back by {' and '.join(loaded.throttling)}", remedy))
+        faults.append(Finding(f"under load it is held back by {' and '.join(loaded.throttling)}", remedy))
     if loaded.processes:
         ids = ", ".join(map(str, loaded.processes))
-        faults.append(_Fault(f"other processes use it: {ids}", "They take from its rates and its memory.", False))
-    for doubt in (fault for fault in faults if not fault.is_sure):
-        step.warn(f"GPU {step.gpus[0].index}: {doubt.what}. {doubt.remedy}")
+        remedy = "They take from its rates and its memory."
+        faults.append(Finding(f"other processes use it: {ids}", remedy, severity=Severity.WARNING))
+    for doubt in (fault for fault in faults if fault.severity is Severity.WARNING):
+        step.warn(f"GPU {step.gpus[0].index}: {doubt.message}. {doubt.remedy}")
     summary = _summary(loaded)
-    if sure := [fault for fault in faults if fault.is_sure]:
+    if sure := [fault for fault in faults if fault.severity is Severity.FAULT]:
         remedies = dict.fromkeys(fault.remedy for fault in sure)
-        raise StepFailed("; ".join(fault.what for fault in sure), details=summary, remedy=" ".join(remedies))
+        raise StepFailed("; ".join(fault.message for fault in sure), details=summary, remedy=" ".join(remedies))
     return summary
 
 
-def _memory_faults(state: CardState) -> Iterator[_Fault]:
+def _memory_faults(state: CardState) -> Iterator[Finding]:
     if state.uncorrected_errors:
-        yield _Fault(f"ECC has found {plural(state.uncorrected_errors, 'error')} that it could not correct", _RESET)
+        yield Finding(f"ECC has found {plural(state.uncorrected_errors, 'error')} that it could not correct", _RESET)
     if state.deferred_errors:
-        yield _Fault(f"ECC has found {plural(state.deferred_errors, 'deferred error')}, left uncorrected", _RESET)
+        yield Finding(f"ECC has found {plural(state.deferred_errors, 'deferred error')}, left uncorrected", _RESET)
     if state.failed_to_retire:
-        yield _Fault("it has bad memory that it could not retire", "Have the card replaced.")
+        yield Finding("it has bad memory that it could not retire", "Have the card replaced.")
     elif state.waits_to_retire:
-        yield _Fault("it has bad memory that stays in use until it is reset", _RESET)
+        yield Finding("it has bad memory that stays in use until it is reset", _RESET)
 
 
-def _link_faults(idle: CardState, state: CardState, *, has_own_bound: bool) -> Iterator[_Fault]:
+def _link_faults(idle: CardState, state: CardState, *, has_own_bound: bool) -> Iterator[Finding]:
     # Desktops, laptops and some clouds wire half of the lanes.
     width, full = state.link_width, state.full_width
     if width and full and width < full and not has_own_bound:
         remedy = f"{_RESEAT} If x{width} is meant, give `min` that `link_width`: --var min_link_width={width}."
-        yield _Fault(f"under load its link is x{width}, and the card has x{full}", remedy, is_sure=width * 2 < full)
+        severity = Severity.FAULT if width * 2 < full else Severity.WARNING
+        yield Finding(f"under load its link is x{width}, and the card has x{full}", remedy, severity=severity)
     generation, best = state.link_generation, state.full_generation
     if generation and best and generation < best:
         what = f"under load its link is PCIe {generation}, and the card and its slot have PCIe {best}"
-        yield _Fault(what, _RESEAT, is_sure=generation + 1 < best)
+        yield Finding(what, _RESEAT, severity=Severity.FAULT if generation + 1 < best else Severity.WARNING)
     if state.replays and idle.replays is not None and state.replays - idle.replays > _MOST_REPLAYS:
-        yield _Fault(f"its link had to send {state.replays - idle.replays} packets again", _RESEAT)
+        yield Finding(f"its link had to send {state.replays - idle.replays} packets again", _RESEAT)
 
 
 def _summary(state: CardState) -> str:
