@@ -8,7 +8,7 @@ import sys
 
 from packaging.utils import canonicalize_name
 
-from planrun.analysis.bisect.bisection import Search, bisect
+from planrun.analysis.bisect.bisection import Bisection, bisect
 from planrun.analysis.bisect.runs import SearchConsole
 from planrun.analysis.bisect.trials import NoAnswer
 from planrun.cli.run import add_run_options, run_options
@@ -53,7 +53,7 @@ def main(arguments: argparse.Namespace) -> int:
         raise UsageError("--package takes a package's name alone; the versions go in --good and --bad")
     if arguments.repeat < 1:
         raise UsageError(f"--repeat takes a number from 1, not {arguments.repeat}")
-    search = Search(
+    search = Bisection(
         plan=arguments.plan,
         package=canonicalize_name(package.name),
         extras=sorted(package.extras),

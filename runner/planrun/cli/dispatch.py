@@ -1,4 +1,4 @@
-"""Finding the subcommand, and turning what it raises into one line and an exit code."""
+"""What the subcommands share: being found, --var, and errors as one line with an exit code."""
 
 from __future__ import annotations
 
@@ -52,6 +52,19 @@ def dispatch(words: Sequence[str]) -> int:
             f"planrun: {error.filename}: {error.strerror}" if error.filename else f"planrun: {error.strerror or error}"
         )
     return ExitCode.USAGE
+
+
+def add_var_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--var", metavar="K=V", type=_pair, action="append", default=[], help="override a var; a list takes a,b,c"
+    )
+
+
+def _pair(text: str) -> tuple[str, str]:
+    name, equals, value = text.partition("=")
+    if not name or not equals:
+        raise argparse.ArgumentTypeError(f"expected NAME=VALUE, not {text!r}")
+    return name, value
 
 
 def _flush_output() -> None:

@@ -70,23 +70,23 @@ def tox_on_install(tox_env):
 """
 
 
-class Outcome(NamedTuple):
+class InitFile(NamedTuple):
     path: Path
     written: bool
     advice: str = ""
 
 
-def init(folder: Path) -> Iterator[Outcome]:
+def init(folder: Path) -> Iterator[InitFile]:
     """Write each file that is not there yet."""
-    yield Outcome(*_create(folder / "plans" / "gpu.yaml", PLAN))
-    yield Outcome(*_create(folder / SCHEMA_FILE, plan_schema()))
+    yield InitFile(*_create(folder / "plans" / "gpu.yaml", PLAN))
+    yield InitFile(*_create(folder / SCHEMA_FILE, plan_schema()))
     path, written = _create(folder / "noxfile.py", NOXFILE)
     is_missing = not written and "register_plans" not in _text(path)
-    yield Outcome(path, written, f"add these lines to it:\n{NOXFILE}" if is_missing else "")
+    yield InitFile(path, written, f"add these lines to it:\n{NOXFILE}" if is_missing else "")
     yield (for_tox := _for_tox(folder))
     if re.search(r"planrun(\[.*\])?\s*@", _text(for_tox.path)):  # a requirement, with or without extras
         path, written = _create(folder / "toxfile.py", TOXFILE)
-        yield Outcome(path, written, "" if "_log_execute" in _text(path) else f"add these lines to it:\n{TOXFILE}")
+        yield InitFile(path, written, "" if "_log_execute" in _text(path) else f"add these lines to it:\n{TOXFILE}")
 
 
 def origin() -> str:
@@ -102,19 +102,19 @@ def origin() -> str:
     return ""
 
 
-def _for_tox(folder: Path) -> Outcome:
+def _for_tox(folder: Path) -> InitFile:
     # A new tox.ini would take precedence over any of these.
     for name, sign in (("tox.ini", ""), ("tox.toml", ""), ("setup.cfg", "[tox:tox]"), ("pyproject.toml", "[tool.tox")):
         path = folder / name
         if path.exists() and sign in (text := _text(path)):
             setting = 'planrun_plans = "plans"' if name.endswith(".toml") else "planrun_plans = plans"
             advice = f"add this to its core section, and install planrun beside tox:\n{setting}"
-            return Outcome(path, False, "" if "planrun_plans" in text else advice)
+            return InitFile(path, False, "" if "planrun_plans" in text else advice)
     url = origin()  # without `requires`, a tox that lacks the plugin would know nothing of the plans
     path, written = _create(folder / "tox.ini", TOX_INI + (f"requires = planrun @ {url}\n" if url else ""))
     if not written or (url and "file:" not in url):
-        return Outcome(path, written)
-    return Outcome(path, written, "for other machines, set `requires = planrun @ git+URL` in it")
+        return InitFile(path, written)
+    return InitFile(path, written, "for other machines, set `requires = planrun @ git+URL` in it")
 
 
 def _create(path: Path, text: str) -> tuple[Path, bool]:

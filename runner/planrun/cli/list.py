@@ -5,7 +5,7 @@ from __future__ import annotations
 import argparse
 import os
 
-from planrun.cli.variables import add_var_option
+from planrun.cli.dispatch import add_var_option
 from planrun.pipeline.plans import load
 from planrun.pipeline.secrets import redactor_for
 from planrun.results import ExitCode

@@ -8,8 +8,8 @@ import sys
 from pathlib import Path
 from typing import NoReturn
 
+from planrun.cli.dispatch import add_var_option
 from planrun.cli.slurm_options import add_slurm_options, slurm_request
-from planrun.cli.variables import add_var_option
 from planrun.errors import UsageError
 from planrun.pipeline.dry_run import dry_run
 from planrun.pipeline.made_files import is_signed

@@ -5,7 +5,7 @@ from __future__ import annotations
 import argparse
 import sys
 
-from planrun.cli.variables import add_var_option
+from planrun.cli.dispatch import add_var_option
 from planrun.errors import PlanrunError
 from planrun.pipeline.plans import load_each
 from planrun.results import ExitCode

@@ -20,7 +20,6 @@ from planrun.host.environment import EnvChange, Environment
 from planrun.host.output import Tail
 from planrun.host.process.base import Child, Command, Launcher, Sink, describe_exit, show_command
 from planrun.host.tracebacks import LastWords
-from planrun.packages.pins import Pin, VersionQuery
 from planrun.results import ChildCase, Gpu, StepResult
 
 POLL_SECONDS = 0.1
@@ -127,10 +126,6 @@ class StepContext(StepView):
     def first_file_time(self) -> int:
         """In nanoseconds. A file from before the run is older."""
         return self._attempt.runtime.first_file_time
-
-    @property
-    def bisection(self) -> Pin | VersionQuery | None:
-        return self._attempt.runtime.bisection
 
     @property
     def has_baseline(self) -> bool:

@@ -15,7 +15,6 @@ from planrun.host.interrupts import Interrupts
 from planrun.host.process.base import Launcher
 from planrun.host.process.fork_pool import ForkPool
 from planrun.host.redaction import Redactor
-from planrun.packages.pins import Pin, VersionQuery
 
 
 @dataclass(frozen=True)
@@ -45,7 +44,6 @@ class Runtime(RunEnvironment):
     out_dir: Path
     # Makes a file in the output folder, under the name asked for or a free one like it, and gives that name.
     new_file: Callable[[str], tuple[BinaryIO, str]]
-    bisection: Pin | VersionQuery | None = None  # what `planrun bisect` asks of the steps that install
     baseline: Baseline | None = None
     locks: Locks = field(default_factory=Locks)
     shared: dict[Callable[[], Any], Any] = field(default_factory=dict)  # see StepContext.shared

@@ -8,7 +8,7 @@ import threading
 import time
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
-from typing import Protocol
+from typing import NamedTuple
 
 from planrun.engine.context import POLL_SECONDS
 from planrun.engine.executor import Assignment, EndedStep, Executor, StepRun
@@ -22,12 +22,12 @@ from planrun.host.process import usable_cores
 from planrun.host.process.base import Child, describe_exit
 from planrun.plan.graph import ancestors
 from planrun.plan.model import Plan, Step
-from planrun.results import Status
+from planrun.results import Status, StepResult
 
 _TICK_SECONDS = 0.25
 
 
-class Listener(Protocol):
+class Listener:
     """Hears of each step. `started` and `ended` are called from any thread; `tick` from the one that called `run`."""
 
     def started(self, order: int, step_id: str) -> None: ...
@@ -35,11 +35,21 @@ class Listener(Protocol):
     def tick(self) -> None: ...
 
 
+class Completed(NamedTuple):
+    """What a run of all the steps leaves, in plan order."""
+
+    results: list[StepResult]
+    pythons: dict[str, str]  # the interpreters that steps made, by their ids
+
+
 class Scheduler:
-    def __init__(self, plan: Plan, runtime: Runtime, listener: Listener, *, jobs: int, fail_fast: bool) -> None:
+    def __init__(
+        self, plan: Plan, runtime: Runtime, listeners: Sequence[Listener], *, jobs: int, fail_fast: bool
+    ) -> None:
+        self._results: dict[int, StepResult] = {}
         self._pythons: dict[str, str] = {}
         self._runtime = runtime
-        self._listener = listener
+        self._listeners = listeners
         self._jobs = max(1, min(jobs, len(plan.steps)))
         self._fail_fast = fail_fast
         self._queue = ReadyQueue(plan.steps, builds_first=jobs > 1)
@@ -59,8 +69,8 @@ class Scheduler:
         self._fault: Exception | None = None
         self._crash: BaseException | None = None
 
-    def run(self) -> dict[str, str]:
-        """Run every step, and give the interpreters that steps made, by their ids and in plan order."""
+    def run(self) -> Completed:
+        """Run every step."""
         for step in self._queue.first():
             self._make_ready(step)
         slots = [threading.Thread(target=self._work, daemon=True) for _ in range(self._jobs)]
@@ -70,10 +80,12 @@ class Scheduler:
             while slot.is_alive():
                 slot.join(_TICK_SECONDS)
                 with self._sparing_teardown():
-                    self._listener.tick()
+                    for listener in self._listeners:
+                        listener.tick()
         if error := self._crash or self._fault:
             raise error
-        return dict(sorted(self._pythons.items(), key=lambda item: self._queue.order[item[0]]))
+        pythons = dict(sorted(self._pythons.items(), key=lambda item: self._queue.order[item[0]]))
+        return Completed([self._results[order] for order in sorted(self._results)], pythons)
 
     @contextlib.contextmanager
     def _sparing_teardown(self) -> Iterator[None]:
@@ -99,7 +111,8 @@ class Scheduler:
                 assignment = self._claim(()) or (None if self._running else self._claim(self._services))
                 if assignment:
                     self._running += 1
-                    self._listener.started(self._queue.order[assignment.step.id], assignment.step.id)
+                    for listener in self._listeners:
+                        listener.started(self._queue.order[assignment.step.id], assignment.step.id)
                     return assignment
                 self._changed.wait()
         return None
@@ -164,9 +177,11 @@ class Scheduler:
     def _publish(self, step_id: str, run: StepRun) -> None:
         with self._sparing_teardown():
             ended = run.close()
+            self._results[self._queue.order[step_id]] = ended.result
             if ended.result.status.is_red:
                 self._first_red = self._first_red or step_id
-            self._listener.ended(self._queue.order[step_id], ended)
+            for listener in self._listeners:
+                listener.ended(self._queue.order[step_id], ended)
         with self._changed:
             self._pool.release(step_id)
 

@@ -1,4 +1,4 @@
-"""A run, stage by stage. `run_plans` is the whole story, and each stage returns what the next takes."""
+"""A run, stage by stage. Start at `run_plans`."""
 
 from __future__ import annotations
 
@@ -8,7 +8,6 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
-from planrun.diagnosis.catalogue import Catalogue
 from planrun.engine.baseline import Baseline, figures_of, figures_to_keep
 from planrun.engine.kinds import kind_of
 from planrun.engine.machine import Machine
@@ -16,25 +15,26 @@ from planrun.engine.runtime import Runtime
 from planrun.engine.scheduler import Scheduler
 from planrun.errors import PlanError, PlanrunError, UsageError
 from planrun.host import OS_NAME, interpreter
-from planrun.host.environment import Environment, inherited_environment
+from planrun.host.environment import EnvChange, Environment, inherited_environment
 from planrun.host.files import file_name_for, next_file_time
 from planrun.host.interrupts import Interrupts
 from planrun.host.process import new_launcher, usable_cores
 from planrun.host.process.fork_pool import ForkPool
 from planrun.host.redaction import Redactor, without_secrets
-from planrun.packages.pins import Pin, VersionQuery
+from planrun.pipeline.advice import Adviser
 from planrun.pipeline.machine import refuse_silent_cpu, survey_machine
 from planrun.pipeline.options import DEFAULT_NOISE_PERCENT, RunOptions
 from planrun.pipeline.output_folder import OutputFolder
 from planrun.pipeline.plans import load_each, locate, summarize, takes_var
-from planrun.pipeline.recorder import Recorder, ReportWriter, Verdict
+from planrun.pipeline.recorder import Recorder
 from planrun.pipeline.secrets import redactor_for
 from planrun.pipeline.selection import Selection, refuse_idle_filters, select
 from planrun.pipeline.workspace import Workspace, claim_workspace
+from planrun.pipeline.writer import ReportWriter, Verdict
 from planrun.plan.model import Plan
 from planrun.report.console import Console
 from planrun.report.json_file import read_runs_in
-from planrun.results import ExitCode, Report
+from planrun.results import ExitCode, Report, StepResult
 from planrun.text import shown_path
 
 _MOST_DEFAULT_JOBS = 16
@@ -47,24 +47,42 @@ _NOT_BEGUN = Verdict(ExitCode.INTERRUPTED, "the run was interrupted before this 
 _NOT_ALL_CAN_RUN = Verdict(ExitCode.USAGE, "not run, since another plan of this run cannot be")
 
 
-def run_plans(plans: Sequence[str], options: RunOptions, console: Console) -> list[Report]:
-    """Run the plans one after another, or none if any cannot be loaded, and give their reports."""
-    interrupts = Interrupts()
+def run_plans(
+    plans: Sequence[str], options: RunOptions, console: Console, variation: Variation | None = None
+) -> list[Report]:
+    """Run the plans one after another, or none if any cannot be loaded, and return their reports."""
+    interrupts = variation.interrupts if variation else Interrupts()
     with claim_outputs(plans, options, console) as outputs, interrupts.listening():
         for run in load(outputs, options, interrupts):
             with reporting_errors(run):
-                machine = survey(run)
-                selection = select(run.plan, run.options, machine.gpus, run.previous)
-                run.writer.report = describe(run, machine, selection)
-                baseline = read_baseline(run)
-                if not selection.is_empty:
-                    with claim_workspace(run.plan.name) as workspace:
-                        schedule(run, machine, selection.plan, workspace, baseline)
-                run.writer.finish(judge(run, selection, baseline))
+                _run_plan(replace(run, env=run.env.apply(variation.env), variation=variation) if variation else run)
     return [output.writer.report for output in outputs.values()]
 
 
-class Output(NamedTuple):
+def _run_plan(run: LoadedRun) -> None:
+    machine = survey(run)
+    selection = select(run.plan, run.options, machine.gpus, run.previous)
+    run.writer.report = describe(run, machine, selection)
+    baseline = read_baseline(run)
+    results = []
+    if not selection.is_empty:
+        trial = run.variation
+        plan = trial.edit(selection.plan) if trial else selection.plan
+        with contextlib.nullcontext(trial.workspace) if trial else claim_workspace(plan.name) as workspace:
+            results = schedule(run, machine, plan, workspace, baseline)
+    finish(run, judge(run, selection, results, baseline), baseline)
+
+
+class Variation(NamedTuple):
+    """What makes a run one trial of a longer search, as in `planrun bisect`."""
+
+    workspace: Workspace  # the search's, claimed already
+    interrupts: Interrupts  # counted over the whole search
+    env: EnvChange
+    edit: Callable[[Plan], Plan]  # of the selected steps
+
+
+class ClaimedOutput(NamedTuple):
     """One plan's output folder, once it is claimed."""
 
     writer: ReportWriter
@@ -82,11 +100,11 @@ class LoadedRun:
     writer: ReportWriter
     previous: Report | None
     interrupts: Interrupts
-    bisection: Pin | VersionQuery | None = None
+    variation: Variation | None = None
 
 
 @contextlib.contextmanager
-def claim_outputs(plans: Sequence[str], options: RunOptions, console: Console) -> Iterator[dict[str, Output]]:
+def claim_outputs(plans: Sequence[str], options: RunOptions, console: Console) -> Iterator[dict[str, ClaimedOutput]]:
     """Lock each plan's output folder and turn its reports red, before anything else can go wrong."""
     folders = output_folders(plans, options.out)
     with contextlib.ExitStack() as stack:
@@ -97,7 +115,9 @@ def claim_outputs(plans: Sequence[str], options: RunOptions, console: Console) -
                 folder = stack.enter_context(OutputFolder(path, console.say))
                 previous = previous_runs(path, options)
                 figures = figures_to_keep(previous, max(DEFAULT_NOISE_PERCENT, options.noise or 0))
-                outputs[written] = Output(ReportWriter(name, folder, console, figures), next(iter(previous), None))
+                outputs[written] = ClaimedOutput(
+                    ReportWriter(name, folder, console, figures), next(iter(previous), None)
+                )
             except UsageError as refusal:  # the other folders' reports must turn red all the same
                 refusals.append(refusal)
         if refusals:
@@ -107,7 +127,7 @@ def claim_outputs(plans: Sequence[str], options: RunOptions, console: Console) -
         yield {written: outputs[written] for written in folders}
 
 
-def load(outputs: Mapping[str, Output], options: RunOptions, interrupts: Interrupts) -> Iterator[LoadedRun]:
+def load(outputs: Mapping[str, ClaimedOutput], options: RunOptions, interrupts: Interrupts) -> Iterator[LoadedRun]:
     """Load every plan, and yield each that is to run. The others get their red reports here."""
     try:
         with interrupts.raising():
@@ -178,10 +198,13 @@ def describe(run: LoadedRun, machine: Machine, selection: Selection) -> Report:
     )
 
 
-def schedule(run: LoadedRun, machine: Machine, plan: Plan, workspace: Workspace, baseline: Baseline | None) -> None:
-    """Run the steps. Each result goes to the run's writer as soon as it is known."""
+def schedule(
+    run: LoadedRun, machine: Machine, plan: Plan, workspace: Workspace, baseline: Baseline | None
+) -> list[StepResult]:
+    """Run the steps, and return their results. Each also goes to the run's writer as soon as it is known."""
     options, writer = run.options, run.writer
-    recorder = Recorder(writer, plan, options, Catalogue.load(plan.hint_files), run.redactor, baseline)
+    adviser = Adviser(plan, options, writer.report.host, run.redactor, baseline)
+    recorder = Recorder(writer, plan, run.redactor)
     with contextlib.closing(new_launcher()) as launcher:
         env, python = run.env, None
         if options.use_python:
@@ -206,20 +229,22 @@ def schedule(run: LoadedRun, machine: Machine, plan: Plan, workspace: Workspace,
             first_file_time=next_file_time(workspace.work_dir),
             out_dir=writer.folder.path,
             new_file=writer.folder.new_file,
-            bisection=run.bisection,
             baseline=baseline,
         )
         jobs = options.jobs or max(2, min(usable_cores(), _MOST_DEFAULT_JOBS))
-        if not writer.report.partial:
+        if run.variation or not writer.report.partial:
             writer.folder.clear()
         with contextlib.closing(runtime.fork_servers), recorder.showing_progress():
-            pythons = Scheduler(plan, runtime, recorder, jobs=jobs, fail_fast=options.fail_fast).run()
+            results, pythons = Scheduler(
+                plan, runtime, [adviser, recorder], jobs=jobs, fail_fast=options.fail_fast
+            ).run()
         writer.folder.clear(recorder.is_of_a_step_that_ran)
         installed = {}
         for step_id, made in pythons.items():
             with contextlib.suppress(UsageError):  # teardown may have removed it
                 installed[step_id] = _versions_in(interpreter.ask(made, env, launcher))
         recorder.settle_versions(installed)
+    return results
 
 
 def read_baseline(run: LoadedRun) -> Baseline | None:
@@ -239,12 +264,12 @@ def read_baseline(run: LoadedRun) -> Baseline | None:
         figures, plans = figures_of(runs), {each.plan for each in runs}
     figures = [each for each in figures if each.plan == report.plan]
     if not figures:
-        lack = (
+        fault = (
             "has no step that passed with a metric"
             if report.plan in plans
             else f"is no run of the plan '{report.plan}'"
         )
-        raise UsageError(f"--baseline {path} {lack}")
+        raise UsageError(f"--baseline {path} {fault}")
     step_ids = [run.redactor.identifier(step.id) for step in run.plan.steps]
     baseline = Baseline(figures, report.host, step_ids, DEFAULT_NOISE_PERCENT if noise is None else noise)
     if baseline.is_empty:
@@ -264,11 +289,10 @@ def refuse_baseline_within(run: LoadedRun) -> None:
         raise UsageError(f"--baseline {path} is among the files that this run clears; copy it, or give another --out")
 
 
-def judge(run: LoadedRun, selection: Selection, baseline: Baseline | None) -> Verdict:
+def judge(run: LoadedRun, selection: Selection, results: Sequence[StepResult], baseline: Baseline | None) -> Verdict:
     """Return the exit code, and the reason for it where no step gives one."""
-    results = run.writer.results()
     if selection.is_empty:
-        return Verdict(ExitCode.NOTHING_PASSED, f"no check is selected by {run.writer.report.partial}")
+        return Verdict(ExitCode.NOTHING_PASSED, f"no check is selected by {run.redactor.text(selection.partial)}")
     if run.interrupts.count:
         return Verdict(ExitCode.INTERRUPTED, "the run was interrupted")
     if any(result.status.is_red for result in results):
@@ -278,14 +302,19 @@ def judge(run: LoadedRun, selection: Selection, baseline: Baseline | None) -> Ve
     # In these runs the user does not choose the checks, and the ones with metrics may be in another run.
     takes_a_share = run.options.shard or run.options.rerun_failed or run.options.install_only
     if baseline and not baseline.judged and not takes_a_share:
-        return Verdict(ExitCode.USAGE, _JUDGED_NOTHING)
-    if baseline and not selection.partial:
-        run.writer.report.baseline = baseline.figures(with_gone=False)
+        return Verdict(ExitCode.FAILED if run.variation else ExitCode.USAGE, _JUDGED_NOTHING)
     return Verdict(ExitCode.GOOD)
 
 
+def finish(run: LoadedRun, verdict: Verdict, baseline: Baseline | None) -> None:
+    """Write the final reports. A whole green run forgets the figures of steps that are gone."""
+    if baseline and verdict.code == ExitCode.GOOD and not run.writer.report.partial:
+        run.writer.report.baseline = baseline.figures(with_gone=False)
+    run.writer.finish(verdict)
+
+
 def load_for_run(plans: Sequence[str], options: RunOptions) -> dict[str, Plan | PlanrunError]:
-    """Load each plan, or give why it cannot be used. Raises UsageError for options that fit none."""
+    """Load each plan, or return why it cannot be used. Raises UsageError for options that fit none."""
     options.check()
     loaded = load_each(plans, options.vars)
     usable = [plan for plan in loaded.values() if isinstance(plan, Plan)]

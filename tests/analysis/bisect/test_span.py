@@ -3,9 +3,9 @@ from pathlib import Path
 import pytest
 
 from planrun.analysis.bisect.ends import read_end
+from planrun.analysis.bisect.pinning import Offer
 from planrun.analysis.bisect.span import span_between
 from planrun.errors import UsageError
-from planrun.packages.pins import Offer
 
 NIGHTS = ["7.14.0a20260610", "7.14.0a20260612", "10.1.0a20260811", "10.1.0a20260812"]
 OLD_LINE, NEW_LINE = ([f"{torch}+rocm{night}" for night in NIGHTS] for torch in ("2.11.0", "2.14.0a0"))

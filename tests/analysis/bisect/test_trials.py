@@ -31,4 +31,4 @@ def suite(cases):
 )
 def test_what_a_green_run_must_have_run(bad, good, between, verdicts):
     trials = Trials("my-lib", (), 1, None, None, None)
-    assert [trials._verdict(suite(cases))[0].value for cases in (bad, good, between)] == ["bad", *verdicts.split()]
+    assert [trials._rating(suite(cases))[0].value for cases in (bad, good, between)] == ["bad", *verdicts.split()]

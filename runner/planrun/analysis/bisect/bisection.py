@@ -8,15 +8,15 @@ from pathlib import Path
 
 from planrun.analysis.bisect.ends import End, read_end
 from planrun.analysis.bisect.journal import Journal, digest_of, sources_of
-from planrun.analysis.bisect.runs import Runner, SearchConsole
-from planrun.analysis.bisect.search import Verdict, narrow
+from planrun.analysis.bisect.pinning import Offer, VersionQuery
+from planrun.analysis.bisect.runs import SearchConsole, TrialRunner
+from planrun.analysis.bisect.search import Rating, narrow
 from planrun.analysis.bisect.span import Span, span_between
 from planrun.analysis.bisect.trials import NoAnswer, Trial, Trials, first_failure
 from planrun.analysis.compare import compare, render
 from planrun.errors import UsageError
 from planrun.host.files import file_name_for
 from planrun.host.interrupts import Interrupts
-from planrun.packages.pins import Offer, VersionQuery
 from planrun.pipeline.options import RunOptions
 from planrun.pipeline.output_folder import OutputFolder
 from planrun.pipeline.stages import load_for_run
@@ -29,7 +29,7 @@ _LISTING = "listing"  # the folder of the run that lists the versions
 
 
 @dataclass(frozen=True)
-class Search:
+class Bisection:
     """What the command line asks for, besides the options of a run."""
 
     plan: str
@@ -40,8 +40,8 @@ class Search:
     repeat: int
 
 
-def bisect(search: Search, options: RunOptions, console: SearchConsole) -> None:
-    """Search, and print the answer. Raise NoAnswer if an end is not what it was said to be."""
+def bisect(search: Bisection, options: RunOptions, console: SearchConsole) -> None:
+    """Bisection, and print the answer. Raise NoAnswer if an end is not what it was said to be."""
     [plan] = load_for_run([search.plan], options).values()
     if not isinstance(plan, Plan):
         raise plan
@@ -52,7 +52,7 @@ def bisect(search: Search, options: RunOptions, console: SearchConsole) -> None:
         raise UsageError("--baseline is in the folder that this search clears; give another --out")
     interrupts = Interrupts()
     with OutputFolder(out, console.say) as folder, claim_workspace(name) as workspace, interrupts.listening():
-        runner = Runner(search.plan, options, folder, workspace, console, interrupts)
+        runner = TrialRunner(search.plan, options, folder, workspace, console, interrupts)
         earlier, sources = Journal.read(folder), sources_of(plan, options)
         files = sources.snapshot()
         query, listing = _list_versions(search.package, runner)
@@ -78,7 +78,7 @@ def bisect(search: Search, options: RunOptions, console: SearchConsole) -> None:
             folder.discard([_LISTING])
         trials = Trials(search.package, search.extras, search.repeat, runner, journal, sources)
         answer = _narrow(span, trials)
-        has_gaps = any(trial.verdict is Verdict.SKIPPED for trial in trials.done.values())
+        has_gaps = any(trial.rating is Rating.SKIPPED for trial in trials.done.values())
         if has_gaps and not _list_versions(search.package, runner)[0].found_versions:
             raise NoAnswer("the index no longer answers; once it does, the same command resumes the search")
         Journal.discard(folder)  # the next search asks anew
@@ -90,7 +90,7 @@ def bisect(search: Search, options: RunOptions, console: SearchConsole) -> None:
         console.say(f"\nThis does not explain how the bad end fails {others}. Search for that with -k.")
 
 
-def _list_versions(package: str, runner: Runner) -> tuple[VersionQuery, Report]:
+def _list_versions(package: str, runner: TrialRunner) -> tuple[VersionQuery, Report]:
     """Ask the steps that name the package. If none does, install the plan's packages to see which one brings it."""
     runner.console.say(f"listing the versions of {package}")
     query = VersionQuery(package, installs=False)
@@ -129,33 +129,33 @@ def _narrow(span: Span, trials: Trials) -> tuple[Trial, list[Trial], Trial] | No
     count = plural(len(versions) - len(span.good) + 1, "version")
     trials.runner.console.say(f"searching {count} of {trials.package}, from {span.good[0]} to {span.bad[0]}")
     ends = {}
-    for expected, candidates in ((Verdict.BAD, span.bad), (Verdict.GOOD, span.good)):
+    for expected, candidates in ((Rating.BAD, span.bad), (Rating.GOOD, span.good)):
         for version in candidates:
             trial = trials.judge(version, f"the {expected.value} end")
-            if trial.verdict is not Verdict.SKIPPED:
+            if trial.rating is not Rating.SKIPPED:
                 break
-        if trial.verdict is not expected:
+        if trial.rating is not expected:
             return NoAnswer(_wrong_end(trials.package, expected, trial))
         ends[expected] = versions.index(trial.version)
 
-    def judge(place: int, still_open: int) -> Verdict:
+    def judge(place: int, still_open: int) -> Rating:
         if versions[place] in trials.done:  # it stood in for the good end
-            return trials.done[versions[place]].verdict
+            return trials.done[versions[place]].rating
         note = f"{plural(still_open, 'version')} left, about {plural(still_open.bit_length(), 'trial')}"
-        return trials.judge(versions[place], note).verdict
+        return trials.judge(versions[place], note).rating
 
-    good, bad = narrow(ends[Verdict.GOOD], ends[Verdict.BAD], judge)
+    good, bad = narrow(ends[Rating.GOOD], ends[Rating.BAD], judge)
     last_good, *skipped, first_bad = (trials.done[version] for version in versions[good : bad + 1])
     return last_good, skipped, first_bad
 
 
-def _wrong_end(package: str, expected: Verdict, trial: Trial) -> str:
+def _wrong_end(package: str, expected: Rating, trial: Trial) -> str:
     faults = {
-        Verdict.GOOD: "passes; if the failure comes and goes, raise --repeat",
-        Verdict.BAD: "fails as the bad end does; give an older one, or choose other checks with -k",
-        Verdict.SKIPPED: f"cannot be judged: {trial.reason}",
+        Rating.GOOD: "passes; if the failure comes and goes, raise --repeat",
+        Rating.BAD: "fails as the bad end does; give an older one, or choose other checks with -k",
+        Rating.SKIPPED: f"cannot be judged: {trial.reason}",
     }
-    return f"the {expected.value} end, {package} {trial.version}, {faults[trial.verdict]}\nsee {trial.page}"
+    return f"the {expected.value} end, {package} {trial.version}, {faults[trial.rating]}\nsee {trial.page}"
 
 
 def _conclusion(package: str, good: Trial, skipped: list[Trial], bad: Trial) -> Iterator[str]:

@@ -12,9 +12,9 @@ from pathlib import Path
 
 import msgspec
 
+from planrun.analysis.bisect.pinning import Offer
 from planrun.analysis.bisect.sources import Sources
 from planrun.host.environment import inherited_environment
-from planrun.packages.pins import Offer
 from planrun.pipeline.made_files import JOURNAL, is_signed
 from planrun.pipeline.options import RunOptions
 from planrun.pipeline.output_folder import OutputFolder

@@ -7,23 +7,24 @@ import os
 import subprocess
 from collections.abc import Collection
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
+from planrun.analysis.bisect.pinning import Pin, VersionQuery
 from planrun.errors import PlanWarning, UsageError
 from planrun.host.environment import EnvChange
 from planrun.host.files import remove_tree
 from planrun.host.interrupts import Interrupts
 from planrun.packages.installers import find_uv
-from planrun.packages.pins import Pin, VersionQuery
-from planrun.pipeline import stages
 from planrun.pipeline.options import RunOptions
 from planrun.pipeline.output_folder import OutputFolder
-from planrun.pipeline.selection import select
+from planrun.pipeline.stages import Variation, run_plans
 from planrun.pipeline.workspace import Workspace
 from planrun.plan.graph import ancestors
 from planrun.plan.model import Plan
 from planrun.report.console import Console
 from planrun.results import ExitCode, Report
+from planrun.steps.environment import pip
 
 # These outlive a venv, and would hand one version's kernels and tuning to the next.
 _KERNEL_CACHES = (
@@ -62,7 +63,7 @@ class SearchConsole(Console):
 
 
 @dataclass(frozen=True)
-class Runner:
+class TrialRunner:
     """Runs one plan again and again, in one workspace."""
 
     plan: str
@@ -80,27 +81,11 @@ class Runner:
     def run(self, name: str, bisection: Pin | VersionQuery) -> Report:
         """Run the plan with its reports in the folder `name`. Raise UsageError if it could not be run."""
         options = replace(self.options, out=self.folder.new_folder(name))
-        with stages.claim_outputs([self.plan], options, self.console) as outputs:
-            for loaded in stages.load(outputs, options, self.interrupts):
-                run = replace(loaded, env=loaded.env.apply(self._fresh_caches()), bisection=bisection)
-                with stages.reporting_errors(run):
-                    machine = stages.survey(run)
-                    selection = select(run.plan, run.options, machine.gpus, None)
-                    run.writer.report = stages.describe(run, machine, selection)
-                    if selection.is_empty:
-                        raise UsageError(stages.judge(run, selection, None).problem)
-                    plan = selection.plan if isinstance(bisection, Pin) else _for_query(selection.plan, bisection)
-                    baseline = stages.read_baseline(run)
-                    run.writer.folder.clear()
-                    stages.schedule(run, machine, plan, self.workspace, baseline)
-                    verdict = stages.judge(run, selection, baseline if isinstance(bisection, Pin) else None)
-                    if verdict.code == ExitCode.USAGE:  # this version had nothing for the baseline to judge
-                        verdict = verdict._replace(code=ExitCode.FAILED)
-                    run.writer.finish(verdict)
-        report = outputs[self.plan].writer.report
+        variation = Variation(self.workspace, self.interrupts, self._fresh_caches(), partial(_edited, bisection))
+        [report] = run_plans([self.plan], options, self.console, variation)
         if report.exit_code == ExitCode.INTERRUPTED:
             raise KeyboardInterrupt
-        if report.exit_code == ExitCode.USAGE:
+        if report.exit_code == ExitCode.USAGE or not report.steps:
             raise UsageError(report.problem)
         return report
 
@@ -118,13 +103,20 @@ class Runner:
                 remove_tree(folder)
 
     def _fresh_caches(self) -> EnvChange:
-        """Empty the scratch folder, and give the variables that place the caches."""
+        """Empty the scratch folder, and return the variables that place the caches."""
         remove_tree(self.workspace.work_dir)
         caches = {name: self.workspace.work_dir / ".caches" / name.lower() for name in _KERNEL_CACHES}
         for cache in caches.values():
             cache.mkdir(parents=True)
         caches.update(UV_CACHE_DIR=self._downloads / "uv", PIP_CACHE_DIR=self._downloads / "pip")
         return EnvChange({name: str(path) for name, path in caches.items()}, unset=["UV_NO_CACHE", "PIP_NO_CACHE_DIR"])
+
+
+def _edited(bisection: Pin | VersionQuery, plan: Plan) -> Plan:
+    """Return the plan with its `pip` steps in the search's hands."""
+    kind = replace(pip.KIND, run=bisection.run_pip)
+    plan = replace(plan, steps=tuple(step._replace(shape=kind) if step.kind == "pip" else step for step in plan.steps))
+    return plan if isinstance(bisection, Pin) else _for_query(plan, bisection)
 
 
 def _for_query(plan: Plan, query: VersionQuery) -> Plan:

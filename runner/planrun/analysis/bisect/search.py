@@ -7,13 +7,13 @@ from enum import Enum
 from itertools import pairwise
 
 
-class Verdict(Enum):
+class Rating(Enum):
     GOOD = "good"
     BAD = "bad"
     SKIPPED = "skipped"
 
 
-def narrow(good: int, bad: int, judge: Callable[[int, int], Verdict]) -> tuple[int, int]:
+def narrow(good: int, bad: int, judge: Callable[[int, int], Rating]) -> tuple[int, int]:
     """Return a good place and a later bad one, with none between them but those that were skipped.
 
     `judge` is given a place, and the count of places that are still open.
@@ -26,10 +26,10 @@ def narrow(good: int, bad: int, judge: Callable[[int, int], Verdict]) -> tuple[i
             return good, bad
         # Broken nights come in rows, so the widest gap is a better bet than the neighbour of one.
         place = sum(max(pairwise([good, *skipped, bad]), key=lambda gap: gap[1] - gap[0])) // 2
-        verdict = judge(place, still_open)
-        if verdict is Verdict.GOOD:
+        rating = judge(place, still_open)
+        if rating is Rating.GOOD:
             good = place
-        elif verdict is Verdict.BAD:
+        elif rating is Rating.BAD:
             bad = place
         else:
             skipped.append(place)

@@ -12,9 +12,9 @@ from packaging.specifiers import SpecifierSet
 from packaging.version import VERSION_PATTERN, Version
 
 from planrun.analysis.bisect.ends import End
+from planrun.analysis.bisect.pinning import Offer
 from planrun.errors import UsageError
 from planrun.packages.nightlies import night_of
-from planrun.packages.pins import Offer
 
 _MOST_STAND_INS = 5  # if so many in a row do not install, the versions are hardly the cause
 _VALID = re.compile(VERSION_PATTERN, re.VERBOSE | re.IGNORECASE)

@@ -27,7 +27,7 @@ class Symptom(NamedTuple):
     signatures: frozenset[str] = frozenset()  # the ids of the catalogue's entries that its output matched
 
 
-class Outcome(NamedTuple):
+class CaseStatus(NamedTuple):
     step: str
     case: str  # empty for the step itself
     status: Status
@@ -37,12 +37,12 @@ def symptoms_of(report: Report) -> set[Symptom]:
     return {symptom for step in report.red_steps for symptom in _symptoms(step)}
 
 
-def ran_well(report: Report) -> set[Outcome]:
+def ran_well(report: Report) -> set[CaseStatus]:
     """Return the steps and the test cases that passed, or that failed as expected."""
     return {outcome for outcome in _outcomes(report) if outcome.status in (Status.PASSED, Status.XFAILED)}
 
 
-def stand_ins(symptom: Symptom, bad: Report, good: Report) -> set[Outcome]:
+def stand_ins(symptom: Symptom, bad: Report, good: Report) -> set[CaseStatus]:
     """Return the outcomes of which any shows that a version does not have the symptom."""
     in_bad, in_good = (
         {outcome.case for outcome in _outcomes(report) if outcome.step == symptom.step} for report in (bad, good)
@@ -55,13 +55,13 @@ def stand_ins(symptom: Symptom, bad: Report, good: Report) -> set[Outcome]:
         lost = in_good - in_bad
         cases = {case for case in lost if case.startswith(f"{symptom.case}.")} or lost or {""}
     status = Status.XFAILED if symptom.status is Status.XPASSED else Status.PASSED
-    return {Outcome(symptom.step, case, status) for case in cases}
+    return {CaseStatus(symptom.step, case, status) for case in cases}
 
 
-def _outcomes(report: Report) -> Iterator[Outcome]:
+def _outcomes(report: Report) -> Iterator[CaseStatus]:
     for step in report.steps:
-        yield Outcome(step.id, "", step.status)
-        yield from (Outcome(step.id, case.name, case.status) for case in step.cases)
+        yield CaseStatus(step.id, "", step.status)
+        yield from (CaseStatus(step.id, case.name, case.status) for case in step.cases)
 
 
 def last_words(step: StepResult) -> str:

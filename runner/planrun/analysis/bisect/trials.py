@@ -11,14 +11,14 @@ from typing import NamedTuple
 from packaging.version import InvalidVersion, Version
 
 from planrun.analysis.bisect.journal import Journal
-from planrun.analysis.bisect.runs import Runner
-from planrun.analysis.bisect.search import Verdict
+from planrun.analysis.bisect.pinning import Pin
+from planrun.analysis.bisect.runs import TrialRunner
+from planrun.analysis.bisect.search import Rating
 from planrun.analysis.bisect.sources import Sources
-from planrun.analysis.bisect.symptoms import Outcome, Symptom, last_words, ran_well, stand_ins, symptoms_of
+from planrun.analysis.bisect.symptoms import CaseStatus, Symptom, last_words, ran_well, stand_ins, symptoms_of
 from planrun.errors import PlanrunError, UsageError
 from planrun.packages.distributions import installed_in
 from planrun.packages.nightlies import night_of
-from planrun.packages.pins import Pin
 from planrun.report.json_file import read_report
 from planrun.results import Report
 from planrun.text import shortened
@@ -31,10 +31,10 @@ class NoAnswer(PlanrunError):
 
 
 class Trial(NamedTuple):
-    """A version's verdict, with the run that decided it."""
+    """A version's rating, with the run that decided it."""
 
     version: str
-    verdict: Verdict
+    rating: Rating
     reason: str
     report: Report
     page: str  # the report's file, as shown
@@ -47,13 +47,14 @@ class Trials:
     package: str
     extras: Collection[str]
     repeat: int
-    runner: Runner
+    runner: TrialRunner
     journal: Journal
     sources: Sources
     done: dict[str, Trial] = field(default_factory=dict)
     _sought: set[Symptom] = field(default_factory=set)
     _bad_end: Report | None = None
-    _proofs: dict[Symptom, set[Outcome]] = field(default_factory=dict)  # what the good end ran, for each that is sought
+    # What the good end ran, for each symptom that is sought.
+    _proofs: dict[Symptom, set[CaseStatus]] = field(default_factory=dict)
 
     def judge(self, version: str, note: str) -> Trial:
         """Try a version: it is bad at the first failure of the kind sought, and good if every run passes."""
@@ -63,16 +64,16 @@ class Trials:
         for number in range(1, self.repeat + 1):
             name = version if number == 1 else f"{version}-{number}"
             report, obstacle = self._run(version, name)
-            verdict, reason = (Verdict.SKIPPED, obstacle) if obstacle else self._verdict(report)
-            if trial is None or verdict is not Verdict.GOOD:
+            rating, reason = (Rating.SKIPPED, obstacle) if obstacle else self._rating(report)
+            if trial is None or rating is not Rating.GOOD:
                 if reason and self.repeat > 1 and not obstacle:
                     reason = f"at run {number} of {self.repeat}, {reason}"
-                trial = Trial(version, verdict, reason, report, f"{self.runner.folder.shown}{name}/report.html")
-            if obstacle or verdict is Verdict.BAD:
+                trial = Trial(version, rating, reason, report, f"{self.runner.folder.shown}{name}/report.html")
+            if obstacle or rating is Rating.BAD:
                 break
         assert trial is not None
         self.runner.forget_downloads(self._own_packages(trial))
-        say(f"  {trial.verdict.value}  ({time.monotonic() - began:.1f} s)  {trial.reason}".rstrip())
+        say(f"  {trial.rating.value}  ({time.monotonic() - began:.1f} s)  {trial.reason}".rstrip())
         self.done[version] = trial
         return trial
 
@@ -109,18 +110,18 @@ class Trials:
         self.journal.save(folder)
         return report, ""
 
-    def _verdict(self, report: Report) -> tuple[Verdict, str]:
+    def _rating(self, report: Report) -> tuple[Rating, str]:
         if report.ok:
             left_out = self._left_out(report)
-            return (Verdict.SKIPPED, f"did not run {_names(left_out)}") if left_out else (Verdict.GOOD, "")
+            return (Rating.SKIPPED, f"did not run {_names(left_out)}") if left_out else (Rating.GOOD, "")
         symptoms = symptoms_of(report)
         if not symptoms:
-            return Verdict.SKIPPED, report.problem
+            return Rating.SKIPPED, report.problem
         if not self._sought:
             self._sought, self._bad_end = symptoms, report
         if shared := symptoms & self._sought:
-            return Verdict.BAD, first_failure(report, {symptom.step for symptom in shared})
-        return Verdict.SKIPPED, f"fails in another way: {first_failure(report)}"
+            return Rating.BAD, first_failure(report, {symptom.step for symptom in shared})
+        return Rating.SKIPPED, f"fails in another way: {first_failure(report)}"
 
     def _left_out(self, report: Report) -> Collection[Symptom]:
         """Return what a green run had to run, and did not. The good end says what that is: a test may be newer."""

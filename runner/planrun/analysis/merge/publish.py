@@ -16,7 +16,7 @@ from planrun.errors import UsageError
 from planrun.host.redaction import without_secrets
 from planrun.pipeline.made_files import JOB_LOG, REPORTS
 from planrun.pipeline.output_folder import OutputFolder
-from planrun.pipeline.recorder import ReportWriter, Verdict
+from planrun.pipeline.writer import ReportWriter, Verdict
 from planrun.report import json_file
 from planrun.report.console import Console
 from planrun.report.html import render_run

@@ -39,7 +39,6 @@ from planrun.steps.environment.installing import (
     request_for,
 )
 from planrun.steps.environment.newest_night import NewestNight
-from planrun.steps.environment.pinning import install_for_bisect
 
 # A wheel's file, a checkout or a repository, which has no name before it.
 _TORCH_BY_PLACE = re.compile(r"(^|[/\\ =])(py)?torch(-\d[^/\\]*|\.git\b.*|[@#\[].*|[/\\])?$", re.IGNORECASE)
@@ -90,6 +89,11 @@ SCHEMA = record(
 
 
 def run(step: StepContext) -> str:
+    return install_and_check(step, *prepare(step))
+
+
+def prepare(step: StepContext) -> tuple[Path, InstallRequest]:
+    """Return the venv and what to install there, or end the step if there is nothing that it can install."""
     if step.use_python:
         raise StepSkipped("nothing is installed into the interpreter that --use-python names")
     venv = venv_state.own_venv(step)
@@ -102,12 +106,10 @@ def run(step: StepContext) -> str:
     if not request.packages and not request.requirements:
         raise StepSkipped("there is nothing to install")
     _check_places(request)
-    if step.bisection:
-        return install_for_bisect(step, request, venv, partial(_install_and_check, step, venv))
-    return _install_and_check(step, venv, request)
+    return venv, request
 
 
-def _install_and_check(step: StepContext, venv: Path, request: InstallRequest) -> str:
+def install_and_check(step: StepContext, venv: Path, request: InstallRequest) -> str:
     """Install, fail unless all that was asked for arrived, and say what changed."""
     with venv_state.changing(step) as was_cut_short:
         packages = Dependencies(venv)
