@@ -11,14 +11,14 @@ import nox.command
 import nox.registry
 
 from planrun.cli import main
-from planrun.pipeline.entries import INVOKED_AS, Entry, entries
+from planrun.pipeline.entries import INVOKED_AS, PlanEntry, entries
 from planrun.results import ExitCode
 
 __all__ = ["register_plans"]
 
 
 def register_plans(folder: str | os.PathLike[str] = "plans") -> list[str]:
-    """Make a session of each plan in `folder`, relative to the noxfile, and give the sessions' names.
+    """Make a session of each plan in `folder`, relative to the noxfile, and return the sessions' names.
 
     A plan whose name is already a session's becomes `planrun-NAME`. A bare `nox` leaves out the plans for another OS.
     """
@@ -32,7 +32,7 @@ def register_plans(folder: str | os.PathLike[str] = "plans") -> list[str]:
     return [entry.name for entry in found]
 
 
-def _register(entry: Entry, root: Path) -> None:
+def _register(entry: PlanEntry, root: Path) -> None:
     def run_plan(session: nox.Session) -> None:
         with session.chdir(root) if Path.cwd() != root else nullcontext():
             code = _run(entry, [*entry.command(root), *_options_of_nox(session), *session.posargs])
@@ -53,7 +53,7 @@ def _options_of_nox(session: nox.Session) -> list[str]:
     return [option for option, is_chosen in chosen.items() if is_chosen]
 
 
-def _run(entry: Entry, argv: list[str]) -> int:
+def _run(entry: PlanEntry, argv: list[str]) -> int:
     """Run planrun in this process, since nox kills a child within a second of Ctrl-C, and passes no SIGTERM on."""
     outer = os.environ.get(INVOKED_AS)
     os.environ[INVOKED_AS] = f"nox -s {entry.name} --"

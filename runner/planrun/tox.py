@@ -30,7 +30,7 @@ if TYPE_CHECKING:
     from tox.tox_env.api import ToxEnv
     from tox.tox_env.register import ToxEnvRegister
 
-    from planrun.pipeline.entries import Entry
+    from planrun.pipeline.entries import PlanEntry
 
 __all__ = ["tox_add_core_config", "tox_before_run_commands", "tox_extend_envs", "tox_register_tox_env"]
 
@@ -38,7 +38,7 @@ SETTING = "planrun_plans"
 TEARDOWN_SECONDS = 3600.0  # tox would kill planrun half a second after Ctrl-C; each teardown step has its own time-out
 _POLL_SECONDS = 0.2
 _PLANRUN = [sys.executable, *["-P"] * (sys.version_info >= (3, 11)), "-m", "planrun"]
-_entries: list[Entry] = []
+_entries: list[PlanEntry] = []
 _options: list[str] = []  # for planrun: what follows `--`
 
 
@@ -98,7 +98,7 @@ def _interrupt_when_orphaned(parent: int) -> None:
 
 
 def _is_projects_own(config: Config, name: str) -> bool:
-    """Tell whether the project gives this name a section or commands. A bare name in env_list means the plan."""
+    """Return whether the project gives this name a section or commands. A bare name in env_list means the plan."""
     for section in config.sections():
         if getattr(section, "is_test_env", True) and name in getattr(section, "names", [section.name]):
             return True
@@ -113,7 +113,7 @@ def _has_commands(config: Config, name: str) -> bool:
     return False
 
 
-def _settings(entry: Entry, config: Config) -> MemoryLoader:
+def _settings(entry: PlanEntry, config: Config) -> MemoryLoader:
     from planrun.pipeline.entries import INVOKED_AS
 
     root = config.core["tox_root"]

@@ -23,7 +23,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def parse(parser: argparse.ArgumentParser, words: list[str]) -> argparse.Namespace:
-    """Parse the options. A bad one must turn an earlier merge red, so --out is kept with the refusal."""
+    """Parse the options. A bad one is returned with --out, so that an earlier merge there can be turned red."""
 
     def raise_it(message: str) -> NoReturn:
         raise UsageError(f"{message}\n{parser.format_usage().rstrip()}")

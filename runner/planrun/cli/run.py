@@ -54,7 +54,7 @@ def run_options(arguments: argparse.Namespace) -> RunOptions:
 
 
 def parse(parser: argparse.ArgumentParser, words: list[str]) -> argparse.Namespace:
-    """Parse the options. A bad one must turn the reports red too, so the plans and --out are kept with the refusal."""
+    """Parse the options. A bad one is returned with the plans and --out, so that their reports can be turned red."""
 
     def refuse(message: str) -> NoReturn:
         raise UsageError(message)

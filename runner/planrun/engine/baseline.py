@@ -12,12 +12,12 @@ from planrun.results import HIGHER, LOWER, Figures, Host, Report, Status, percen
 
 
 def figures_of(runs: Iterable[Report]) -> list[Figures]:
-    """Return what the steps of these runs measured. One that did not pass stands for what it was held to."""
+    """Return what the steps of these runs measured. A step that did not pass contributes its own baseline instead."""
     return _joined(runs, lambda held, measured: measured)
 
 
 def figures_to_keep(runs: Iterable[Report], noise: float) -> list[Figures]:
-    """Return the same for runs that are about to be replaced. A figure that they were held to moves only up."""
+    """Return the figures of runs that are about to be replaced. A baseline only improves, so slow decay is caught."""
 
     def raised(held: Figures, measured: Figures) -> Figures:
         def stays(name: str) -> bool:
@@ -64,7 +64,7 @@ class Baseline:
         return not self._by_step
 
     def figures(self, *, with_gone: bool = True) -> list[Figures]:
-        """Return the standard of each step, for the run's report. `with_gone` adds those that left the plan."""
+        """Return each step's baseline, for the run's report. `with_gone` adds the steps that have left the plan."""
         groups = (found for step_id, found in self._by_step.items() if with_gone or step_id not in self._gone)
         step_ids = dict.fromkeys(each.step for found in groups for each in found)
         return list(filter(None, map(self._standard, step_ids)))

@@ -99,7 +99,7 @@ class Inheritance:
         )
 
     def _sum(self, contributors: int, known: Sequence[Inherited]) -> Inherited:
-        """Apply these contributions, starting from the known sum that holds the longest run of the first ones."""
+        """Apply these contributions in order. Start from the longest prefix that one of `known` has applied."""
         starts = (
             start
             for start in known

@@ -39,5 +39,5 @@ class StepKind:
 
 
 def kind_of(step: Step) -> StepKind:
-    """Return all of a step's kind, of which the loader knows only the shape."""
+    """Return a step's StepKind. The loader stores it under a narrower type."""
     return cast(StepKind, step.shape)

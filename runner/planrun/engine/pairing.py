@@ -16,7 +16,7 @@ Cells = Mapping[str, str]
 
 
 def agree(one: Cells, other: Cells) -> bool:
-    """Tell whether two rows have the same value for each key that they share."""
+    """Return whether two rows have the same value for each key that they share."""
     return all(other.get(key, value) == value for key, value in one.items())
 
 
@@ -124,7 +124,7 @@ class PairedInheritance(Inheritance):
         return Ambiguity(f"it inherits two venvs, {one.id} and {other.id}", remedy)
 
     def _two_values(self, contributors: int, used: int) -> Ambiguity | None:
-        """Find a variable that two rows set differently. A summary of checks that have run in them may have both."""
+        """Find a variable that two rows set differently. That is allowed in a step that only sums up their checks."""
         if not contributors & ~used:
             return None
         assigned: dict[str, tuple[str | None, int]] = {}

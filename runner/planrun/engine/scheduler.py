@@ -251,7 +251,7 @@ class ReadyQueue:
         return [step for step in self.steps if self._waiting.get(step.id) == 0] or self._next_teardown()
 
     def finish(self, step: Step) -> list[Step]:
-        """Note that a step has ended, and give those that become ready with it."""
+        """Note that a step has ended, and return those that become ready with it."""
         self._unfinished -= 1
         ready = []
         for child in self._children.get(step.id, ()):

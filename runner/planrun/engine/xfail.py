@@ -37,7 +37,7 @@ class ExpectedFailure(NamedTuple):
         return expected if expected.reason else None
 
     def objection(self, failure: StepFailed, attempt: Attempt, *, has_cases: bool) -> str:
-        """Say why this is not the failure that was expected. Return "" if it is."""
+        """Return why this is not the failure that was expected. Return "" if it is."""
         if self.messages:
             if any(text in failure.message for text in self.messages):
                 return ""

@@ -35,7 +35,10 @@ class EnvChange:
 
     @classmethod
     def between(cls, before: Environment, after: Environment) -> EnvChange:
-        """Return what a script did. A list that grew is kept as its growth, so that two scripts' changes compose."""
+        """Return the change from one environment to another. A list that grew is kept as a prepend or an append.
+
+        That way, what two scripts add to PATH can be combined.
+        """
         assigned: dict[str, str] = {}
         prepend: dict[str, Sequence[str]] = {}
         append: dict[str, Sequence[str]] = {}

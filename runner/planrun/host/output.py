@@ -100,7 +100,7 @@ class StepLog:
         self.write_note("$ " + command.rstrip("\n").replace("\n", "\n  "))
 
     def write_note(self, note: str) -> None:
-        """Add a line of planrun's own, which alone is no reason to make the file."""
+        """Add a line of planrun's own. That alone does not create the file."""
         self._flush_streams()
         self._unwritten += self._encoded(note)
 
@@ -109,7 +109,7 @@ class StepLog:
         self._output(self._encoded(line))
 
     def catch_up(self) -> None:
-        """Save the end of a flood that has stopped: before a hang, those are the lines that matter."""
+        """Write out the end of a burst of output once it stops, since the last lines before a hang matter most."""
         if self._is_refresh_due():
             self._clear_backlog()
         if self._overflow > self._saved_overflow:
@@ -152,7 +152,7 @@ class StepLog:
         self._clear_backlog()
 
     def _take(self, piece: bytes) -> None:
-        """Redact a piece of output. In a flood that waits, since most of it will be left out."""
+        """Redact a piece of output. During a burst that is put off, since most of it will be dropped."""
         self._backlog.write(piece)
         if len(self._first) < HEAD_BYTES or self._is_refresh_due():
             self._clear_backlog()

@@ -159,12 +159,12 @@ class Redactor:
         return _PLACEHOLDER.join([*kept, data[position:]])
 
     def is_in_binary(self, data: bytes) -> bool:
-        """Tell whether binary data holds a known secret. Names do not count, since chance would spell some."""
+        """Return whether binary data holds a known secret. Names do not count, since chance would spell some."""
         texts = data, data.translate(_ALIKE, _QUOTING)
         return any(any(_occurrences(form, text)) for form in self._forms for text in texts)
 
     def safe_cut(self, data: bytes) -> int:
-        """Say how many bytes of a stream can be redacted without knowing what follows."""
+        """Return how many bytes of a stream can be redacted without knowing what follows."""
         cut = max(data.rfind(b"\n"), data.rfind(b"\r")) + 1
         held = _HELD_BYTES + _LONGEST_ENCODING * max(map(len, self._forms), default=0)
         if len(data) - cut <= 2 * held:

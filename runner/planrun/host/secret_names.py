@@ -1,4 +1,4 @@
-"""Telling a secret by the name that it goes by: a variable's, an option's, a header's, or a key's in a text."""
+"""Recognising a secret by its name: that of a variable, an option, a header, or a key in a text."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ _SWITCHES = ("false", "enabled", "disabled")
 
 
 class _Name(Enum):
-    """What a name says of its value, the surest first. Models have tokens, passes and keys too."""
+    """How surely a name marks a secret, the surest first. `token`, `pass` and `key` also occur in machine learning."""
 
     PASSWORD = re.compile(
         r"(PASSWORDS?|PASSWD|PASSPHRASE|SECRETS?)(_|$)(?!(.*_)?(FILE|PATH|DIR|NAME|STDIN)$)"
@@ -51,7 +51,7 @@ _SHAPES = {
 
 
 def is_secret(name: str, value: str, *, is_setting: bool = True) -> bool:
-    """Tell whether a value that goes by this name is to be hidden. A variable or an option `is_setting`; prose is not.
+    """Return whether a value of this name is to be hidden. A variable or an option `is_setting`; prose is not.
 
     `HF_TOKEN=abcde` is. `MAX_TOKENS=131072`, `sort_key=length`, `POSTGRES_PASSWORD=postgres` and a key's path are not.
     """
@@ -110,6 +110,6 @@ def _meaning(name: str) -> _Name | None:
 
 
 def _is_plain(value: str) -> bool:
-    """Tell whether a value reads as words and numbers, as `val_loss`, `bfloat16` and `mAP50` do."""
+    """Return whether a value reads as words and numbers, as `val_loss`, `bfloat16` and `mAP50` do."""
     words = re.split(r"[^A-Za-z\d]+", value)
     return all(len(word) <= 32 and _PLAIN_WORD.fullmatch(word) for word in words)

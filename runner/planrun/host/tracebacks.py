@@ -21,7 +21,7 @@ _NO_SUCH_MODULE = re.compile(r"^\S*python[\w.]*: (No module named .*)\Z", re.MUL
 
 
 class LastWords:
-    """The end of a command's two streams."""
+    """The last output of a command, on both streams."""
 
     def __init__(self) -> None:
         self._tails = {"stdout": Tail(_KEPT_BYTES), "stderr": Tail(_KEPT_BYTES)}

@@ -15,7 +15,7 @@ from planrun.resources import doctor_plan
 INVOKED_AS = "PLANRUN_INVOKED_AS"
 
 
-class Entry(NamedTuple):
+class PlanEntry(NamedTuple):
     name: str
     path: Path
     description: str
@@ -30,7 +30,7 @@ class Entry(NamedTuple):
         return ["run", str(self.path.relative_to(root) if self.path.is_relative_to(root) else self.path)]
 
 
-def entries(folder: Path, is_taken: Callable[[str], bool]) -> Iterator[Entry]:
+def entries(folder: Path, is_taken: Callable[[str], bool]) -> Iterator[PlanEntry]:
     """Yield an entry for each plan. A broken one is listed too: running it says what is wrong."""
     used: set[str] = set()
     for path in find_plans(folder):
@@ -44,7 +44,7 @@ def entries(folder: Path, is_taken: Callable[[str], bool]) -> Iterator[Entry]:
             name = f"{first}_{next(numbers)}"
         used.add(name)
         description = " ".join(plan.description.split()) or f"Run the plan {folder.name}/{path.name}"
-        yield Entry(
+        yield PlanEntry(
             name=name,
             path=path,
             description=description,

@@ -28,7 +28,7 @@ _NAMES_A_CARD = re.compile(r"\s*(\d|all\b|MIG-|level_zero:|[^!]*gpu)", re.IGNORE
 
 
 def survey_machine(plan: Plan, options: RunOptions, env: Environment) -> Machine:
-    """Detect the backend and its GPUs, and give what the engine needs to know of them."""
+    """Detect the backend and its GPUs, and return what the engine needs to know of them."""
     found = detect(options.backend, env, named_arch(plan, options.vars, env))
     backend, others = found.backend, found.gpus[1:] if any(step.gpus for step in plan.steps) else ()
     archs = list(dict.fromkeys([found.arch, *(gpu.arch for gpu in others)]))

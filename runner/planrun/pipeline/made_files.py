@@ -123,7 +123,7 @@ def _named_by_report(folder: Path) -> dict[str, str]:
 
 
 def _is_log_of(step: dict[str, str], folder: Path) -> bool:
-    """Return whether a log has the last word that the report says its step printed."""
+    """Return whether a log holds the last word of the step's output, as the report has it."""
     last_word = "".join(step.get("output", "").split()[-1:])
     log = folder / step["log"]
     return os.path.isfile(log) and last_word in strip_ansi(decode_output(log.read_bytes()))

@@ -158,7 +158,7 @@ def _settled(previous: Report) -> set[str]:
 
 
 def _digest(plan: Plan, overrides: Mapping[str, str]) -> str:
-    """Sum up the steps and the vars as they were written, so that only shards of the same plan complete one another."""
+    """Hash the steps and the vars as written, so that `merge` joins only shards of the same plan."""
     scopes = [plan.scope, *(inclusion.scope for inclusion in plan.inclusions)]
     variables = [{name: _written(binding.node) for name, binding in scope.vars.items()} for scope in scopes]
     # A secret may differ from host to host, and a digest would let it be guessed.

@@ -29,11 +29,11 @@ class Workspace(NamedTuple):
 
 
 def workspace_path(plan_name: str) -> Path:
-    """Choose the folder: in PLANRUN_SCRATCH, else in .planrun/, or in the user's own if tools could not bear that."""
+    """Choose the folder: in PLANRUN_SCRATCH, else in .planrun/, or a fallback if that path would break build tools."""
     if named := os.environ.get("PLANRUN_SCRATCH"):
         return Path(os.path.abspath(named), file_name_for(plan_name))
     near = Path(os.path.abspath(".planrun"), file_name_for(plan_name))
-    places = (near, *(refuge / _short_hash(near) for refuge in _refuges()))
+    places = (near, *(fallback / _short_hash(near) for fallback in _fallback_folders()))
     return next((place for place in places if _is_bearable(place)), near)
 
 
@@ -47,8 +47,8 @@ def claim_workspace(plan_name: str) -> Iterator[Workspace]:
     path = workspace_path(plan_name)
     with contextlib.ExitStack() as stack:
         try:
-            if path.parent in _refuges():
-                _prepare_refuge(path.parent)
+            if path.parent in _fallback_folders():
+                _prepare_fallback(path.parent)
             path, lock = _first_free(path)
             stack.callback(lock.release)
             workspace = folders_in(path)
@@ -60,8 +60,8 @@ def claim_workspace(plan_name: str) -> Iterator[Workspace]:
         yield workspace
 
 
-def _refuges() -> list[Path]:
-    """List the folders to fall back on. The second is for a user whose own name is the trouble."""
+def _fallback_folders() -> list[Path]:
+    """List the folders to fall back on. The second is for a user whose name has a character that breaks tools."""
     home = Path(os.path.expanduser("~"))
     if sys.platform == "win32":
         return [home / ".planrun", Path(home.anchor, f"planrun-{_short_hash(home)}")]
@@ -78,12 +78,12 @@ def _is_bearable(path: Path) -> bool:
     return True
 
 
-def _prepare_refuge(refuge: Path) -> None:
+def _prepare_fallback(fallback: Path) -> None:
     """Make the folder the user's alone, and delete the workspaces whose working folders are gone."""
-    refuge.mkdir(mode=0o700, parents=True, exist_ok=True)
-    if sys.platform != "win32" and refuge.lstat().st_uid != os.getuid():
-        raise UsageError(f"the scratch folder {refuge} belongs to another user; PLANRUN_SCRATCH can name another")
-    for mark in list(refuge.glob(f"*/{_MARK}")):
+    fallback.mkdir(mode=0o700, parents=True, exist_ok=True)
+    if sys.platform != "win32" and fallback.lstat().st_uid != os.getuid():
+        raise UsageError(f"the scratch folder {fallback} belongs to another user; PLANRUN_SCRATCH can name another")
+    for mark in list(fallback.glob(f"*/{_MARK}")):
         with contextlib.suppress(OSError):  # as when another host, whose folder we cannot see, holds the lock
             if (served := mark.read_bytes()) and not os.path.exists(served):
                 with FileLock(mark.with_name(_LOCK), timeout=0):

@@ -1,4 +1,4 @@
-"""A search, from its options to its answer. `bisect` is the whole story."""
+"""A search, from its options to its answer. Start at `bisect`."""
 
 from __future__ import annotations
 
@@ -41,7 +41,7 @@ class Bisection:
 
 
 def bisect(search: Bisection, options: RunOptions, console: SearchConsole) -> None:
-    """Bisection, and print the answer. Raise NoAnswer if an end is not what it was said to be."""
+    """Run the search, and print the answer. Raise NoAnswer if an end is not what it was said to be."""
     [plan] = load_for_run([search.plan], options).values()
     if not isinstance(plan, Plan):
         raise plan

@@ -14,9 +14,9 @@ class Rating(Enum):
 
 
 def narrow(good: int, bad: int, judge: Callable[[int, int], Rating]) -> tuple[int, int]:
-    """Return a good place and a later bad one, with none between them but those that were skipped.
+    """Return the indices of a good and a later bad version, with only skipped ones between them.
 
-    `judge` is given a place, and the count of places that are still open.
+    `judge` is called with an index, and the number of versions that are still in question.
     """
     skipped: list[int] = []
     while True:

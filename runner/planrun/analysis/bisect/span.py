@@ -61,7 +61,7 @@ def span_between(good: End, bad: End, offer: Offer) -> Span:
 
 
 def _named(end: End, listed: Sequence[str], specifier: str) -> str:
-    """Return the version that an end names, which may be without its local label. Give "" if it names none."""
+    """Return the version that an end names, which may be without its local label. Return "" if it names none."""
     if not end.version:
         return ""
     matches = list(SpecifierSet(f"=={end.version}").filter(listed, prereleases=True))

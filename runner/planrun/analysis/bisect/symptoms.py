@@ -43,7 +43,7 @@ def ran_well(report: Report) -> set[CaseStatus]:
 
 
 def stand_ins(symptom: Symptom, bad: Report, good: Report) -> set[CaseStatus]:
-    """Return the outcomes of which any shows that a version does not have the symptom."""
+    """Return the results of which any one, in a green run, proves that the symptom is gone."""
     in_bad, in_good = (
         {outcome.case for outcome in _outcomes(report) if outcome.step == symptom.step} for report in (bad, good)
     )

@@ -45,7 +45,7 @@ class Child(Protocol):
     detached: bool  # see Command.may_detach; it then ends when all that it left have ended, or one of them fails
 
     def wait(self, seconds: float) -> int | None:
-        """Pass output to the sinks for up to `seconds`. Once the process ends, end its tree and give its exit code."""
+        """Pass output to the sinks for up to `seconds`. If the process ends, end its tree and return its exit code."""
 
     def kill(self) -> None:
         """End the whole tree, and pass on the output that is left."""
@@ -74,12 +74,12 @@ def crash_name(code: int) -> str | None:
 
 
 def has_crashed(code: int) -> bool:
-    """Tell whether an exit code is that of a crash, or what a shell gives for one."""
+    """Return whether an exit code is that of a crash, or what a shell gives for one."""
     return bool(crash_name(code) or _relayed_crash(code))
 
 
 def could_not_start(code: int) -> bool:
-    """Tell whether an exit code is what a shell or the loader gives for a program that it cannot find or start."""
+    """Return whether an exit code is what a shell or the loader gives for a program that it cannot find or start."""
     return code & 0xFFFFFFFF in _NOT_STARTED
 
 
@@ -88,7 +88,7 @@ def _relayed_crash(code: int) -> str | None:
 
 
 def describe_exit(code: int) -> str:
-    """Say how a process ended, in words that follow its name."""
+    """Return how a process ended, in words that follow its name."""
     if crash := crash_name(code):
         return f"crashed with {crash}"
     if relayed := _relayed_crash(code):

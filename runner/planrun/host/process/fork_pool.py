@@ -1,4 +1,4 @@
-"""Running Python scripts by forking from a process that has a slow import behind it."""
+"""Running Python scripts by forking from a process that has already done a slow import, such as torch's."""
 
 from __future__ import annotations
 

@@ -113,7 +113,7 @@ class Supervisor:
             pass
 
     def _reap(self) -> bool:
-        """Collect the processes that have ended, and say whether any descendant is left."""
+        """Collect the processes that have ended, and return whether any descendant is left."""
         while True:
             try:
                 pid, status = os.waitpid(-1, os.WNOHANG)
@@ -140,7 +140,7 @@ class Supervisor:
         return True
 
     def _end_tree(self) -> bool:
-        """End every descendant, gently at first, and say whether all are gone."""
+        """End every descendant, gently at first, and return whether all are gone."""
         if self._all_ended_within(0 if self._code is None else _FLUSH_SECONDS):
             return True
         _signal_descendants(signal.SIGTERM)
@@ -205,7 +205,7 @@ def _fork_script(argv: list[bytes], environment: dict[bytes, bytes], outputs: li
 
 
 def _has_opened_a_device() -> bool:
-    """Say whether a device is open here. A GPU runtime that has started does not survive a fork."""
+    """Return whether a device is open here. A GPU runtime that has started does not survive a fork."""
     for name in os.listdir("/proc/self/fd"):
         with contextlib.suppress(OSError):
             status = os.fstat(int(name))

@@ -108,7 +108,7 @@ class JobObject:
         _set_job(self._handle, _EXTENDED_LIMIT_INFORMATION, ctypes.byref(limits), ctypes.sizeof(limits))
 
     def spawn(self, program: str, command_line: str, env: Mapping[str, str], cwd: str, streams: Sequence[int]) -> int:
-        """Create a process that is in the job from its first instant, inherits only `streams`, and give its handle."""
+        """Create a process inside the job, which inherits only `streams`, and return its handle."""
         inherited, jobs = (_HANDLE * 3)(*streams), (_HANDLE * 1)(self._handle)
         size = _SIZE()
         _kernel32.InitializeProcThreadAttributeList(None, 2, 0, ctypes.byref(size))  # "fails", and gives the size

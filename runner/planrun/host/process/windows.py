@@ -124,7 +124,7 @@ class _Pipe:
         return None if self._read is None else self._read.event
 
     def deliver(self) -> bool:
-        """Pass a finished read on to the sink, and say whether there was one."""
+        """Pass a finished read on to the sink, and return whether there was one."""
         if self._read is None or not win32.wait_for_any([self._read.event], 0):
             return False
         read, self._read = self._read, None

@@ -30,11 +30,11 @@ class BrokenScript(PlanrunError):
         self.line = line
 
 
-class Failure(NamedTuple):
-    """What the checks in a script have to say.
+class ScriptFailure(NamedTuple):
+    """A failure that the checks in a script recorded.
 
-    `kind` is "failed" for a failure that no exit code would show, "broken" for a fault in the script itself, and
-    "remark" for words on an exit code.
+    `kind` is "failed" if no exit code would show it, "broken" for a mistake in the script, and "remark" if it only
+    explains an exit code.
     """
 
     kind: str
@@ -50,16 +50,16 @@ class Launch(NamedTuple):
     command_line: str = ""  # see Command
     proof: Path | None = None  # if given, an exit code of 0 counts only when the script made this file
     remark: Callable[[int, str], str] = lambda code, output: ""  # explains a bad exit code, if it can
-    record: Path | None = None  # to which the script's checks may add lines, each the fields of a Failure
+    record: Path | None = None  # to which the script's checks may add lines, each the fields of a ScriptFailure
 
-    def failure(self, code: int) -> Failure | None:
+    def failure(self, code: int) -> ScriptFailure | None:
         """Return the first failure in the record, or else the last remark if it is on this exit code."""
         if not (self.record and self.record.exists()):
             return None
         lines = re.findall(r"(\w+) (-?\d+) (.*\S)", decode_output(self.record.read_bytes()))
-        told = [Failure(kind, int(number), message) for kind, number, message in lines]
-        fitting = [remark for remark in told[-1:] if remark.code == code != 0]
-        return next((failure for failure in told if failure.kind != "remark"), fitting[0] if fitting else None)
+        recorded = [ScriptFailure(kind, int(number), message) for kind, number, message in lines]
+        fitting = [remark for remark in recorded[-1:] if remark.code == code != 0]
+        return next((failure for failure in recorded if failure.kind != "remark"), fitting[0] if fitting else None)
 
 
 class Shell(Protocol):
@@ -100,12 +100,12 @@ def default_shell(os_name: str) -> str:
 
 
 def are_plain(values: Sequence[str]) -> bool:
-    """Tell whether the values mean the same in any language, and so can be shown within a script's text."""
+    """Return whether the values mean the same in any language, and so can be shown within a script's text."""
     return all(map(_PLAIN_VALUE.fullmatch, values))
 
 
 def fresh(path: Path) -> Path:
-    """Return the path of a file that a script may make, once it is sure not to be there."""
+    """Delete a file that a script may create, and return its path."""
     path.unlink(missing_ok=True)
     return path
 

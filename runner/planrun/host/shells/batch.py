@@ -29,7 +29,7 @@ def cmd_program() -> str:
 
 
 def cmd_launch(command: str, variables: Mapping[str, str], proof: Path | None = None) -> Launch:
-    """Say how to run a line of cmd.exe's own syntax."""
+    """Return how to run a line of cmd.exe's own syntax."""
     return Launch([cmd_program(), *_CMD_OPTIONS, command], variables, _cmd_command_line(command), proof)
 
 

@@ -13,7 +13,7 @@ from planrun.engine.context import StepContext
 from planrun.errors import StepError, StepFailed
 from planrun.host.process.base import Child, describe_exit
 from planrun.plan.fields import field, record
-from planrun.steps.command.watch import Search, Watch
+from planrun.steps.command.watch import OutputSearch, Watch
 
 BACKGROUND = record(
     "Keep the command running until the steps that need it have ended. `timeout` bounds the wait for `ready`.",
@@ -86,7 +86,7 @@ class Server:
         self._detached_when_ready = child.detached
 
     def fault(self, child: Child) -> StepFailed | None:
-        """Say whether the server has died, though a process of its step lives on: that may be a mere helper."""
+        """Return a failure if the server has died, even though a helper process of its step is still alive."""
         if not child.detached:
             return None
         if "port" in self._ready:
@@ -118,15 +118,15 @@ class Server:
         )
 
 
-def _searches(text: str | None, step: StepContext) -> Iterator[Search]:
+def _searches(text: str | None, step: StepContext) -> Iterator[OutputSearch]:
     """Search for the text as it is, and as a pattern if it is one that some output fails to match."""
     if not text:
         return
-    yield Search(text, literal=True)
+    yield OutputSearch(text, literal=True)
     import regex  # slow to import
 
     try:
-        search = Search(text)
+        search = OutputSearch(text)
     except (regex.error, ValueError, OverflowError, RecursionError):
         return
     search.scan("", step)

@@ -15,7 +15,7 @@ from planrun.plan.fields import field, mapping_of, one_or_more, record
 from planrun.plan.schema import VAR_NAMES
 from planrun.steps.command.metrics import METRIC, Metric
 from planrun.steps.command.patterns import holds_for_any_text
-from planrun.steps.command.watch import Search, ValueSearch, Watch
+from planrun.steps.command.watch import OutputSearch, ValueSearch, Watch
 from planrun.steps.multiarch.device_code import DEVICE_CODE, verify_device_code
 
 # An empty text or pattern would be found in any output.
@@ -83,7 +83,7 @@ class Expectations:
         self._step = step
         self._expect: Mapping[str, Any] = step.options.get("expect", {})
         self._texts = [
-            (stream, rule, text, getattr(self, stream).add(Search(text, literal=rule != "matches")))
+            (stream, rule, text, getattr(self, stream).add(OutputSearch(text, literal=rule != "matches")))
             for stream in _STREAMS
             for rule, texts in self._expect.get(stream, {}).items()
             for text in texts

@@ -116,7 +116,7 @@ def _shell_fault(joined: str, line: str, on_purpose: bool) -> str:
 
 
 def _is_another_command(command: str, line: str) -> bool:
-    """Tell whether `line` has the shape of a command, and `command` does not evidently take one, or a value."""
+    """Return whether `line` has the shape of a command, and `command` does not evidently take one, or a value."""
     line = _ASSIGNMENTS.sub("", _QUOTED.sub("''", line))
     if not re.match(r"[\w./\\\[!$]", line):
         return False
@@ -139,7 +139,7 @@ def _is_another_command(command: str, line: str) -> bool:
 
 
 def _takes_a_command(words: Sequence[str]) -> bool:
-    """Tell whether there is a launcher, such as `srun` or `docker run`, that has no command yet."""
+    """Return whether there is a launcher, such as `srun` or `docker run`, that has no command yet."""
     for before, word in reversed(list(pairwise(["", *words]))):
         if _TAKES_A_COMMAND.fullmatch(word):
             return words[0] != "echo"

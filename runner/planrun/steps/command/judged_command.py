@@ -10,7 +10,7 @@ from planrun.host.process.base import could_not_start, crash_name
 from planrun.host.shells import Launch
 from planrun.steps.command.background import BACKGROUND, Server
 from planrun.steps.command.expect import EXPECT, OUTPUTS, Expectations
-from planrun.steps.command.junit import JUNIT, ChildReport
+from planrun.steps.command.junit.suite import JUNIT, ChildReport
 from planrun.steps.environment.chosen_torch import guarding_torch
 
 OPTIONS = {"expect": EXPECT, "outputs": OUTPUTS, "junit": JUNIT, "background": BACKGROUND}
@@ -49,16 +49,16 @@ def _run_and_judge(step: StepContext, launch: Launch, shown_as: str) -> str:
         if report:
             raise StepFailed(report.cut_short(timeout.message)) from None
         raise
-    told = launch.failure(code)
-    is_hidden = told is not None and told.kind != "remark"  # so the shell's own exit code says nothing
-    is_broken = told is not None and told.kind == "broken"
-    code = told.code if told else code
+    recorded = launch.failure(code)
+    is_hidden = recorded is not None and recorded.kind != "remark"  # so the shell's own exit code says nothing
+    is_broken = recorded is not None and recorded.kind == "broken"
+    code = recorded.code if recorded else code
     fault = expected.exit_fault(code)
     remark = launch.remark(code, step.logged()) if fault else ""
-    if told and is_hidden:
-        fault = f"{told.message} (exit code {code})"
-    elif fault and (told or remark):
-        fault = f"{fault}: {told.message if told else remark}"
+    if recorded and is_hidden:
+        fault = f"{recorded.message} (exit code {code})"
+    elif fault and (recorded or remark):
+        fault = f"{fault}: {recorded.message if recorded else remark}"
     if code == 0 and launch.proof and not launch.proof.exists():
         fault = "the shell exited with code 0 without having run the script to its end"
     if report:

@@ -45,7 +45,7 @@ METRIC = record(
             "min",
             enum=["last", "first", "min", "max"],
         ),
-        "stream": field("string", "Search only this stream.", "stdout", enum=["stdout", "stderr"]),
+        "stream": field("string", "OutputSearch only this stream.", "stdout", enum=["stdout", "stderr"]),
         "decimal": field(
             "string",
             "The decimal mark that the command prints. Without it, a number such as 1,234 or 12,5 fails the step.",
@@ -167,7 +167,7 @@ class _NumberSearch(ValueSearch):
 
     @property
     def rivals(self) -> list[Reading]:
-        """The matches that must pass too: with no `pick`, the least and the greatest."""
+        """The other matches that must be within the bounds too: with no `pick`, the least and the greatest."""
         return self._extremes or ([self.reading] if self.reading else [])
 
     def scan(self, text: str, step: StepContext) -> None:
@@ -185,7 +185,7 @@ class _NumberSearch(ValueSearch):
         return self._not_redrawn(matches) if self._keep == "each" else matches
 
     def _with_passed_over(self, matches: Iterator[Match[str]], text: str, step: StepContext) -> Iterator[Match[str]]:
-        r"""Yield the matches, and the numbers that stand in their place: `loss (\d+)` misses "loss nan"."""
+        r"""Yield the matches, and also the values that the pattern misses, as `loss (\d+)` misses "loss nan"."""
         nearest = next(matches, None)
         since = nearest.start() if nearest and self._keep == "last" else 0
         numbers = find_all(self._written.for_any_number(), text, step, since)
@@ -263,7 +263,7 @@ def _better(wanted: Mapping[str, Any]) -> str:
 
 
 def _line_around(found: Match[str]) -> list[str]:
-    """Return what stands before and after a value on its line, with all numbers made alike."""
+    """Return the text before and after a value on its line, with every number replaced by one placeholder."""
     start, end = _value_span(found)
     before = found.string[max(0, start - _CONTEXT) : start].rpartition("\n")[2]
     after = found.string[end : end + _CONTEXT].partition("\n")[0]
@@ -300,9 +300,9 @@ def _value_span(found: Match[str]) -> tuple[int, int]:
 
 
 def _whole(found: Match[str], grammar: str, step: StepContext) -> str:
-    r"""Return the value with the rest of the number that it is a piece of.
+    r"""Extend a matched value to the whole number around it, such as `5` to `5e-3`.
 
-    A cut that the pattern asks for stands, as in `-?(\d+)`, `,(\d+)$` and `(\d+)\.\d+`.
+    A cut that the pattern asks for is kept, as in `-?(\d+)`, `,(\d+)$` and `(\d+)\.\d+`.
     """
     text = found.string
     start, end = _value_span(found)
@@ -316,7 +316,7 @@ def _whole(found: Match[str], grammar: str, step: StepContext) -> str:
 
 
 def _is_same_with(found: Match[str], start: int, end: int, replacement: str, step: StepContext) -> bool:
-    """Say whether the pattern would take the same value if this part of the text were replaced."""
+    """Return whether the pattern would take the same value if this part of the text were replaced."""
     origin = max(0, min(start, found.start()) - _CONTEXT)
     text = found.string[origin:start] + replacement + found.string[end : max(end, found.end()) + _CONTEXT]
     again = next(find_all(found.re, text, step, found.start() - origin), None)

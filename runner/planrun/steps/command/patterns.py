@@ -39,7 +39,7 @@ _ANY_LINE = f"\0 {string.digits}{string.ascii_letters}{string.punctuation} \t\u0
 
 
 def number_pattern(before_unit: bool = False) -> str:
-    """Spell a whole number. Unless a unit is to follow at once, "info" is no `inf`."""
+    """Return the pattern for a complete number. It does not match the `inf` in "info", unless a unit is to follow."""
     word_end = "" if before_unit else "(?![a-zA-Z])"
     return (
         rf"(?=[-+.\dnNiI\u2212\u221e])(?<!\d\.?|\d{_EXPONENT})(?:(?<![\w.+-]){_SIGN})?"
@@ -135,7 +135,7 @@ def find_all(pattern: Pattern[str], text: str, step: StepContext, position: int 
 
 
 def _search_aside(pattern: Pattern[str], text: str, position: int, step: StepContext) -> Match[str] | None:
-    """Search in another thread, which this one can walk away from. That thread then stops at the step's time-out."""
+    """Search in another thread, so that an interrupt need not wait for it. That thread stops at the step's time-out."""
     answers: SimpleQueue[Match[str] | Exception | None] = SimpleQueue()
 
     def search() -> None:

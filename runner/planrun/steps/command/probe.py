@@ -14,7 +14,7 @@ from planrun.host.process.base import show_command
 from planrun.plan.fields import field, one_or_more, record
 from planrun.plan.scalars import in_range
 from planrun.steps.command.expect import EXPECT, OUTPUTS, Expectations
-from planrun.steps.command.watch import Search
+from planrun.steps.command.watch import OutputSearch
 
 # Most trusted first: "version 1.2" or "release 1.2"; a number outside brackets, which hold a distributor's; any.
 _NUMBER = r"v?(\d+(?:\.\d+)+[\w.+-]*\w|\d+(?:\.\d+)+)"
@@ -30,7 +30,7 @@ def _run(step: StepContext) -> str:
     path = _find(step, tool)
     expected = Expectations(step)
     searches = [
-        watch.add(Search(pattern))
+        watch.add(OutputSearch(pattern))
         for watch in (expected.stdout, expected.stderr)
         for pattern in _version_patterns(step.value)
     ]

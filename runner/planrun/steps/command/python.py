@@ -18,7 +18,7 @@ from planrun.plan.references import Script
 from planrun.resources import WORKER_DIR
 from planrun.steps.command.background import background_problems
 from planrun.steps.command.judged_command import OPTIONS, run_and_judge
-from planrun.steps.command.junit import last_command_mark
+from planrun.steps.command.junit.suite import last_command_mark
 from planrun.steps.command.python_values import mistaken_uses
 
 

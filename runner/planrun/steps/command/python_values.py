@@ -67,7 +67,7 @@ class _Uses:
         return None
 
     def _tested(self, *tests: ast.expr) -> str | None:
-        """Find a flag or a number among tests. Of other text, asking whether it is empty makes sense."""
+        """Find the references that are tested for truth and hold a flag or a number: `if "false"` is always true."""
         operands = (part for test in tests for part in _operands(test))
         for text in (text for part in operands for text in self._texts(part)):
             is_false = as_flag(text) == "false" or as_number(text) == 0
@@ -167,7 +167,7 @@ def _unpacked(target: ast.expr, value: ast.expr) -> Iterator[tuple[str, ast.expr
 
 
 def _is_plainly_not_text(node: ast.expr) -> bool:
-    """Tell whether a node is a number, True, False or None, or a collection of such."""
+    """Return whether a node is a number, True, False or None, or a collection of such."""
     match node:
         case ast.Constant(value=value):
             return not isinstance(value, str)

@@ -16,7 +16,7 @@ from planrun.plan.fields import STRING, field
 from planrun.plan.references import Script
 from planrun.steps.command.background import background_problems
 from planrun.steps.command.judged_command import OPTIONS, run_and_judge
-from planrun.steps.command.junit import last_command_mark
+from planrun.steps.command.junit.suite import last_command_mark
 
 _COMMENT = re.compile(r"\s*(#.*)?")  # or an empty line
 _CMD_COMMENT = re.compile(r"[\s@]*(rem(\s.*)?|::.*|echo\s+off\s*)?", re.IGNORECASE)

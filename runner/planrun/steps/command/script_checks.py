@@ -64,7 +64,7 @@ def _code(kind: str, value: Node) -> Iterator[tuple[Node, str]]:
 
 
 def _is_checked(step: Step, resolver: Resolver) -> bool:
-    """Tell whether it is certain that a script gets checks, and from which shell."""
+    """Return whether it is certain that a script gets checks, and from which shell."""
     if "checked" in step.body.entries and _setting(step, "checked", {"type": "boolean"}, resolver) is not True:
         return False
     if "shell" in step.body.entries:

@@ -21,10 +21,10 @@ _LATER_WINDOW_BYTES = 1 << 20  # small enough for the allocator to use the same 
 _OVERLAP_BYTES = 64 << 10  # so a match up to this long is found wherever it falls
 _LINE_CONTEXT = 100_000
 
-AnySearch = TypeVar("AnySearch", bound="Search")
+AnySearch = TypeVar("AnySearch", bound="OutputSearch")
 
 
-class Search:
+class OutputSearch:
     """One text's or pattern's findings. `keep` is the match that counts: first, last, or each for a subclass."""
 
     def __init__(self, wanted: str, *, literal: bool = False, keep: str = "first") -> None:
@@ -69,7 +69,7 @@ class Search:
         self.value = (found[1] or "") if found.re.groups else found[0]
 
 
-class ValueSearch(Search):
+class ValueSearch(OutputSearch):
     """A search for the latest value, to which each redrawing of a progress line is a line of its own."""
 
     def scan(self, text: str, step: StepContext) -> None:
@@ -87,7 +87,7 @@ class Watch:
         self.ending: StepEnded | None = None
         self._step = step
         self.stream = stream
-        self._searches: list[Search] = []
+        self._searches: list[OutputSearch] = []
         self._window = bytearray()
         self._limit = _WINDOW_BYTES
         self._is_new = True

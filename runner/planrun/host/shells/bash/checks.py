@@ -18,8 +18,8 @@ from planrun.host.shells.bash.syntax import (
     LOOPS,
     SIMPLE,
     SUBSTITUTIONS,
-    Command,
-    ParsedScript,
+    BashCommand,
+    BashScript,
     Pipeline,
     Statement,
     find,
@@ -50,13 +50,13 @@ class _Place(NamedTuple):
 def with_checks(text: str, *, may_detach: bool) -> str:
     """Return the script with its checks. Raises BrokenScript for what no check can mend."""
     try:
-        return _Rewriter(ParsedScript(text), may_detach).rewritten()
+        return _Rewriter(BashScript(text), may_detach).rewritten()
     except RecursionError:
         raise BrokenScript(CANNOT_FOLLOW) from None
 
 
 class _Rewriter:
-    def __init__(self, script: ParsedScript, may_detach: bool) -> None:
+    def __init__(self, script: BashScript, may_detach: bool) -> None:
         self._script = script
         self._may_detach = may_detach
         self._idioms = Idioms(script)
@@ -96,7 +96,7 @@ class _Rewriter:
         self._edits.append((position, position, text))
 
     def _functions(self) -> None:
-        """Check each function for the places from which it is called, which the checks of others may add to."""
+        """Add checks to each function, according to where it is called. That can reveal more calls, so repeat."""
         if _SENDS_FUNCTIONS.search(self._text):
             return
         waiting = dict(self._idioms.functions)
@@ -114,7 +114,7 @@ class _Rewriter:
     def _block(
         self, statements: Sequence[Statement], place: _Place, *, is_answer: bool = False, ends_shell: bool = False
     ) -> None:
-        """Check a run of statements. With `is_answer`, a condition takes the status of the last."""
+        """Check a sequence of statements. With `is_answer`, the last one's status decides a condition."""
         for index, statement in enumerate(statements):
             follower = statements[index + 1] if index + 1 < len(statements) else None
             is_judged = follower is not None and self._reads_status(follower)
@@ -199,7 +199,7 @@ class _Rewriter:
         return None if is_excused else "-" * len(kinds)
 
     def _kinds(self, pipeline: Pipeline, place: _Place) -> str:
-        """Return, for each command of a tested pipeline, the letter by which planrun_answer judges its exit code."""
+        """Return a letter for each command of a tested pipeline. It tells planrun_answer how to judge the exit code."""
         kinds = ""
         for command in pipeline.commands:
             if place.is_silenced or silences(self._idioms.words(command)):
@@ -231,7 +231,7 @@ class _Rewriter:
         if is_judged:
             self._insert(pipeline.end, "; " + _check("answer", line, kinds) + "; }")
 
-    def _input_check(self, command: Command, kind: str, place: _Place) -> str:
+    def _input_check(self, command: BashCommand, kind: str, place: _Place) -> str:
         """Return the check of the file in `< file`, since bash takes a missing one for "no"."""
         for node in command.redirections:
             source = re.fullmatch(r"<\s*(?!/dev/)([^\s()`&<>]+)", self._script.of(node))
@@ -240,8 +240,8 @@ class _Rewriter:
         return ""
 
     @contextmanager
-    def _guard(self, command: Command, mode: str) -> Iterator[None]:
-        """Judge a group, or what may call a function, by itself: as `excused`, as a `poll` or, with `-`, in full."""
+    def _guard(self, command: BashCommand, mode: str) -> Iterator[None]:
+        """Wrap a group or a function call in a check of its own, whose mode is `excused`, `poll` or `-` for full."""
         start, text = command.node.start_byte, self._script.text(command.node.start_byte, command.end)
         if mode == "excused":  # it has no checks of its own, and a jump must not leave the mode on
             is_guarded = bool(self._idioms.functions) and not _JUMPS.search(text)
@@ -253,7 +253,7 @@ class _Rewriter:
         yield
         self._insert(command.end, "; " + _check("leave", start) + "; }" if is_guarded else "")
 
-    def _tested_command(self, command: Command, place: _Place) -> None:
+    def _tested_command(self, command: BashCommand, place: _Place) -> None:
         with self._guard(command, "poll" if place.is_poll and "$" in self._idioms.name(command) else "-"):
             self._arithmetic(command.node, place)
             self._command(command, place, is_answer=place.is_asked)
@@ -275,7 +275,7 @@ class _Rewriter:
             self._insert(start, "$(( ")
             self._insert(end, " ))")
 
-    def _command(self, command: Command, place: _Place, *, is_answer: bool = False) -> None:
+    def _command(self, command: BashCommand, place: _Place, *, is_answer: bool = False) -> None:
         node = command.node
         if fault := self._idioms.fault_in_test(command):
             raise BrokenScript(fault, self._script.line(node.start_byte))
@@ -334,7 +334,7 @@ class _Rewriter:
             self._insert(statements[-1].end, "; " + _check("leave", statements[0].start))
 
     def _words(self, node: Node, place: _Place, *, is_answer: bool = False) -> None:
-        """Check the substitutions in a command's words. Only the last of a plain assignment has a say by itself."""
+        """Check the substitutions in a command's words. bash keeps only the status of the last one in `x=$(...)`."""
         substitutions = list(find(node, *SUBSTITUTIONS))
         for substitution in substitutions:
             text, statements = self._script.of(substitution), self._script.statements(substitution.children)

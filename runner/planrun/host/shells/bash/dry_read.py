@@ -21,7 +21,7 @@ _known: dict[tuple[str, str], BrokenScript | None] = {}  # by bash and script, s
 
 
 def _has_syntax(script: str) -> bool:
-    """Tell whether a script is more than one command of plain words."""
+    """Return whether a script is more than one command of plain words."""
     return not _ONLY_WORDS.fullmatch(script) or bool(_KEYWORD.match(script))
 
 

@@ -1,4 +1,4 @@
-"""Telling a command that asks a question, to which "no" is an answer, from one that is meant to succeed."""
+"""Telling a test, such as `grep -q x log`, which may fail, from a command that is meant to succeed."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from tree_sitter import Node
 
-from planrun.host.shells.bash.syntax import SIMPLE, Command, ParsedScript, Pipeline, Statement, find, test_words
+from planrun.host.shells.bash.syntax import SIMPLE, BashCommand, BashScript, Pipeline, Statement, find, test_words
 
 _BEFORE_THE_NAME = re.compile(r"((\w+=\S*|time|sudo|builtin|command(?!\s+-))\s+)*\\?(/\S*/)?")
 _TEST = re.compile(r"(\[\[?|test|let)\s|\(\(")
@@ -29,12 +29,12 @@ _ONE_WORD_COMPARISON = re.compile(r"""("[^"]*"|\$\w+|\$\{\w+\}|\w+)(==?|!=)\S+""
 
 
 def silences(text: str) -> bool:
-    """Tell whether a command throws its errors away, which says that they are expected."""
+    """Return whether a command throws its errors away, which says that they are expected."""
     return bool(_SILENCED.search(text))
 
 
 class Idioms:
-    def __init__(self, script: ParsedScript) -> None:
+    def __init__(self, script: BashScript) -> None:
         self._script = script
         self.functions: dict[str, Node] = {}
         holders = [script.root]
@@ -43,21 +43,21 @@ class Idioms:
                 self.functions[script.of(node.children[node.children[0].type == "function"])] = node
                 holders += node.children
 
-    def words(self, command: Command) -> str:
+    def words(self, command: BashCommand) -> str:
         """Return a command's text from its name on."""
         return _BEFORE_THE_NAME.sub("", self._script.text(command.node.start_byte, command.end), count=1)
 
-    def name(self, command: Command) -> str:
+    def name(self, command: BashCommand) -> str:
         return re.split(r"[\s<>]", self.words(command))[0] if command.node.type == "command" else ""
 
-    def is_test(self, command: Command) -> bool:
+    def is_test(self, command: BashCommand) -> bool:
         return bool(_TEST.match(self.words(command)))
 
-    def is_search(self, command: Command) -> bool:
+    def is_search(self, command: BashCommand) -> bool:
         return bool(_QUESTION.match(self.words(command) + " "))
 
     def asks(self, pipeline: Pipeline, within: tuple[str, ...] = ()) -> bool:
-        """Tell whether a pipeline before `&&` is a condition."""
+        """Return whether a pipeline before `&&` is a condition."""
         last = pipeline.commands[-1]
         name = self.name(last)
         redirections = " ".join(map(self._script.of, last.redirections))
@@ -74,7 +74,7 @@ class Idioms:
         return ends_in_a_question or all(word in self._script.of(body) for word in ("return 0", "return 1"))
 
     def must_pass(self, pipelines: Sequence[Pipeline], *, is_poll: bool) -> bool:
-        """Tell whether the first of some pipelines that `&&` joins is meant to succeed."""
+        """Return whether the first of some pipelines that `&&` joins is meant to succeed."""
         first, *others, last = pipelines
         if self.asks(first):
             return False
@@ -83,22 +83,22 @@ class Idioms:
         prepares = any(map(self.asks, others)) or (bool(others) and self.name(first.commands[0]) == "cd")
         return prepares and not is_poll
 
-    def keeps_an_answer(self, command: Command) -> bool:
-        """Tell whether a command is like `n=$(grep -c ERROR log)`."""
+    def keeps_an_answer(self, command: BashCommand) -> bool:
+        """Return whether a command is like `n=$(grep -c ERROR log)`."""
         if command.node.type != "variable_assignment":
             return False
         inner = (self._script.statements(node.children) for node in find(command.node, "command_substitution"))
         return any(self.asks(statements[-1].pipelines[-1]) for statements in inner if statements)
 
-    def may_call(self, command: Command) -> bool:
+    def may_call(self, command: BashCommand) -> bool:
         name = self.name(command)
         return name in self.functions or (bool(self.functions) and ("$" in name or name == "eval"))
 
     def excuses(self, pipeline: Pipeline) -> bool:
-        """Tell whether a fallback does no more than print, so that it neither fails nor keeps the failure."""
+        """Return whether a fallback only prints, as in `x || echo oops`, and so swallows the failure."""
         nodes = [self.functions.get(self.name(command), command.node) for command in pipeline.commands]
         text = " ".join([self._script.text(pipeline.start, pipeline.end), *map(self._script.of, nodes)])
-        names = {self.name(Command(each, each.end_byte)) for node in nodes for each in find(node, *SIMPLE)}
+        names = {self.name(BashCommand(each, each.end_byte)) for node in nodes for each in find(node, *SIMPLE)}
         return names <= {"true", ":", "echo", "printf"} and not _KEEPS.search(_QUOTED.sub("text", text))
 
     def only_prints(self, statement: Statement) -> bool:
@@ -106,8 +106,8 @@ class Idioms:
             self.name(command) in ("echo", "printf") for each in statement.pipelines for command in each.commands
         )
 
-    def fault_in_test(self, command: Command) -> str:
-        """Say why a test does not compare what it seems to, if it does not."""
+    def fault_in_test(self, command: BashCommand) -> str:
+        """Return why a test does not compare what it seems to, if it does not."""
         node, name = command.node, self.name(command)
         if node.type == "test_command" and not node.has_error:
             words = [self._script.text(*span) for span in test_words(node)]

@@ -87,7 +87,7 @@ def _tokens(context: str) -> re.Pattern[str]:
 
 
 def _start_command(script: str, at: int, stack: list[str]) -> int:
-    """Enter the context that a command's first word opens, if any, and give where to go on."""
+    """Enter the context that a command's first word opens, if any, and return where to go on."""
     if not (word := re.compile(_COMMAND_START, re.VERBOSE).match(script, at)):
         return at
     [found] = [name for name, text in word.groupdict().items() if text]
@@ -99,7 +99,7 @@ def _start_command(script: str, at: int, stack: list[str]) -> int:
 
 
 def _refuse_if_evaluated(stack: list[str]) -> list[str]:
-    """Judge the place of a value, and give its contexts within its own command."""
+    """Judge the place of a value, and return its contexts within its own command."""
     own = stack[max((depth for depth, context in enumerate(stack) if context == "substitution"), default=0) :]
     for context in stack if "eval" in stack else own:
         if (refusal := _CONTEXTS[context][2]) and stack[-1] != "comment":

@@ -47,7 +47,7 @@ _LANGUAGE = Language(tree_sitter_bash.language())
 
 
 @dataclass
-class Command:
+class BashCommand:
     node: Node
     end: int
     redirections: list[Node] = field(default_factory=list)
@@ -58,7 +58,7 @@ class Pipeline:
     start: int
     operator: Node | None  # the `&&` or `||` before it
     negated: bool = False
-    commands: list[Command] = field(default_factory=list)
+    commands: list[BashCommand] = field(default_factory=list)
 
     @property
     def end(self) -> int:
@@ -80,7 +80,7 @@ class Statement:
         return self.pipelines[-1].end
 
 
-class ParsedScript:
+class BashScript:
     """Positions count bytes of `source`."""
 
     def __init__(self, text: str) -> None:
@@ -134,7 +134,7 @@ class ParsedScript:
                     prefix = self._prefixes.get(token.start_byte)
                     pipeline.start = prefix.start() if prefix else token.start_byte
                     pipeline.negated = bool(prefix and prefix[1] == b"!")
-                pipeline.commands.append(Command(token, token.end_byte))
+                pipeline.commands.append(BashCommand(token, token.end_byte))
             elif pipeline.commands and token.type not in ("|", "|&", "comment"):
                 pipeline.commands[-1].redirections.append(token)
                 pipeline.commands[-1].end = token.end_byte

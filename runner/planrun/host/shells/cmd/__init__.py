@@ -15,7 +15,7 @@ from planrun.host.shells.cmd.checks import FOOTER, Insertion, checks_for, mark_f
 from planrun.host.shells.cmd.hidden import wrappers
 from planrun.host.shells.cmd.idioms import chained_batch_files
 from planrun.host.shells.cmd.syntax import EXPANSION, VALUE, ParsedScript
-from planrun.host.shells.cmd.values import Placement, check_places
+from planrun.host.shells.cmd.values import ValueQuoting, check_places
 
 # A variable named ERRORLEVEL would hide the real one. The code page is that of the step's own, hidden console.
 _HEADER = f'@echo off\nset "ERRORLEVEL="\n"{system_program("chcp.com")}" 65001 >nul\n(call )\n'
@@ -56,7 +56,7 @@ def prepare(
 ) -> Launch:
     script = _parse(texts)
     check_places(script)
-    placement = Placement(script, values)
+    placement = ValueQuoting(script, values)
     variables = {value_variable(index): content for index, content in enumerate(placement.contents)}
     checks = list(checks_for(script)) if checked else []
     if mark:
@@ -80,7 +80,7 @@ def prepare(
 
 
 def _write(path: Path, text: str) -> str:
-    """Write a batch file, and give its path."""
+    """Write a batch file, and return its path."""
     path.write_text(text, encoding="utf-8", errors="replace", newline="\r\n")
     return str(path)
 
@@ -91,7 +91,7 @@ def _parse(texts: Sequence[str]) -> ParsedScript:
     return ParsedScript(re.sub(r"\r\n?", "\n", VALUE.join(texts)))
 
 
-def _rewrite(script: ParsedScript, placement: Placement, checks: Iterable[Insertion]) -> str:
+def _rewrite(script: ParsedScript, placement: ValueQuoting, checks: Iterable[Insertion]) -> str:
     before: defaultdict[int, str] = defaultdict(str)
     for position, text in (*placement.closing.items(), *checks, *placement.opening.items()):
         before[position] += text

@@ -52,7 +52,7 @@ _CALLS_LABEL = re.compile(r"(?i)call[ \t]*:")
 
 
 @dataclass(frozen=True)
-class _Place:
+class _ChainPlace:
     """Where a run of chains stands."""
 
     is_last: bool = False  # nothing of the script runs after it
@@ -63,7 +63,7 @@ class _Place:
 
 def checks_for(script: ParsedScript) -> Iterator[Insertion]:
     """Return the texts to insert, each with its position. Those at one position come in their order."""
-    return _block(script, script.chains, _Place(is_last=True))
+    return _block(script, script.chains, _ChainPlace(is_last=True))
 
 
 def mark_for(script: ParsedScript, chains: list[Chain]) -> list[Insertion]:
@@ -84,7 +84,7 @@ def mark_for(script: ParsedScript, chains: list[Chain]) -> list[Insertion]:
     return [(last.start, '>"%PLANRUN_MARK%" type nul&& ')]
 
 
-def _block(script: ParsedScript, chains: list[Chain], place: _Place) -> Iterator[Insertion]:
+def _block(script: ParsedScript, chains: list[Chain], place: _ChainPlace) -> Iterator[Insertion]:
     """Return the checks for a run of chains."""
     chains = [chain for chain in chains if chain.commands[0].name != "rem"]
     judge = None  # the command that has just judged ERRORLEVEL, which is not cleared yet
@@ -93,7 +93,7 @@ def _block(script: ParsedScript, chains: list[Chain], place: _Place) -> Iterator
         here = replace(place, is_last=place.is_last and not rest, then=[*rest, *place.then])
         if not chain.operators and judges_code(script, chain.commands[0]):
             judge = chain.commands[0]
-            yield from _inside(script, chain, _Place(is_handler=True, then=here.then))
+            yield from _inside(script, chain, _ChainPlace(is_handler=True, then=here.then))
         else:
             yield from _inside(script, chain, here)
             if not is_bystander(chain):
@@ -104,7 +104,7 @@ def _block(script: ParsedScript, chains: list[Chain], place: _Place) -> Iterator
             yield from _after_judge(script, chain, judge, here)
 
 
-def _inside(script: ParsedScript, chain: Chain, place: _Place) -> Iterator[Insertion]:
+def _inside(script: ParsedScript, chain: Chain, place: _ChainPlace) -> Iterator[Insertion]:
     """Return the checks that go within a chain: in its commands' bodies, and after each `&&`."""
     for command, operator in zip(chain.commands, [*chain.operators, ""], strict=True):
         if command.piped:  # it runs in another cmd.exe, which has none of the labels
@@ -138,12 +138,12 @@ def _loop(script: ParsedScript, body: list[Chain]) -> Iterator[Insertion]:
     bracket = not (may_hold_bracket or has_open_quote or has_comment)
     if bracket:
         yield start, "("
-    yield from _block(script, body, _Place(is_body=True))
+    yield from _block(script, body, _ChainPlace(is_body=True))
     if bracket:
         yield end, ")"
 
 
-def _after(script: ParsedScript, chain: Chain, place: _Place) -> Iterator[Insertion]:
+def _after(script: ParsedScript, chain: Chain, place: _ChainPlace) -> Iterator[Insertion]:
     """Return the check that follows a chain, where one can stand."""
     separator = _separator(script, chain, place)
     if separator is None:
@@ -167,8 +167,8 @@ def _after(script: ParsedScript, chain: Chain, place: _Place) -> Iterator[Insert
         yield chain.end, separator + _check(script, chain.commands)
 
 
-def _after_judge(script: ParsedScript, chain: Chain, judge: ParsedCommand, place: _Place) -> Iterator[Insertion]:
-    """Return the call that clears a code once the script has judged it, unless the script still has a use for it."""
+def _after_judge(script: ParsedScript, chain: Chain, judge: ParsedCommand, place: _ChainPlace) -> Iterator[Insertion]:
+    """Return the call that resets ERRORLEVEL once the script has tested it, unless the script reads it again."""
     separator = _separator(script, chain, place)
     follower = first_to_act(place.then)
     if separator is None or (follower and passes_code_on(script, follower)):
@@ -178,7 +178,7 @@ def _after_judge(script: ParsedScript, chain: Chain, judge: ParsedCommand, place
     yield chain.end, f"{separator}call :planrun_judged {script.line_number(judge.start)}"
 
 
-def _separator(script: ParsedScript, chain: Chain, place: _Place) -> str | None:
+def _separator(script: ParsedScript, chain: Chain, place: _ChainPlace) -> str | None:
     """Return what joins another command to a chain, or None where nothing can."""
     last = chain.commands[-1]
     if not place.is_body and script.skeleton[chain.end : chain.end + 1] in ("", "\n"):

@@ -25,7 +25,7 @@ _CHANGED_BY_CALL = re.compile(r"[!^]|%%|/\?")
 
 
 def is_bystander(chain: Chain) -> bool:
-    """Say whether a chain goes straight on and leaves ERRORLEVEL alone."""
+    """Return whether a chain neither jumps nor changes ERRORLEVEL, as `echo` does not."""
     return not chain.operators and chain.commands[0].name in _BYSTANDERS
 
 
@@ -39,7 +39,7 @@ def tests_code(script: ParsedScript, command: ParsedCommand) -> bool:
 
 
 def judges_code(script: ParsedScript, command: ParsedCommand) -> bool:
-    """Say whether a command really sees the code of the one before it, and decides on it or keeps it for that."""
+    """Return whether a command tests or saves the exit code of the one before it, as `if errorlevel 1` does."""
     if not (tests_code(script, command) or _saves_code(script, command)):
         return False
     if any(script.has_open_quote(inner) for inner in walk([Chain([command], [], 0)])):
@@ -63,7 +63,7 @@ def _saves_code(script: ParsedScript, command: ParsedCommand) -> bool:
 
 
 def covers_every_failure(script: ParsedScript, command: ParsedCommand) -> bool:
-    """Say whether a command that judges a code acts on each positive one."""
+    """Return whether a command that judges a code acts on each positive one."""
     return len(command.bodies) != 1 or _TESTS_FOR_FAILURE.fullmatch(script.words(command)) is not None
 
 
@@ -72,7 +72,7 @@ def passes_code_on(script: ParsedScript, command: ParsedCommand) -> bool:
 
 
 def prints_a_prompt(script: ParsedScript, chain: Chain) -> bool:
-    """Say whether a chain is `<nul set /p=text` or `echo|set /p=text`, which print with no newline and leave 1."""
+    """Return whether a chain is `<nul set /p=text` or `echo|set /p=text`, which print with no newline and leave 1."""
     words = script.words(chain.commands[-1])
     if chain.commands[-1].name != "set" or not _PROMPT.search(words):
         return False
@@ -95,12 +95,12 @@ def chained_batch_files(script: ParsedScript, values: Sequence[str], env: Enviro
 
 
 def call_changes(words: str, values: Sequence[str]) -> bool:
-    """Say whether `call` could change a command's arguments."""
+    """Return whether `call` could change a command's arguments."""
     return bool(_CHANGED_BY_CALL.search(words)) or (VALUE in words and any("^" in value for value in values))
 
 
 def needs_call(words: str, env: Environment) -> bool:
-    """Say whether a command may be a batch file."""
+    """Return whether a command may be a batch file."""
     program = _PROGRAM.match(words.lstrip())
     if program is None or program[0].lower() in BUILT_IN:
         return False
@@ -109,7 +109,7 @@ def needs_call(words: str, env: Environment) -> bool:
 
 
 def _may_be_batch_file(path: str, env: Environment) -> bool:
-    """Say whether a name has no suffix and is no program on PATH. The script may yet have to make the file."""
+    """Return whether a name has no suffix and is no program on PATH. The script may yet have to make the file."""
     folder, name = ntpath.split(path)
     if re.search(rf"[.%{VALUE}]", name):
         return False

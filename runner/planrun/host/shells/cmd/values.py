@@ -32,7 +32,7 @@ def check_places(script: ParsedScript) -> None:
             raise UnsafeValue("directly before a redirection, where a digit would name a stream")
 
 
-class Placement:
+class ValueQuoting:
     """How a script's values are put in.
 
     `contents` is what each value's variable holds. `opening` and `closing` are the quotes that words need.

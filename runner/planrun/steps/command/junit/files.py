@@ -57,7 +57,7 @@ class ReportFiles:
         return os.path.normcase(os.path.join(os.path.realpath(self._step.cwd / folder), start))
 
     def _versions(self) -> dict[Path, tuple[int, int, int]]:
-        """Return what tells each file's content from an earlier one. It stays the same when a file is only moved."""
+        """Return a stamp for each file that changes when it is rewritten, but not when it is moved."""
         versions = {}
         for path in self._files():
             is_dangling = not os.path.exists(path)

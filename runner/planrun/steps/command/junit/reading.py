@@ -39,7 +39,7 @@ class Unreadable(PlanrunError):
     """A report cannot be read, or not to its end."""
 
 
-class Runner(Enum):
+class Dialect(Enum):
     """What wrote a report."""
 
     PYTEST = "pytest"
@@ -50,12 +50,12 @@ class Runner(Enum):
     @property
     def failure_code(self) -> int:
         """The exit code that means that tests failed. Any other means that the run itself broke."""
-        return 8 if self is Runner.CTEST else 1
+        return 8 if self is Dialect.CTEST else 1
 
     @property
     def counts_cases(self) -> bool:
         """Whether a suite's totals count its cases, and not subtests or assertions."""
-        return self not in (Runner.PYTEST, Runner.CATCH)
+        return self not in (Dialect.PYTEST, Dialect.CATCH)
 
 
 @dataclass
@@ -71,7 +71,7 @@ class ReportReader:
 
     def __init__(self, path: Path, name: str) -> None:
         self.path = path
-        self.runner = Runner.OTHER
+        self.runner = Dialect.OTHER
         self.ends_in_failure = False  # no test ran after the last one that failed
         self.has_unstarted_test = False  # the runner could not start one
         self._name = name
@@ -117,15 +117,15 @@ class ReportReader:
 
     def _case(self, element: Element) -> ChildCase:
         if element.get("status") in ("run", "fail", "notrun", "disabled") and _is_ctests(element):
-            self.runner = Runner.CTEST
+            self.runner = Dialect.CTEST
         status, message, details = _outcome(element)
-        if self.runner is Runner.CTEST:
+        if self.runner is Dialect.CTEST:
             # It lists a test that it could not start as skipped, though it counts it as failed.
             if element.get("status") == "notrun" and message and not message.startswith("SKIP_"):
                 status, self.has_unstarted_test = Status.ERROR, True
             if status.is_red:
                 details = details or element.findtext("system-out", "").strip()
-        if self.runner is Runner.PYTEST and "name" not in element.attrib and status is Status.PASSED:
+        if self.runner is Dialect.PYTEST and "name" not in element.attrib and status is Status.PASSED:
             status, message = Status.ERROR, "pytest stopped in the middle of a test, as `pytest.exit` makes it"
         if element.get("result") == "skipped" and element.get("timestamp", "").startswith(_EPOCH):
             self._left_out = True
@@ -189,11 +189,11 @@ def _count(suites: list[_Listed], *, cases: int, faults: int) -> None:
         suite.faults += faults
 
 
-def _runner_of_suite(suite: Element) -> Runner | None:
+def _runner_of_suite(suite: Element) -> Dialect | None:
     if suite.get("name") == "pytest" or tuple(suite.attrib)[: len(_PYTEST_ATTRIBUTES)] == _PYTEST_ATTRIBUTES:
-        return Runner.PYTEST
+        return Dialect.PYTEST
     if suite.get("hostname") == "tbd" or "doctest_version" in suite.attrib:
-        return Runner.CATCH
+        return Dialect.CATCH
     return None
 
 
@@ -221,7 +221,7 @@ def _first_line(message: str) -> str:
 
 
 def _number(element: Element, attribute: str) -> float:
-    """Read an attribute as a number, or give 0. Maven writes 1,234.5."""
+    """Read an attribute as a number, or return 0. Maven writes 1,234.5."""
     text = element.get(attribute, "")
     try:
         number = float(text.replace(",", "") if "." in text else text)

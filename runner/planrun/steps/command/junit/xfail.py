@@ -93,7 +93,7 @@ class ExpectedFailures:
         self._matched: set[str] = set()
 
     def judged(self, short_name: str, case: ChildCase) -> ChildCase:
-        """Return a case the status that it has in the light of the entries."""
+        """Return the case with its status changed to xfailed or xpassed, if an entry matches it."""
         patterns = self._patterns_for(short_name, case.name)
         self._matched.update(patterns)
         entries = [entry for pattern in patterns for entry in self._entries[pattern]]
