@@ -9,13 +9,13 @@ import textwrap
 import time
 import xml.etree.ElementTree as ET
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cached_property
 from pathlib import Path
 
 import pytest
 from filelock import FileLock
 
-from tests.preloaded import Preloaded
+from tests import in_process
 
 ROOT = Path(__file__).resolve().parents[1]
 WINDOWS = sys.platform == "win32"
@@ -106,7 +106,11 @@ class Outcome:
 
 
 class Project:
-    """A user's folder."""
+    """A user's folder.
+
+    Commands run in this process, unless `launcher` or a variable such as PYTHONPATH needs a fresh one. A test of the
+    process itself (its signals, streams or end) calls `start`, or sets `fresh`.
+    """
 
     def __init__(self, folder):
         from planrun.pipeline.machine import SIGNS_OF_A_GPU  # a script may import ROOT to find planrun
@@ -117,6 +121,8 @@ class Project:
         self.env = {name: value for name, value in os.environ.items() if name not in left_out}
         import_path = [str(ROOT / "runner"), *filter(None, [os.environ.get("PYTHONPATH")])]
         self.env.update(PYTHONPATH=os.pathsep.join(import_path), PYTHONIOENCODING="utf-8")
+        self.fresh = False
+        self._read_at_start = in_process.read_at_start(self.env)
 
     def write(self, name, text, executable=False):
         path = self.folder / name
@@ -149,10 +155,10 @@ class Project:
 
     def planrun(self, *arguments, env=None):
         """Any command. The outcome's reports are those in out/."""
-        if ended := _preloaded().run(
-            [*map(str, [*self.launcher, *arguments])], self.folder, {**self.env, **(env or {})}
-        ):
-            return self._outcome(*ended)
+        whole = {**self.env, **(env or {})}
+        is_alike = in_process.read_at_start(whole) == self._read_at_start and in_process.can_replace(self.launcher)
+        if is_alike and not self.fresh:
+            return self._outcome(*in_process.call(self.launcher, list(map(str, arguments)), self.folder, whole))
         return self.finish(self.start(*arguments, env=env))
 
     def run(self, plan, *arguments, backend="cpu", env=None):
@@ -166,8 +172,3 @@ class Project:
     def validate(self, plan):
         self.write("plan.yaml", plan)
         return self.planrun("validate", "plan.yaml")
-
-
-@cache
-def _preloaded():
-    return Preloaded(Project(ROOT).env)

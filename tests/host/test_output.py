@@ -12,6 +12,7 @@ from tests.support import eventually
 
 
 def test_two_gigabytes_take_bounded_memory_and_disk_and_are_all_searched(project):
+    project.fresh = True  # its peak of memory is measured
     outcome = project.run(
         """
         checks:

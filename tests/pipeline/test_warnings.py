@@ -16,6 +16,7 @@ KIND = planrun.StepKind("doubt", {"type": "string"}, lambda step: step.warn(step
 
 @pytest.fixture(autouse=True)
 def doubting_kind(project):
+    project.fresh = True  # a process reads its entry points once
     project.write("doubt.py", KIND)
     project.write("doubt-1.dist-info/METADATA", "Name: doubt\nVersion: 1")
     project.write("doubt-1.dist-info/entry_points.txt", "[planrun.steps]\ndoubt = doubt:KIND")

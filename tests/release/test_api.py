@@ -83,7 +83,8 @@ def test_a_loaded_plan_keeps_its_attributes(project):
     assert (plan.name, step.kind, step.phase) == ("every-key", "run", "checks")
 
 
-def test_run_gives_a_report(project, cli):
+def test_run_gives_a_report(project, monkeypatch):
+    monkeypatch.chdir(project.folder)
     options = {"backend": "cpu", "jobs": 1, "out": "out", "reuse": False, "fail_fast": True, "quiet": True}
     options |= {"use_python": sys.executable, "strict": True}
     report = planrun.run("small.yaml", vars={"code": "3"}, patterns=["first"], tags=["quick"], **options)

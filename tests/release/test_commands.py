@@ -86,22 +86,22 @@ def test_use_python_skips_the_venv_and_reports_go_to_the_default_folder(project)
         *((f"{command} --no-such-flag", 2) for command in FLAGS),
     ],
 )
-def test_a_command_keeps_its_exit_code(project, cli, command, code):
+def test_a_command_keeps_its_exit_code(project, command, code):
     project.write("bad.yaml", "checks: [{rum: x}]")
     with zipfile.ZipFile(project.folder / "plain.whl", "w") as wheel:
         wheel.writestr("plain.py", "pass")
-    outcome = cli(*command.split())
+    outcome = project.planrun(*command.split())
     assert outcome.code == code, outcome
 
 
-def test_inspect_keeps_its_json(cli):
+def test_inspect_keeps_its_json(project):
     module = {"container": "PTX text", "place": [], "images": [{"arch": "compute_90", "form": "PTX"}]}
     released = {"file": "k.ptx", "archs": ["compute_90"], "modules": [module]}
-    assert not list(lost(released, json.loads(cli("inspect", "k.ptx", "--json").stdout)))
+    assert not list(lost(released, json.loads(project.planrun("inspect", "k.ptx", "--json").stdout)))
 
 
-def test_init_writes_a_valid_plan_and_its_launchers(project, cli):
-    assert cli("init", "new").code == cli("validate", "new/plans/gpu.yaml").code == 0
+def test_init_writes_a_valid_plan_and_its_launchers(project):
+    assert project.planrun("init", "new").code == project.planrun("validate", "new/plans/gpu.yaml").code == 0
     assert {"noxfile.py", "tox.ini"} <= {path.name for path in (project.folder / "new").iterdir()}
 
 

@@ -24,8 +24,8 @@ SHIPPED = {
 
 
 @pytest.mark.parametrize("phase", ["setup", "checks", "teardown", "steps"])
-def test_the_schema_keeps_every_key_choice_and_default(cli, phase):
-    now = schema_keys(json.loads(cli("schema").stdout))
+def test_the_schema_keeps_every_key_choice_and_default(project, phase):
+    now = schema_keys(json.loads(project.planrun("schema").stdout))
     for written, facts in stored("keys.json").items():
         key = written.replace("STEP", phase)
         assert key in now
@@ -33,14 +33,14 @@ def test_the_schema_keeps_every_key_choice_and_default(cli, phase):
         assert "default" not in facts or now[key].get("default") == facts["default"], key
 
 
-def test_a_plan_with_every_key_is_still_valid(cli):
-    outcome = cli("validate", "every-key.yaml")
+def test_a_plan_with_every_key_is_still_valid(project):
+    outcome = project.planrun("validate", "every-key.yaml")
     assert outcome.code == 0, outcome
 
 
 @pytest.mark.parametrize("name", ["nightly.yaml", "parts/greet.yaml"])
-def test_an_editor_still_accepts_a_released_plan(cli, name):
-    validator = jsonschema.Draft202012Validator(json.loads(cli("schema").stdout))
+def test_an_editor_still_accepts_a_released_plan(project, name):
+    validator = jsonschema.Draft202012Validator(json.loads(project.planrun("schema").stdout))
     assert not list(validator.iter_errors(yaml.safe_load((STORED / "plans" / name).read_text())))
 
 
@@ -103,9 +103,9 @@ def test_a_default_keeps_its_spelling_and_a_hints_choice_may_be_folded(project):
 
 
 @pytest.mark.parametrize("name", SHIPPED)
-def test_a_shipped_plan_keeps_its_documented_vars_and_its_checks(cli, name):
+def test_a_shipped_plan_keeps_its_documented_vars_and_its_checks(project, name):
     settings, checks = SHIPPED[name]
-    outcome = cli("list", name, *(f"--var={setting}" for setting in f"{SETUP_VARS} {settings}".split()))
+    outcome = project.planrun("list", name, *(f"--var={setting}" for setting in f"{SETUP_VARS} {settings}".split()))
     assert outcome.code == 0, outcome
     assert set(checks.split()) <= set(outcome.stdout.split())
 
@@ -115,6 +115,6 @@ def test_a_documented_part_can_be_included(project, part):
     assert planrun.load(project.write("plan.yaml", f"checks: [include: 'planrun:parts/{part}.yaml']")).steps
 
 
-def test_a_glob_picks_a_shipped_check_whatever_cards_it_runs_on(cli):
-    outcome = cli("run", "linux", "--dry-run", "--backend", "cpu", "-k", "*-jit")
+def test_a_glob_picks_a_shipped_check_whatever_cards_it_runs_on(project):
+    outcome = project.planrun("run", "linux", "--dry-run", "--backend", "cpu", "-k", "*-jit")
     assert outcome.code == 0 and "add-one-jit" in outcome.stdout and "add-one-extension" not in outcome.stdout, outcome

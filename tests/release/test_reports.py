@@ -38,8 +38,8 @@ def test_a_metric_that_a_kind_stored_as_a_truth_value_opens(project):
 
 
 @pytest.mark.parametrize("name", NAMES)
-def test_a_stored_report_is_no_worse_than_itself(cli, name):
-    outcome = cli("compare", *files(f"{name} {name}"))
+def test_a_stored_report_is_no_worse_than_itself(project, name):
+    outcome = project.planrun("compare", *files(f"{name} {name}"))
     assert outcome.code == (name == "killed"), outcome
     assert (NO_GPU in outcome.stdout) == (stored(f"reports/{name}.json")["host"]["backend"] == "cpu")
 
@@ -55,14 +55,14 @@ def test_a_stored_report_is_no_worse_than_itself(cli, name):
         ("lab-green lab-fail-fast", 1, ["train"]),
     ],
 )
-def test_compare_keeps_its_verdict(cli, names, code, shown):
-    outcome = cli("compare", *files(names))
+def test_compare_keeps_its_verdict(project, names, code, shown):
+    outcome = project.planrun("compare", *files(names))
     assert outcome.code == code, outcome
     assert not [text for text in shown if text not in outcome.stdout]
 
 
-def test_noise_hides_a_metric_that_moved_less(cli):
-    assert "gbps" not in cli("compare", *files("green gpu"), "--noise", "500").stdout
+def test_noise_hides_a_metric_that_moved_less(project):
+    assert "gbps" not in project.planrun("compare", *files("green gpu"), "--noise", "500").stdout
 
 
 @pytest.mark.parametrize(
@@ -100,8 +100,8 @@ def test_rerun_failed_takes_what_was_red_blocked_or_not_started(project, name, a
         ("lab-cards", 1, ["partial run (-k state)"]),
     ],
 )
-def test_merge_keeps_its_verdict_and_notices(cli, names, code, notices):
-    outcome = cli("merge", *files(names), "--out", "out")
+def test_merge_keeps_its_verdict_and_notices(project, names, code, notices):
+    outcome = project.planrun("merge", *files(names), "--out", "out")
     assert outcome.code == outcome.report["exit_code"] == code, outcome
     assert bool(outcome.red_cases) == bool(code)
     assert outcome.report["notices"] == notices
@@ -120,12 +120,12 @@ MERGED = {
 
 @pytest.mark.parametrize("again", [False, True])
 @pytest.mark.parametrize("merge", MERGED)
-def test_a_merge_of_stored_runs_or_of_their_stored_merge_holds_all_that_it_did(project, cli, merge, again):
+def test_a_merge_of_stored_runs_or_of_their_stored_merge_holds_all_that_it_did(project, merge, again):
     copies = MERGED[merge]  # which a merge keeps beside its report
     names = merge if again else " ".join(copies.values())
     for run, name in copies.items():
         project.write(f"reports/runs/{run}/report.json", (STORED / "reports" / f"{name}.json").read_text())
-    outcome = cli("merge", *files(names), "--mixed", "--out", "out")
+    outcome = project.planrun("merge", *files(names), "--mixed", "--out", "out")
     released = stored(f"reports/{merge}.json")
     del released["versions"]
     # Logs and artifacts are not stored, so there is nothing for these to name.
@@ -134,8 +134,8 @@ def test_a_merge_of_stored_runs_or_of_their_stored_merge_holds_all_that_it_did(p
     assert not list(lost(released, outcome.report))
 
 
-def test_merge_groups_failures_by_their_cause(cli):
-    outcome = cli("merge", *files("causes-1 causes-2 causes-3"), "--out", "out")
+def test_merge_groups_failures_by_their_cause(project):
+    outcome = project.planrun("merge", *files("causes-1 causes-2 causes-3"), "--out", "out")
     groups = {}
     for line in re.findall(r"^FAILED node.*", outcome.stdout, re.MULTILINE):
         groups.setdefault(line.split()[-1], []).append(re.findall(r"node\d", line))

@@ -18,19 +18,23 @@ def lose_the_right_to_open_anything():
         os.execve(sys.executable, [sys.executable, *sys.argv], {**os.environ, "STANDIN_UNPRIVILEGED": "1"})
 
 
-def main():
-    root = Path(sys.argv[1])
+def replacement(root):
+    """Return the module, the name and the value by which planrun sees this machine."""
     if sys.platform == "win32":
         from planrun.backends import pci, setupapi
 
         adapters = [pci.PciGpu(*adapter) for adapter in json.loads((root / "adapters.json").read_text())]
-        setupapi.display_adapters = lambda: adapters
-    else:
-        from planrun.backends import sysfs
+        return setupapi, "display_adapters", lambda: adapters
+    from planrun.backends import sysfs
 
-        if (root / "unprivileged").exists():
-            lose_the_right_to_open_anything()
-        sysfs.ROOT = root
+    return sysfs, "ROOT", root
+
+
+def main():
+    root = Path(sys.argv[1])
+    if (root / "unprivileged").exists():
+        lose_the_right_to_open_anything()
+    setattr(*replacement(root))
     del sys.argv[1]
     runpy.run_module("planrun", run_name="__main__", alter_sys=True)
 
