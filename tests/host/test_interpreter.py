@@ -11,6 +11,7 @@ from planrun.errors import UsageError
 from planrun.host.environment import Environment
 from planrun.host.interpreter import ask, parse_description
 from planrun.host.process import new_launcher
+from planrun.packages.installed import installed_on
 
 pytestmark = pytest.mark.portable
 
@@ -27,7 +28,7 @@ def test_neither_a_talkative_start_up_nor_the_current_folder_gets_in_the_way(tmp
     monkeypatch.chdir(tmp_path)
     found = ask_own_python(PYTHONPATH=str(tmp_path / "site"))
     assert (found.executable, found.version) == (sys.executable, platform.python_version())
-    assert found.packages()["pytest"] == pytest.__version__
+    assert installed_on(found.search_path)["pytest"].version == pytest.__version__
     assert found._replace(version="3.15.0rc1").release == "3.15.0"
 
 

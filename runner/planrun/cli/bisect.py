@@ -15,7 +15,7 @@ from planrun.cli.run import add_run_options, run_options
 from planrun.errors import UsageError
 from planrun.host.process.base import show_command
 from planrun.host.redaction import without_secrets
-from planrun.packages.distributions import as_requirement
+from planrun.packages.requirements import as_requirement
 from planrun.pipeline.entries import INVOKED_AS
 from planrun.results import ExitCode
 

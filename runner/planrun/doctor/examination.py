@@ -162,9 +162,7 @@ class Examination:
 
     @property
     def search_path(self) -> list[str]:
-        """The interpreter's `sys.path`, less the folder of the script that asked."""
-        asker = os.path.dirname(interpreter.DESCRIBE_SCRIPT)
-        return [folder for folder in self.python.search_path if folder != asker and os.path.isdir(folder)]
+        return list(filter(os.path.isdir, self.python.search_path))
 
     @property
     def distributions(self) -> list[Distribution]:
@@ -182,9 +180,7 @@ class Examination:
 
     def requirements(self, distribution: Distribution, extra: str = "") -> list[Requirement]:
         """Return what a distribution requires under this interpreter."""
-        release = self.python.release
-        markers = {"python_version": release.rpartition(".")[0], "python_full_version": release}
-        return list(distribution.requirements({**markers, "implementation_version": release}, extra))
+        return distribution.requirements(self.python.release, extra)
 
     def needs(self, roots: Sequence[Distribution]) -> Iterator[tuple[Distribution, Requirement]]:
         """Return the requirements of these distributions, and of what they require, extras included."""

@@ -23,7 +23,7 @@ if __name__ == "__main__":
         "build": sys.base_prefix + " " + sys.version,
         "scripts": sysconfig.get_path("scripts"),
         "venv": sys.prefix if sys.prefix != sys.base_prefix else "",
-        "search_path": sys.path,
+        "search_path": [folder for folder in sys.path if folder != os.path.dirname(os.path.realpath(__file__))],
         "include": sysconfig.get_path("include"),
         "pip_wheel": shipped_pip_wheel(),
     }

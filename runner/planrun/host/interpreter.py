@@ -44,15 +44,6 @@ class Interpreter(NamedTuple):
             return EnvChange(set={"VIRTUAL_ENV": self.venv}, prepend=path)
         return EnvChange(prepend=path, unset=["VIRTUAL_ENV"])
 
-    def packages(self) -> dict[str, str]:
-        """Return the installed versions by name. The first on the search path wins, as in an import."""
-        versions: dict[str, str] = {}
-        for folder in filter(os.path.isdir, self.search_path):
-            for entry in sorted(Path(folder).glob("*-*.dist-info")):
-                name, _, version = entry.stem.partition("-")
-                versions.setdefault(re.sub(r"[_.]+", "-", name).lower(), version)
-        return versions
-
 
 def find_python(written: str, inherited: Environment, named_by: str = "--use-python") -> str:
     """Find what --use-python names: a command, a path, or an environment's folder."""
@@ -108,7 +99,7 @@ def ask(python: str, env: Environment, launcher: Launcher) -> Interpreter:
 
 
 def parse_description(output: str) -> Interpreter | None:
-    """Read what DESCRIBE_SCRIPT printed. Give None if the output is anything else."""
+    """Read what DESCRIBE_SCRIPT printed. Return None if the output is anything else."""
     try:
         return Interpreter(**json.loads(output.splitlines()[-1]))
     except (ValueError, IndexError, TypeError):

@@ -1,4 +1,4 @@
-"""The distributions on an interpreter's search path, whoever installed them, with their files and modules."""
+"""The installed distributions, whoever installed them, read from their metadata with no process started."""
 
 from __future__ import annotations
 
@@ -7,62 +7,64 @@ import csv
 import json
 import os
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 from functools import cached_property
-from importlib.metadata import PathDistribution
 from pathlib import Path
+from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
-from urllib.request import url2pathname
 
-from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from planrun.packages.distributions import as_requirement
-from planrun.text import decode_output
+from planrun.packages.requirements import applies, as_requirement
+from planrun.text import decode_file, decode_output
+
+if TYPE_CHECKING:
+    from packaging.requirements import Requirement
 
 NATIVE = re.compile(r"\.(so(\.\d+)*|pyd|dll)$", re.IGNORECASE)
 # What careless wheels put at the top of site-packages, and nobody imports.
 STRAY = frozenset(("test", "tests", "doc", "docs", "example", "examples", "benchmarks", "scripts", "setup", "build"))
 
 
+@dataclass(frozen=True)
 class Distribution:
-    """One .dist-info or .egg-info. Raises ValueError if its metadata cannot be read."""
-
-    def __init__(self, info: Path) -> None:
-        self.info = info
-        self.folder = info.parent
-        try:
-            found = PathDistribution(info)
-            metadata, lines = found.metadata, found.requires or []
-            name, version = ((metadata.get_all(key) or [""])[0] for key in ("Name", "Version"))
-        except (OSError, TypeError, AttributeError):  # which of these a missing file gives depends on the Python
-            name = version = ""
-        if not name or not version or info.name.startswith("~"):  # pip's name for what it is about to delete
-            raise ValueError("it has no name and version")
-        self.name: str = canonicalize_name(str(name))
-        self.version = str(version)
-        self._requirement_lines = lines
+    name: str  # canonical
+    version: str
+    info: Path  # its .dist-info or .egg-info
 
     def __str__(self) -> str:
         return f"{self.name} {self.version}"
 
+    @property
+    def folder(self) -> Path:
+        return self.info.parent
+
     def read(self, name: str) -> str:
         """Return the text of one of its metadata files, or nothing."""
-        try:
-            return decode_output((self.info / name).read_bytes())
-        except OSError:
-            return ""
+        return _read(self.info / name)
+
+    def header(self, key: str) -> list[str]:
+        """Return each value of a field of its metadata, such as Provides-Extra."""
+        return _values(_headers(self.info), key)
 
     @cached_property
-    def _requirements(self) -> list[Requirement]:
-        return list(filter(None, map(as_requirement, self._requirement_lines)))
+    def requires(self) -> list[Requirement]:
+        """All that it may require, whatever the markers."""
+        from importlib.metadata import PathDistribution  # heavy, and `validate` needs none
 
-    def requirements(self, markers: Mapping[str, str], extra: str = "") -> Iterator[Requirement]:
-        """Return what it requires where these markers hold, with an extra or without."""
-        for requirement in self._requirements:
-            with contextlib.suppress(ValueError, KeyError):  # a marker that cannot be evaluated
-                if not requirement.marker or requirement.marker.evaluate({**markers, "extra": extra}):
-                    yield requirement
+        with contextlib.suppress(OSError, ValueError, TypeError, AttributeError):  # it is damaged, or gone by now
+            return list(filter(None, map(as_requirement, PathDistribution(self.info).requires or [])))
+        return []
+
+    def requirements(self, python: str, *extras: str) -> list[Requirement]:
+        """Return what it requires under a Python such as 3.12.1, with these extras."""
+        return [each for each in self.requires if applies(each, python, extras)]
+
+    def missing_for(self, extra: str, installed: Mapping[str, Distribution], python: str) -> list[str]:
+        """Return the names of the packages that only this extra requires, and that are not installed."""
+        added = (each for each in self.requirements(python, extra) if not applies(each, python))
+        return [name for each in added if (name := canonicalize_name(each.name)) not in installed]
 
     @cached_property
     def record(self) -> dict[str, str]:
@@ -79,7 +81,7 @@ class Distribution:
 
     @cached_property
     def url(self) -> str:
-        """Where it was installed from, in pip's form, if that was no index. conda's name the builder's folder."""
+        """Where it was installed from, in pip's form, if that was no index. conda records only its build folder."""
         with contextlib.suppress(ValueError, LookupError, TypeError, AttributeError):
             origin = json.loads(self.read("direct_url.json"))
             vcs = origin.get("vcs_info")
@@ -91,6 +93,8 @@ class Distribution:
     @cached_property
     def project(self) -> Path | None:
         """The folder that an editable install points to."""
+        from urllib.request import url2pathname  # heavy: it brings http and ssl
+
         with contextlib.suppress(ValueError, LookupError, TypeError):
             origin = json.loads(self.read("direct_url.json"))
             if origin["dir_info"]["editable"]:
@@ -123,14 +127,68 @@ class Distribution:
         return [path for path in paths if NATIVE.search(path.name) and os.path.isfile(path)]
 
 
-def on_search_path(folders: Iterable[str]) -> tuple[list[Distribution], list[Path]]:
+def on_search_path(folders: Iterable[str | Path]) -> tuple[list[Distribution], list[Path]]:
     """Return the distributions in the order of the path, and the metadata folders that cannot be read."""
     found, unreadable = [], []
     # A venv's lib64 is a link to its lib.
     for folder in {os.path.realpath(folder): folder for folder in folders}.values():
         for info in sorted([*Path(folder).glob("*.dist-info"), *Path(folder).glob("*.egg-info")]):
-            try:
-                found.append(Distribution(info))
-            except ValueError:
+            headers = _headers(info)
+            names, versions = _values(headers, "Name"), _values(headers, "Version")
+            if names and versions and not info.name.startswith("~"):  # pip's name for what it is about to delete
+                found.append(Distribution(canonicalize_name(names[0]), versions[0], info))
+            else:
                 unreadable.append(info)
     return found, unreadable
+
+
+def installed_on(folders: Iterable[str | Path]) -> dict[str, Distribution]:
+    """Return the distributions by name. The first on the search path wins, as in an import."""
+    found: dict[str, Distribution] = {}
+    for each in on_search_path(folders)[0]:
+        found.setdefault(each.name, each)
+    return found
+
+
+def installed_in(venv: Path) -> dict[str, Distribution]:
+    return installed_on(site_packages(venv))
+
+
+def python_of(venv: Path) -> str:
+    """Return the version of a venv's Python, such as 3.12.1."""
+    settings = decode_file((venv / "pyvenv.cfg").read_bytes())
+    return str(re.findall(r"^version\w* = (\d+\.\d+\.\d+)", settings, re.MULTILINE)[0])
+
+
+def has_debris(venv: Path) -> bool:
+    """Look for signs of a killed `pip install`: pip moves old files to ~names, and writes RECORD last."""
+    return any(
+        entry.name.startswith("~") or (entry.suffix == ".dist-info" and not _is_whole(entry))
+        for folder in site_packages(venv)
+        for entry in folder.iterdir()
+    )
+
+
+def _is_whole(dist_info: Path) -> bool:
+    return (dist_info / "RECORD").exists() and (dist_info / "INSTALLER").exists()
+
+
+def site_packages(venv: Path) -> list[Path]:
+    return sorted({*venv.glob("lib/*/site-packages"), *venv.glob("Lib/site-packages")})
+
+
+def _headers(info: Path) -> str:
+    """Return the metadata up to its description. The email parser would take ten times as long."""
+    text = _read(info / "METADATA") or _read(info / "PKG-INFO") or _read(info)  # an .egg-info may be one file
+    return text.replace("\r\n", "\n").partition("\n\n")[0]
+
+
+def _values(headers: str, key: str) -> list[str]:
+    return re.findall(rf"(?im)^{key}:[ \t]*(.*\S)", headers)
+
+
+def _read(file: Path) -> str:
+    try:
+        return decode_output(file.read_bytes())
+    except OSError:
+        return ""

@@ -8,9 +8,10 @@ import sysconfig
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
+from planrun.errors import StepError
 from planrun.host.environment import EnvChange
-from planrun.packages.distributions import admits_prereleases, as_requirement, named_requirements, requirement_lines
 from planrun.packages.install_request import InstallRequest
+from planrun.packages.requirements import admits_prereleases, as_requirement, named_requirements, requirement_lines
 
 # All that is translated: where the indexes are and how to reach them. Any other setting leaves the install to pip.
 _UV_VARIABLES = {
@@ -46,18 +47,18 @@ class Invocation(NamedTuple):
     env: EnvChange
 
 
-def find_uv() -> str | None:
-    """Find the uv that was installed with planrun. One on PATH may be of any age."""
+def find_uv() -> str:
+    """Return the uv that was installed with planrun. One on PATH may be of any age."""
     try:
-        from uv import find_uv_bin  # optional
+        from uv import find_uv_bin  # `validate` needs none
 
         return find_uv_bin()
     except (ImportError, FileNotFoundError):
-        return None
+        raise StepError("planrun was installed without uv, which it needs", remedy="Reinstall planrun.") from None
 
 
 def why_not_uv(request: InstallRequest) -> str:
-    """Say what of the request uv might not do as pip does, or give "" if there is nothing."""
+    """Return the reason why uv might treat this request otherwise than pip, or "" if there is none."""
     if unknown := sorted(request.settings.keys() - _UV_HONOURS):
         return f"pip's configuration sets {', '.join(unknown)}"
     for line in requirement_lines(request.packages, [*request.requirements, *request.constraints]):
@@ -86,7 +87,7 @@ def pip_invocation(request: InstallRequest, python: str, env: Mapping[str, str])
     return pip_command(request, python, env, "install", *_chosen(switches), *_shared_arguments(request))
 
 
-def uv_invocation(request: InstallRequest, python: str, env: Mapping[str, str], uv: str) -> Invocation:
+def uv_invocation(request: InstallRequest, python: str, env: Mapping[str, str]) -> Invocation:
     switches = {
         # pip's rule. With it, uv does not tell that an index wants a login.
         "--index-strategy=unsafe-best-match": len(request.sources) > 1,
@@ -98,7 +99,7 @@ def uv_invocation(request: InstallRequest, python: str, env: Mapping[str, str], 
     # uv's own --upgrade takes the dependencies along, and could swap a ROCm torch for PyPI's.
     upgraded = named_requirements(request.packages, request.requirements) if request.upgrade else []
     argv = [
-        *(uv, "pip", "install", f"--python={python}", "--no-config", "--no-sources", "--color=never"),
+        *(find_uv(), "pip", "install", f"--python={python}", "--no-config", "--no-sources", "--color=never"),
         *_chosen(switches),
         *_each("--upgrade-package", (requirement.name for requirement in upgraded)),
         # To uv, --find-links replaces its variable, so the configured links must come along.

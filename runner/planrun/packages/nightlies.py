@@ -12,7 +12,7 @@ from typing import NamedTuple
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
-from planrun.packages.distributions import admits
+from planrun.packages.requirements import admits
 
 # As in 2.12.0.dev20260218, 7.0.0rc20250903 and 2.9.0+x7.10.0a20251124, but not a release numbered by the calendar.
 _NIGHT = re.compile(r"[\d.](?:a|b|rc|dev)(20\d{6})")

@@ -11,8 +11,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from planrun.packages.distributions import requirement_lines
 from planrun.packages.install_request import InstallRequest, is_url
+from planrun.packages.requirements import requirement_lines
 
 
 class Line(NamedTuple):

@@ -117,7 +117,7 @@ def _change(step: Step) -> EnvChange:
 def _packages(step: Step) -> dict[str, str]:
     from packaging.utils import canonicalize_name  # these are slow to import, and few plans come here
 
-    from planrun.packages.distributions import as_requirement
+    from planrun.packages.requirements import as_requirement
 
     if step.settings is None:
         return {_UNNAMED: step.id} if _reads_row(step.body) or step.scope.levels[0].row else {}

@@ -21,6 +21,7 @@ from planrun.host.interrupts import Interrupts
 from planrun.host.process import new_launcher, usable_cores
 from planrun.host.process.fork_pool import ForkPool
 from planrun.host.redaction import Redactor, without_secrets
+from planrun.packages.installed import installed_on
 from planrun.pipeline.advice import Adviser
 from planrun.pipeline.machine import refuse_silent_cpu, survey_machine
 from planrun.pipeline.options import DEFAULT_NOISE_PERCENT, RunOptions
@@ -371,4 +372,5 @@ def _refusal(error: PlanrunError, redact: Callable[[str], str]) -> Verdict:
 
 
 def _versions_in(python: interpreter.Interpreter) -> dict[str, str]:
-    return {**{f"package.{name}": version for name, version in python.packages().items()}, "python": python.version}
+    installed = installed_on(python.search_path).values()
+    return {**{f"package.{each.name}": each.version for each in installed}, "python": python.version}

@@ -197,12 +197,23 @@ def test_ways_to_name_a_python(project):
     }
 
 
-def test_without_uv_pip_does_it_all(project):
-    project.write("hidden/uv.py", "raise ImportError")
-    path = os.pathsep.join([str(project.folder / "hidden"), project.env["PYTHONPATH"]])
-    outcome = project.run(PLAN, env={"PYTHONPATH": path})
-    assert outcome.code == 0, outcome
-    assert "using pip: uv is not installed" in outcome.log("pip")
+@pytest.mark.skipif(WINDOWS, reason="makes links")
+def test_path_decides_among_pythons_that_fit_and_a_dead_shim_is_passed_over(project):
+    pyenv = Path(os.environ.get("PYENV_ROOT") or Path.home() / ".pyenv")
+    found = (path for minor in (10, 11, 12, 13) for path in pyenv.glob(f"versions/3.{minor}.*/bin/python3.{minor}"))
+    older, *others = [path for path in found if not VERSION.startswith(path.name[6:])] or [None]
+    newer = need(others and others[-1], "two more Pythons in pyenv")
+    (project.folder / "bin").mkdir()
+    (project.folder / "bin" / "python3").symlink_to(older)
+    project.write(f"bin/{newer.name}", "#!/bin/sh\nexit 127").chmod(0o755)
+    plan = f"""
+        checks:
+          - {{id: first, venv: {{python: ">=3.10,!={VERSION}"}}}}
+          - {{id: unselected, venv: {{python: "{newer.name[6:]}"}}}}
+    """
+    steps = project.run(plan, env={"PATH": str(project.folder / "bin"), "PYENV_ROOT": str(pyenv)}).steps
+    assert steps["first"]["message"] == f"Python {older.parts[-3]}"
+    assert steps["unselected"]["message"] == f"Python {newer.parts[-3]}"
 
 
 def test_use_python_skips_both(project):

@@ -14,10 +14,11 @@ from packaging.utils import canonicalize_name
 
 from planrun.engine.context import StepContext
 from planrun.errors import StepEnded, StepError, StepSkipped
-from planrun.packages.distributions import installed_in, named_requirements
 from planrun.packages.install_request import InstallRequest
+from planrun.packages.installed import installed_in
 from planrun.packages.installer_output import is_failed_build
 from planrun.packages.requirement_files import Line, lines_of_files, with_sources_of
+from planrun.packages.requirements import named_requirements
 from planrun.steps.environment import pip
 from planrun.steps.environment.installing import list_versions
 

@@ -11,7 +11,7 @@ from functools import partial
 from pathlib import Path
 
 from planrun.analysis.bisect.pinning import Pin, VersionQuery
-from planrun.errors import PlanWarning, UsageError
+from planrun.errors import PlanWarning, StepError, UsageError
 from planrun.host.environment import EnvChange
 from planrun.host.files import remove_tree
 from planrun.host.interrupts import Interrupts
@@ -91,8 +91,8 @@ class TrialRunner:
 
     def forget_downloads(self, packages: Collection[str]) -> None:
         """Take out of uv's cache what no other version needs. pip's cannot be cleared by name."""
-        if uv := find_uv():
-            command = [uv, "cache", "clean", "--no-config", f"--cache-dir={self._downloads / 'uv'}", *packages]
+        with contextlib.suppress(StepError):  # without uv, the trial has said so
+            command = [find_uv(), "cache", "clean", "--no-config", f"--cache-dir={self._downloads / 'uv'}", *packages]
             env = {name: value for name, value in os.environ.items() if not name.startswith("UV_")}
             subprocess.run(command, env=env, capture_output=True, check=False)
 

@@ -17,7 +17,7 @@ from planrun.analysis.bisect.search import Rating
 from planrun.analysis.bisect.sources import Sources
 from planrun.analysis.bisect.symptoms import CaseStatus, Symptom, last_words, ran_well, stand_ins, symptoms_of
 from planrun.errors import PlanrunError, UsageError
-from planrun.packages.distributions import installed_in
+from planrun.packages.installed import installed_in
 from planrun.packages.nightlies import night_of
 from planrun.report.json_file import read_report
 from planrun.results import Report

@@ -11,7 +11,7 @@ from pathlib import Path
 from planrun.engine.context import StepContext
 from planrun.errors import StepError
 from planrun.packages.dependencies import Dependencies
-from planrun.packages.distributions import installed_in
+from planrun.packages.installed import installed_in
 
 TORCH = "torch"
 REMEDY = (
@@ -72,7 +72,7 @@ def _identity(step: StepContext) -> tuple[str, ...]:
     torch = installed_in(Path(step.require_python()).parent.parent).get(TORCH)
     with contextlib.suppress(OSError):
         if torch:
-            record = (torch.dist_info / "RECORD").read_bytes()
+            record = (torch.info / "RECORD").read_bytes()
             files = sorted(re.findall(rb"(?m)^torch\b(?!-)[^,]*,sha256=[^,]*", record))  # without the installer's own
             return torch.version, hashlib.sha256(b"".join(files)).hexdigest()
     return ()

@@ -14,12 +14,12 @@ from planrun.engine.context import StepContext, StepView
 from planrun.errors import StepFailed
 from planrun.host.output import Tail
 from planrun.host.process.base import describe_exit
-from planrun.packages.distributions import disputed_choices, has_debris, installed_in
+from planrun.packages.changes import disputed_choices
 from planrun.packages.install_request import InstallRequest, build_request
+from planrun.packages.installed import has_debris, installed_in
 from planrun.packages.installer_output import cause_of_failure
 from planrun.packages.installers import (
     Invocation,
-    find_uv,
     pip_command,
     pip_invocation,
     source_options,
@@ -71,12 +71,9 @@ def choose_installer(step: StepView, request: InstallRequest, python: str, insta
     """Return the command, and the reason if it is pip's though the plan did not ask for that."""
     if installer == "pip":
         return pip_invocation(request, python, step.env), ""
-    uv = find_uv()
-    if uv is None:
-        return pip_invocation(request, python, step.env), "uv is not installed"
     if reason := why_not_uv(request):
         return pip_invocation(request, python, step.env), reason
-    return uv_invocation(request, python, step.env, uv), ""
+    return uv_invocation(request, python, step.env), ""
 
 
 def install(step: StepContext, request: InstallRequest, venv: Path, installer: str) -> InstallResult:

@@ -11,12 +11,13 @@ from pathlib import Path
 from packaging.specifiers import SpecifierSet
 
 from planrun.engine.context import StepContext
-from planrun.packages.dependencies import Dependencies, is_pin
-from planrun.packages.distributions import admits, has_debris, installed_in
+from planrun.packages.dependencies import Dependencies
 from planrun.packages.install_request import InstallRequest
+from planrun.packages.installed import has_debris, installed_in
 from planrun.packages.installer_output import is_failed_build
 from planrun.packages.nightlies import Night, Nightly, has_dated_label, is_bounded, newest_night, night_of
 from planrun.packages.requirement_files import lines_of_files, requested_lines, with_sources_of
+from planrun.packages.requirements import admits, applies, is_pin
 from planrun.steps.environment.installing import InstallResult, constrained, list_versions
 
 _MOST_LISTED_AHEAD = 4  # a listing takes a second, and doing it ahead only spares a download
@@ -113,7 +114,7 @@ class NewestNight:
         own = {*self._named, *changed} if self._request.no_deps else venv.reached_from([*self._named, *changed])
         names = (own | self._kept) & venv.installed.keys()
         versions = {name: version for name in sorted(names) if night_of(version := venv.installed[name].version)}
-        self._kept |= {name for name in versions if (venv.installed[name].dist_info / "direct_url.json").exists()}
+        self._kept |= {name for name in versions if (venv.installed[name].info / "direct_url.json").exists()}
         ranges = {name: self._range(name, version) for name, version in versions.items()}
         pins, links = set(), []
         for name, needed in [(owner, each) for owner in names for each in venv.required_by(owner)]:
@@ -121,7 +122,7 @@ class NewestNight:
                 continue
             if name in versions and is_pin(needed):
                 pins.add((name, needed.name))
-            elif venv.holds(needed, (extra for each in self._asked if each.name == name for extra in each.extras)):
+            elif applies(needed, venv.python, (e for each in self._asked if each.name == name for e in each.extras)):
                 ranges[needed.name] &= needed.specifier
                 if has_dated_label(versions.get(name, "")) and has_dated_label(versions[needed.name]):
                     links.append((name, needed.name))

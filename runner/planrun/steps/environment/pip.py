@@ -16,18 +16,14 @@ from planrun.engine.context import StepContext, StepView
 from planrun.engine.kinds import StepKind
 from planrun.errors import StepError, StepFailed, StepSkipped
 from planrun.host.process.base import show_command
+from planrun.packages.changes import describe_change, missing_extras
 from planrun.packages.dependencies import Dependencies
-from planrun.packages.distributions import (
-    describe_change,
-    has_debris,
-    installed_in,
-    missing_extras,
-    named_requirements,
-)
 from planrun.packages.install_request import InstallRequest, is_url
+from planrun.packages.installed import has_debris, installed_in
 from planrun.packages.installer_output import warned_extras
 from planrun.packages.installers import pip_command
 from planrun.packages.requirement_files import requested_lines
+from planrun.packages.requirements import named_requirements
 from planrun.plan.fields import field, one_or_more, record
 from planrun.steps.environment import chosen_torch, venv_state
 from planrun.steps.environment.installing import (

@@ -11,6 +11,7 @@ from planrun.engine.kinds import StepKind
 from planrun.errors import StepError, StepFailed
 from planrun.host.interpreter import DESCRIBE_SCRIPT, Interpreter, parse_description
 from planrun.host.toolchain import NO_MSVC, Lack, compiler_lacks, header_lacks, library_lack, remedy_for
+from planrun.packages.installed import installed_on
 from planrun.plan.fields import field, record
 from planrun.steps.environment.msvc import installations
 
@@ -61,7 +62,7 @@ def _room(step: StepContext, python: Interpreter) -> Iterator[Lack]:
     """Check the venv's disk and its path."""
     backend, venv = BACKENDS[step.backend], python.venv or str(step.work_dir)
     free_gib = shutil.disk_usage(venv).free / 2**30
-    if free_gib < backend.install_gib and "torch" not in python.packages():
+    if free_gib < backend.install_gib and "torch" not in installed_on(python.search_path):
         yield Lack(
             f"disk space ({free_gib:.1f} GiB are free for {venv}, and torch takes at least {backend.install_gib})",
             remedy=_ANOTHER_FOLDER.format("a folder on a larger disk, or free some space"),

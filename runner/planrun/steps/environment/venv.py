@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import os
 import re
 import sys
@@ -24,8 +25,6 @@ from planrun.plan.fields import field, record
 from planrun.resources import VERSION
 from planrun.steps.environment import venv_state
 from planrun.steps.environment.installing import invoke, request_for
-
-_MINOR_VERSIONS = range(20, 7, -1)
 
 SCHEMA = record(
     "Make a virtual environment with pip in it, and activate it: it is the environment under test for the steps that "
@@ -75,7 +74,7 @@ def _why_not_reusable(step: StepContext, venv: Path, base: Interpreter, facts: M
     if reason := venv_state.why_not_reusable(venv, facts):
         return reason
     python = step.env.which(str(venv_python(venv)))
-    inside = _describe(step, [python]) if python else None
+    inside = _describe(step, python) if python else None
     return "" if inside and inside.release == base.release else "its Python no longer runs"
 
 
@@ -101,11 +100,10 @@ def _command(python: str, venv: Path) -> list[str]:
 def _add_pip(step: StepContext, venv: Path, base: Interpreter) -> None:
     """Put pip into the venv. uv unpacks the wheel that Python ships in a tenth of ensurepip's time."""
     python = str(venv_python(venv))
-    if uv := find_uv():
-        shipped = InstallRequest({"no-index": "1", "no-cache-dir": "1"}, packages=(base.pip_wheel,))
-        request = shipped if base.pip_wheel else request_for(step, {"packages": ["pip"]}, None)
-        if invoke(step, uv_invocation(request, python, step.env, uv)).code == 0:
-            return
+    shipped = InstallRequest({"no-index": "1", "no-cache-dir": "1"}, packages=(base.pip_wheel,))
+    request = shipped if base.pip_wheel else request_for(step, {"packages": ["pip"]}, None)
+    if invoke(step, uv_invocation(request, python, step.env)).code == 0:
+        return
     ensurepip = [python, "-I", "-m", "ensurepip", "--default-pip"]
     if invoke(step, pip_invocation(InstallRequest({}), python, step.env)._replace(argv=ensurepip)).code:
         raise StepError(
@@ -128,12 +126,12 @@ def _find_interpreter(step: StepContext, asked: str) -> Interpreter:
     wanted = _version_range(asked)
     if wanted is None:
         program = str(step.path(asked)) if os.path.dirname(asked) else asked or sys.executable
-        if interpreter := _describe(step, [program]):
+        if interpreter := _describe(step, program):
             return interpreter
         raise StepError(f"{program} is not a working Python 3")
     seen = set()
-    for command in _candidates(step, wanted):
-        if interpreter := _describe(step, command):
+    for program in _candidates(step, wanted):
+        if interpreter := _describe(step, program):
             if interpreter.release in wanted:
                 return interpreter
             seen.add(interpreter.release)
@@ -144,33 +142,24 @@ def _find_interpreter(step: StepContext, asked: str) -> Interpreter:
     )
 
 
-def _describe(step: StepContext, command: list[str]) -> Interpreter | None:
-    """Ask a Python about itself. Give None if it does not run, like a pyenv shim of an unselected version."""
-    finished = step.run([*command, "-I", DESCRIBE_SCRIPT], check=False, quiet=True)
+def _describe(step: StepContext, python: str) -> Interpreter | None:
+    """Ask a Python about itself. Return None if it does not run."""
+    finished = step.run([python, "-I", DESCRIBE_SCRIPT], check=False, quiet=True)
     return parse_description(finished.stdout) if finished.code == 0 else None
 
 
-def _candidates(step: StepContext, wanted: SpecifierSet) -> Iterator[list[str]]:
-    """Return commands that may start a fitting Python: planrun's own first, and then the newest."""
-    yield [sys.executable]
-    minors = [f"3.{minor}" for minor in _MINOR_VERSIONS if any(f"3.{minor}.{micro}" in wanted for micro in range(40))]
+def _candidates(step: StepContext, wanted: SpecifierSet) -> Iterator[str]:
+    """Yield planrun's own Python, then the first on PATH or in the registry that fits, then all, the newest first."""
+    yield sys.executable
+    uv = [find_uv(), "python", "--no-config", "--no-cache", "--no-python-downloads", "--python-preference=system"]
+    first = step.run([*uv, "find", "--system", "--no-project", "--", str(wanted)], check=False, quiet=True)
+    yield from first.stdout.splitlines()
+    # `find` gives up at the shim of a version that pyenv has not selected. `list` goes on, but ignores PATH's order.
     pyenv = Path(step.env.get("PYENV_ROOT") or os.path.expanduser("~/.pyenv"))
-    for minor in minors:
-        if program := step.env.which(f"python{minor}"):
-            yield [program]
-        for program_path in sorted(pyenv.glob(f"versions/{minor}.*/bin/python"), reverse=True):
-            yield [str(program_path)]
-    if uv := find_uv():  # it knows the Windows registry, and the Pythons that it installed itself
-        search = [uv, "python", "find", "--system", "--no-project", "--no-config", "--no-python-downloads"]
-        found = step.run([*search, "--", str(wanted)], check=False, quiet=True)
-        if found.code == 0:
-            yield [found.stdout.strip()]
-    if step.os == "windows" and (launcher := step.env.which("py")):
-        for minor in minors:
-            yield [launcher, f"-{minor}"]
-    for name in ("python3", "python"):
-        if program := step.env.which(name):
-            yield [program]
+    folders = [folder for folder in step.env.get("PATH", "").split(os.pathsep) if Path(folder).name != "shims"]
+    env = {"PATH": os.pathsep.join([*folders, *map(str, pyenv.glob("versions/3.*/bin"))])}
+    listed = step.run([*uv, "list", "--only-installed", "--output-format=json"], env=env, check=False, quiet=True)
+    yield from {each["key"]: str(step.cwd / each["path"]) for each in json.loads(listed.stdout or "[]")}.values()
 
 
 def check(value: Mapping[str, Any], options: Mapping[str, Any], os_name: str | None) -> Iterator[str]:

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from planrun.engine.context import StepContext, StepView
-from planrun.packages.distributions import has_debris
+from planrun.packages.installed import has_debris
 
 _NOTES = ".planrun"
 _MADE = "made.json"

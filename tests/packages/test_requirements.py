@@ -2,7 +2,7 @@
 
 import pytest
 
-from planrun.packages.distributions import named_requirements
+from planrun.packages.requirements import named_requirements
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])  # Windows PowerShell's `>` writes the last
