@@ -128,6 +128,7 @@ def test_a_system_rocm_serves_an_interpreter_that_has_only_torch(lab, user):
         (root / name).parent.mkdir(parents=True, exist_ok=True)
         (root / name).write_bytes(data.encode() if isinstance(data, str) else data)
         (root / name).chmod(0o755)
+    (user.machine.tools / "hipcc").symlink_to(root / "bin" / "hipcc")  # as AMD's packages do; it hides this host's
     python = user.own_python("--no-deps", f"torch==2.13.0+rocm{STABLE}", "amd-torch-device-gfx1100")
     outcome = user.set_up("--use-python", python)
     assert environment_of(outcome)["ROCM_HOME"] == str(root)

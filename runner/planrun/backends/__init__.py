@@ -14,6 +14,7 @@ _TABLE = (
 )
 
 BACKENDS = {backend.name: backend for backend in _TABLE}
+TOOLKITS = {backend.vendor: backend.toolkit for backend in _TABLE if backend.toolkit}
 MASK_VARIABLES = tuple(dict.fromkeys(name for backend in _TABLE for name in backend.mask_variables))
 
 
@@ -28,4 +29,4 @@ def backend_of_build(version: str) -> Backend | None:
     return next((backend for backend in _TABLE if backend.build_label and re.match(backend.build_label, label)), None)
 
 
-__all__ = ["BACKENDS", "MASK_VARIABLES", "Backend", "backend_of", "backend_of_build"]
+__all__ = ["BACKENDS", "MASK_VARIABLES", "TOOLKITS", "Backend", "backend_of", "backend_of_build"]

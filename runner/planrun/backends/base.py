@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
+from planrun.backends.toolkit import Toolkit
 from planrun.finding import Finding
 from planrun.host.environment import EnvChange, Environment
 
@@ -87,16 +88,6 @@ class Aoti(NamedTuple):
     needs_version: tuple[int, ...] = ()  # nor can one built with an older toolkit
     needed_by_standalone: bool = False  # a standalone program cannot be built without them
     why_missing: str = ""  # the remedy, when one lacks an architecture
-
-
-class Toolkit(NamedTuple):
-    """Where a backend's device compiler is looked for, and how far its version must agree with torch's."""
-
-    compiler: str
-    root_variables: tuple[str, ...]
-    usual_root: str  # below /, on Linux
-    version_pattern: str  # finds the part that must agree, in the compiler's --version
-    wheel: str = ""  # that brings a launcher of the compiler's name, which writes to its environment when started
 
 
 class ArchOverride(NamedTuple):

@@ -7,13 +7,15 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from planrun.backends import nvml, pci, sysfs, visibility
-from planrun.backends.base import Aoti, Backend, Card, PciGpu, Survey, Toolkit
-from planrun.backends.tools import Answer, ask, find_tool, number
+from planrun.backends.base import Aoti, Backend, Card, PciGpu, Survey
+from planrun.backends.toolkit import Toolkit
+from planrun.backends.tools import Answer, ask, number
 from planrun.devicecode.archs import NVIDIA
 from planrun.finding import Finding
 from planrun.host import WINDOWS
 from planrun.host.environment import EnvChange, Environment
 
+TOOLKIT = Toolkit("nvcc", ("CUDA_HOME", "CUDA_PATH"), "usr/local/cuda", "CUDA_PATH_V*", r"release (\d+)")
 _PCI_VENDOR = 0x10DE
 _MASK = "CUDA_VISIBLE_DEVICES"
 _QUERY = ("--query-gpu=uuid,compute_cap,memory.free,driver_version,name", "--format=csv,noheader,nounits")
@@ -34,7 +36,7 @@ _NO_GPU = Finding(
 
 
 def survey(env: Environment) -> Survey:
-    tool = find_tool(env, "nvidia-smi", [] if WINDOWS else [str(sysfs.at("usr/lib/wsl/lib"))])
+    tool = env.which("nvidia-smi") or env.which(str(sysfs.at("usr/lib/wsl/lib/nvidia-smi")))
     if not tool:
         return _unusable(None)
     answer = ask(tool, _QUERY, env, [_MASK])
@@ -208,7 +210,7 @@ BACKEND = Backend(
     runtime_libraries=("cudart", "cublas"),
     driver_libraries=("cuda", "nvcuda", "nvidia-ml"),
     triton_backend="nvidia",
-    toolkit=Toolkit("nvcc", ("CUDA_HOME", "CUDA_PATH"), "usr/local/cuda", r"release (\d+)"),
+    toolkit=TOOLKIT,
     kernel_launcher="torch",
     compute_sanitizer=True,
     aoti=Aoti(

@@ -25,11 +25,6 @@ class Answer(NamedTuple):
     timed_out: bool = False
 
 
-def find_tool(env: Environment, name: str, folders: Sequence[str] = ()) -> str | None:
-    """Find a program on PATH, else in one of these folders."""
-    return env.apply(EnvChange(append={"PATH": folders})).which(name)
-
-
 def ask(program: str, arguments: Sequence[str], env: Environment, masks: Sequence[str]) -> Answer:
     """Run a tool without its vendor's masks, so that it lists every GPU and its numbers are the ones that masks use."""
     streams = bytearray(), bytearray()

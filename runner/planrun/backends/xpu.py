@@ -8,6 +8,7 @@ from dataclasses import replace
 
 from planrun.backends import pci, sysfs, visibility
 from planrun.backends.base import Aoti, Backend, Card, PciGpu, Survey
+from planrun.backends.toolkit import Toolkit
 from planrun.devicecode.archs import INTEL, SPIRV
 from planrun.finding import Finding
 from planrun.host import WINDOWS
@@ -148,6 +149,7 @@ BACKEND = Backend(
     runtime_libraries=("sycl",),
     driver_libraries=("ze_loader",),
     triton_backend="intel",
+    toolkit=Toolkit("icpx", ("CMPLR_ROOT",), "opt/intel/oneapi/compiler/latest"),
     extension_suffix=".sycl",
     aoti=Aoti(suffix=".spv", portable_arch=SPIRV, needed_by_standalone=True),
 )

@@ -6,8 +6,7 @@ import sys
 import pytest
 import yaml
 
-from planrun.backends import BACKENDS
-from planrun.devicecode.compilers import finding
+from planrun.backends import BACKENDS, sysfs
 from planrun.host.environment import Environment
 from planrun.steps.checks import kernel
 from planrun.worker.checks import whole_file
@@ -52,7 +51,7 @@ class Step:
 
 def compile_for(backend, folder, monkeypatch, path, **changes):
     monkeypatch.setattr(whole_file, "architecture", lambda device: COMPILERS[backend][1])
-    monkeypatch.setattr(finding, "homes", lambda vendor, env: [])
+    monkeypatch.setattr(sysfs, "ROOT", folder)
     compiler = kernel._device_compiler(Step(path), BACKENDS[backend], [str(folder)])
     settings = {**PROGRAM, "flags": [], "include_dirs": [str(folder)], "device_compiler": compiler, **changes}
     folder.mkdir()

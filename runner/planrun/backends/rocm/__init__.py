@@ -10,9 +10,10 @@ from dataclasses import replace
 from fnmatch import fnmatchcase
 
 from planrun.backends import pci, sysfs, visibility
-from planrun.backends.base import Aoti, ArchOverride, Backend, Card, PciGpu, Survey, Toolkit, pytorch_index
+from planrun.backends.base import Aoti, ArchOverride, Backend, Card, PciGpu, Survey, pytorch_index
 from planrun.backends.rocm import apus, listings, state
-from planrun.backends.tools import ask, find_tool
+from planrun.backends.rocm.tree import TOOLKIT
+from planrun.backends.tools import ask
 from planrun.devicecode.archs import AMD
 from planrun.finding import Finding
 from planrun.host import WINDOWS
@@ -159,20 +160,15 @@ def _on_wsl(env: Environment) -> Survey:
 
     That library comes with ROCm's wheels, so here it is only a sign that the GPU is AMD's.
     """
-    root = env.get("ROCM_PATH") or str(sysfs.at("opt/rocm"))
-    folders = [
-        f"{root}/lib",
-        *env.get("LD_LIBRARY_PATH", "").split(":"),
-        sysfs.at("usr/local/lib"),
-        sysfs.at("usr/lib"),
-    ]
+    roots = [*(each.root for each in TOOLKIT.installations(env)), sysfs.at("usr/local"), sysfs.at("usr")]
+    folders = [*(root / "lib" for root in roots), *env.get("LD_LIBRARY_PATH", "").split(":")]
     has_bridge = any(os.path.exists(f"{folder}/librocdxg.so") for folder in folders if folder)
     drivers = sysfs.at("usr/lib/wsl/drivers")
     present = has_bridge or any(any(drivers.glob(f"{depth}/amdxc64.*")) for depth in ("u*", "u*/B*", "amd*", "amd*/B*"))
     if sysfs.open_error("dev/dxg"):
         remedy = "Use WSL 2, and install AMD's driver on the Windows side. A container needs `--device /dev/dxg`."
         return Survey(obstacle=Finding("this is WSL, and /dev/dxg cannot be opened", remedy), present=present)
-    rocminfo = find_tool(env, "rocminfo", [f"{root}/bin"])
+    rocminfo = env.which("rocminfo") or TOOLKIT.which("rocminfo", env)
     answer = ask(rocminfo, [], env.updated(_WSL_SETTINGS), _ALL_MASKS) if rocminfo else None
     if answer and (cards := listings.from_rocminfo(answer.text)):
         return Survey(cards, settings=_WSL_SETTINGS)
@@ -217,9 +213,9 @@ def _on_windows(env: Environment) -> Survey:
 
 def _listed_on_windows(env: Environment) -> list[Card]:
     """Ask clinfo, which the driver puts in System32, or else hipInfo, which comes with a HIP SDK."""
-    folders = [os.path.join(env["HIP_PATH"], "bin")] if env.get("HIP_PATH") else []
     for name, parse in (("clinfo", listings.from_clinfo), ("hipInfo", listings.from_hipinfo)):
-        if (tool := find_tool(env, name, folders)) and (cards := parse(ask(tool, [], env, _ALL_MASKS).text)):
+        tool = env.which(name) or TOOLKIT.which(name, env)
+        if tool and (cards := parse(ask(tool, [], env, _ALL_MASKS).text)):
             return cards
     return []
 
@@ -311,9 +307,7 @@ BACKEND = Backend(
     torch_libraries=("torch_hip", "c10_hip"),
     runtime_libraries=("amdhip", "hipblas"),
     triton_backend="amd",
-    toolkit=Toolkit(
-        "hipcc", ("ROCM_HOME", "ROCM_PATH", "HIP_PATH"), "opt/rocm", r"HIP version: (\d+\.\d+)", "rocm-sdk-core"
-    ),
+    toolkit=TOOLKIT,
     caches={"MIOPEN_USER_DB_PATH": "~/.config/miopen", "MIOPEN_CUSTOM_CACHE_DIR": "~/.cache/miopen"},
     kernel_launcher="torch",
     windows_compiler="clang-cl",

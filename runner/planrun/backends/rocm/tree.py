@@ -8,12 +8,15 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from planrun.backends import sysfs
-from planrun.backends.tools import ask, find_tool
+from planrun.backends.toolkit import Installation, Toolkit, holds_python
+from planrun.backends.tools import ask
 from planrun.host import WINDOWS
 from planrun.host.environment import EnvChange, Environment
 
+TOOLKIT = Toolkit(
+    "hipcc", ("ROCM_HOME", "ROCM_PATH"), "opt/rocm", "HIP_PATH", r"HIP version: (\d+\.\d+)", "rocm-sdk-core"
+)
 _EXE = ".exe" if WINDOWS else ""
-_ROOT_VARIABLES = ("ROCM_PATH", "ROCM_HOME", "HIP_PATH") if WINDOWS else ("ROCM_PATH", "ROCM_HOME")
 # Later compilers keep the bitcode in their resource folder, whose layout changes with the release.
 _BITCODE = ("lib/llvm/amdgcn/bitcode/ocml.bc", "lib/llvm/**/ocml.bc")
 # Each entry is one thing that a build needs, by the patterns that it may match.
@@ -39,15 +42,16 @@ def _first_match(root: Path, patterns: Sequence[str]) -> Path | None:
     return next((path for pattern in patterns for path in sorted(root.glob(pattern)) if os.path.exists(path)), None)
 
 
-def system_root(env: Environment) -> tuple[Path, str] | None:
-    """Find the system's ROCm, and say what pointed to it."""
-    for name in _ROOT_VARIABLES:
-        if env.get(name):
-            return Path(os.path.abspath(env[name])), name
-    if not WINDOWS and sysfs.exists("opt/rocm"):
-        return sysfs.at("opt/rocm"), "the usual place"
-    hipcc = env.which("hipcc")
-    return (Path(hipcc).resolve().parent.parent, "hipcc on PATH") if hipcc else None
+def system_installation(env: Environment) -> Installation | None:
+    """Return the ROCm that a variable names, else the first whole one, else the first.
+
+    A wrapper script called hipcc leads to no whole ROCm, and must not hide the one in /opt/rocm.
+    """
+    found = list(TOOLKIT.installations(env))
+    usable = (
+        each for each in found if each.source in TOOLKIT.variables or not missing_from(each.root, from_wheels=False)
+    )
+    return next(usable, found[0] if found else None)
 
 
 def system_version(root: Path) -> str:
@@ -74,8 +78,7 @@ def environment_for(root: Path, archs: Sequence[str], env: Environment, *, from_
         folders = [str(folder) for folder in (programs, libraries, llvm) if folder.is_dir()]
         return EnvChange({**assigned, "ROCM_BIN": str(programs)}, {"PATH": folders, "PLANRUN_DLL_PATH": folders}, last)
     lists = {"PATH": [str(programs)], "LD_LIBRARY_PATH": [str(libraries)]}
-    if (programs / "python3").exists():
-        # A prefix that ROCm shares, such as /usr, must not come before the interpreter under test.
+    if holds_python(programs):
         return EnvChange(assigned, append={**last, "PATH": lists["PATH"]})
     return EnvChange(assigned, prepend=lists, append=last)
 
@@ -85,7 +88,7 @@ def _bitcode_that_hipcc_finds(root: Path, archs: Sequence[str], env: Environment
 
     Each distribution has its own place for it, and may have one for each of several compilers.
     """
-    if not (hipcc := find_tool(env.updated({"PATH": str(root / "bin")}), "hipcc")):
+    if not (hipcc := env.which(str(root / "bin" / "hipcc"))):
         return None
     arguments = ["-###", f"--offload-arch={archs[0] if archs else 'gfx906'}", "-c", "-x", "hip", os.devnull]
     found = re.search(r'"([^"]*ocml\.bc)"', ask(hipcc, arguments, env, ["ROCM_PATH"]).text)

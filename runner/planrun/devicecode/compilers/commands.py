@@ -104,12 +104,12 @@ def command(build: Build) -> list[str]:
 def unsafe_word(build: Build) -> str:
     """Return the first path or flag of a build that would not stay text."""
     paths = (*build.sources, *build.include_dirs, *build.library_dirs, *build.libraries, build.folder)
-    return unsafe_for(build.compiler, build.os, paths, build.flags)
+    return unsafe_for(build.compiler.family, build.os, paths, build.flags)
 
 
-def unsafe_for(compiler: Compiler, os: str, paths: Sequence[str | Path], flags: Sequence[str]) -> str:
+def unsafe_for(family: str, os: str, paths: Sequence[str | Path], flags: Sequence[str]) -> str:
     """Return the first path or flag that would not stay text. nvcc hands them to a shell, at best in double quotes."""
-    if (compiler.family, os) != ("nvcc", "linux"):
+    if (family, os) != ("nvcc", "linux"):
         return ""
     unsafe = [path for path in map(str, paths) if re.search(r'[$`"]', path)]
     unsafe += [flag for flag in flags if re.search(r"\$\(|`", flag)]

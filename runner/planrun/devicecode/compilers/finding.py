@@ -1,23 +1,20 @@
-"""Where the device compilers are."""
+"""Finding device compilers in given folders, and reading their versions."""
 
 from __future__ import annotations
 
 import glob
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from planrun.devicecode.archs import AMD, INTEL, NVIDIA
-from planrun.host.environment import EnvChange, Environment
+from planrun.host.environment import Environment
 
 # A family is a way of being called. The first that a program's name holds is its own.
 VENDORS_OF_FAMILY = {"hiprtc": (AMD,), "hipcc": (AMD,), "nvcc": (NVIDIA,), "icpx": (INTEL,), "clang": (AMD, INTEL)}
 _DEFAULT_FAMILY = {AMD: "clang", NVIDIA: "nvcc", INTEL: "clang"}
-_HOME_VARIABLES = {AMD: ("ROCM_PATH", "ROCM_HOME"), NVIDIA: ("CUDA_HOME", "CUDA_PATH"), INTEL: ("CMPLR_ROOT",)}
-_USUAL_HOME = {AMD: "/opt/rocm", NVIDIA: "/usr/local/cuda", INTEL: "/opt/intel/oneapi/compiler/latest"}
-_PROGRAM_FOLDERS = ("bin", "llvm/bin", "lib/llvm/bin")
 _BITCODE_FOLDERS = ("amdgcn/bitcode", "lib/llvm/amdgcn/bitcode", "lib/amdgcn/bitcode", "lib/*/amdgcn/bitcode")
 _HIPRTC_BESIDE_PROGRAMS = (
     "hiprtc0*.dll",
@@ -54,23 +51,15 @@ def usual_names(vendor: str, first_source: str) -> list[str]:
     return ["hipcc", "amdclang++", "clang"] if vendor == AMD else ["nvcc"]
 
 
-def homes(vendor: str, env: Environment) -> list[str]:
-    """Return the toolkits' folders, which come before PATH."""
-    named = [env[name] for name in _HOME_VARIABLES[vendor] if env.get(name)]
-    return list(dict.fromkeys([*named, _USUAL_HOME[vendor]]))
+def find_compilers(
+    names: Sequence[str], vendor: str, search_paths: Iterable[Sequence[str]], env: Environment
+) -> Iterator[Compiler]:
+    """Yield the named compilers, trying every name in one list of folders before the next list.
 
-
-def places_searched(vendor: str, env: Environment) -> str:
-    variables = [f"{name} ({env.get(name) or 'not set'})" for name in _HOME_VARIABLES[vendor]]
-    return f"{', '.join(variables)}, {_USUAL_HOME[vendor]} or PATH"
-
-
-def find_compilers(names: Sequence[str], vendor: str, env: Environment) -> Iterator[Compiler]:
-    """Return the named compilers that are there, best first. A name with a folder in it must be absolute."""
-    toolkits = [[os.path.join(home, folder) for folder in _PROGRAM_FOLDERS] for home in homes(vendor, env)]
-    on_path = [folder for folder in env.get("PATH", os.defpath).split(os.pathsep) if folder]
+    A name with a folder in it must be absolute.
+    """
     seen = set()
-    for folders in (*toolkits, on_path):
+    for folders in search_paths:
         for name in names:
             for path in _candidates(name, folders, env):
                 if (real := os.path.realpath(path)) not in seen:
@@ -85,7 +74,7 @@ def _candidates(name: str, folders: Sequence[str], env: Environment) -> Iterator
         if os.path.isfile(name):
             yield name
     else:
-        search = env.apply(EnvChange(set={"PATH": os.pathsep.join(folders)}))
+        search = env.updated({"PATH": os.pathsep.join(folders)})
         programs = ["clang++", *_numbered_clangs(folders)] if name in ("clang", "clang++") else [name]
         yield from filter(None, map(search.which, programs))
 
@@ -104,13 +93,11 @@ def _hiprtc_libraries(program_folders: Sequence[str]) -> Iterator[str]:
             yield from filter(os.path.isfile, map(os.path.realpath, sorted(found)))
 
 
-def find_bitcode(name: str, compiler: Compiler, env: Environment) -> Path | None:
+def find_bitcode(name: str, compiler: Compiler, roots: Iterable[Path], env: Environment) -> Path | None:
     """Find one of ROCm's device libraries."""
-    own_home = str(Path(compiler.path).parent.parent)
     folders = [env["HIP_DEVICE_LIB_PATH"]] if env.get("HIP_DEVICE_LIB_PATH") else []
-    for home in (own_home, *homes(AMD, env)):
-        for pattern in _BITCODE_FOLDERS:
-            folders += glob.glob(os.path.join(glob.escape(home), pattern))
+    for root in (Path(compiler.path).parent.parent, *roots):
+        folders += [str(folder) for pattern in _BITCODE_FOLDERS for folder in root.glob(pattern)]
     return next((Path(folder, name) for folder in folders if Path(folder, name).is_file()), None)
 
 

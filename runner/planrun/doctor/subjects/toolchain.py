@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from planrun.backends import sysfs
-from planrun.backends.base import Toolkit
+from planrun.backends.toolkit import Toolkit
 from planrun.doctor.examination import Examination
 from planrun.doctor.finding import Subject
 from planrun.doctor.trials import Torch, find_torch
@@ -35,7 +35,7 @@ def examine(examination: Examination) -> Iterator[Finding]:
     if toolkit := examination.backend.toolkit:
         yield from _roots(examination, toolkit)
         torch = find_torch(examination)
-        if torch and torch.backend is examination.backend:
+        if toolkit.version_pattern and torch and torch.backend is examination.backend:
             yield from _device_compiler(examination, toolkit, torch)
 
 
@@ -53,16 +53,14 @@ def _lacking(lack: Lack, sign: str) -> Finding:
 
 
 def _roots(examination: Examination, toolkit: Toolkit) -> Iterator[Finding]:
-    for name in toolkit.root_variables:
-        if (root := examination.env.get(name)) and not os.path.isdir(root):
+    for each in toolkit.installations(examination.env):
+        if (root := examination.env.get(name := each.source)) and not os.path.isdir(root):
             message = f"{name} names a folder that does not exist"
             yield Finding(message, f"Correct or unset {name}.", f"{name}={root}", Severity.WARNING, _absent_in(root))
     usual = sysfs.at(toolkit.usual_root)
-    if not WINDOWS and not usual.exists() and (others := sorted(usual.parent.glob(f"{usual.name}-[0-9]*"))):
-        remedy = (
-            f"Run `{show_command(['sudo', 'ln', '-sfn', str(others[-1]), str(usual)])}`, or correct the build's path."
-        )
-        message = f"there is no {usual}, only {', '.join(map(str, others))}"
+    if not WINDOWS and not usual.exists() and (others := toolkit.versioned_roots()):
+        remedy = f"Run `{show_command(['sudo', 'ln', '-sfn', others[0], str(usual)])}`, or correct the build's path."
+        message = f"there is no {usual}, only {', '.join(others)}"
         yield Finding(message, remedy, "", Severity.FACT, _absent_in(f"/{toolkit.usual_root}"))
 
 
@@ -72,9 +70,7 @@ def _absent_in(root: str) -> str:
 
 def _device_compiler(examination: Examination, toolkit: Toolkit, torch: Torch) -> Iterator[Finding]:
     """Compare torch with the compiler that it would find."""
-    roots = [examination.env[name] for name in toolkit.root_variables if examination.env.get(name)]
-    places = [os.path.join(root, "bin", toolkit.compiler) for root in (*roots, str(sysfs.at(toolkit.usual_root)))]
-    places.insert(len(roots), toolkit.compiler)
+    places = (each.compiler for each in toolkit.installations(examination.env))
     if not (compiler := next(filter(None, map(examination.env.which, places)), None)):
         return
     wheel = examination.installed.get(toolkit.wheel)
@@ -90,7 +86,7 @@ def _device_compiler(examination: Examination, toolkit: Toolkit, torch: Torch) -
     if version and built_with[:1].isdigit() and not f"{built_with}.".startswith(f"{version[1]}."):
         yield Finding(
             f"{compiler} is of version {version[1]}, but {torch} was built with {built_with}",
-            f"To build extensions, install the toolkit of that version and set {toolkit.root_variables[0]} to it.",
+            f"To build extensions, install the toolkit of that version and set {toolkit.variables[0]} to it.",
             evidence,
             Severity.WARNING,
             _OTHER_VERSION,

@@ -2,13 +2,10 @@
 
 from __future__ import annotations
 
-import os
 import re
-from collections.abc import Iterator
-from pathlib import Path
 from typing import NamedTuple
 
-from planrun.backends import sysfs
+from planrun.backends.cuda import TOOLKIT
 from planrun.engine.context import StepContext
 from planrun.errors import StepError
 
@@ -39,8 +36,7 @@ class Tool(NamedTuple):
 
 def tools(step: StepContext) -> list[Tool]:
     """Return the tools to run. An older release's initcheck cannot see shared memory, and is left out."""
-    program = next(filter(None, map(step.env.which, _places(step))), None)
-    if program is None:
+    if not (program := TOOLKIT.which(PROGRAM, step.env)):
         raise StepError(
             f"`sanitize` needs {PROGRAM}, which is neither in the CUDA toolkit's folder nor on PATH",
             remedy="Install the CUDA toolkit, and set CUDA_HOME to its folder. "
@@ -53,15 +49,6 @@ def tools(step: StepContext) -> list[Tool]:
         for name, options in _TOOLS.items()
         if _SHARED_INITCHECK in usage or _SHARED_INITCHECK not in options
     ]
-
-
-def _places(step: StepContext) -> Iterator[str]:
-    homes = [step.env[name] for name in ("CUDA_HOME", "CUDA_PATH") if step.env.get(name)]
-    yield from (os.path.join(home, "bin", PROGRAM) for home in homes)
-    yield PROGRAM
-    if nvcc := step.env.which("nvcc"):
-        yield str(Path(nvcc).resolve().with_name(PROGRAM))
-    yield str(sysfs.at("usr/local/cuda") / "bin" / PROGRAM)
 
 
 def without_marks(log: str) -> str:

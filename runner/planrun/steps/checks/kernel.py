@@ -9,8 +9,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from planrun.backends import BACKENDS, Backend, backend_of
-from planrun.devicecode.compilers import commands, finding
+from planrun.backends import BACKENDS, TOOLKITS, Backend, backend_of
+from planrun.devicecode.compilers import commands
 from planrun.engine.context import StepContext, StepView
 from planrun.engine.kinds import StepKind
 from planrun.errors import StepError, StepSkipped
@@ -135,20 +135,19 @@ def _three(sizes: Sequence[int]) -> list[int]:
 
 def _device_compiler(step: StepView, backend: Backend, include_dirs: Sequence[str]) -> dict[str, Any]:
     """Find nvcc or hipcc, or say why it cannot be used. Only a source that the JIT compiler refuses needs it."""
-    name = finding.usual_names(backend.vendor, "")[0]
-    compiler = next(finding.find_compilers([name], backend.vendor, step.env), None)
-    if compiler is None:
-        places = finding.places_searched(backend.vendor, step.env)
+    toolkit = TOOLKITS[backend.vendor]
+    name, places = toolkit.compiler, toolkit.places_searched(step.env)
+    if not (path := toolkit.which(name, step.env)):
         return {
             "problem": f"the JIT compiler refused this source, and {name} was not found in {places}",
             "remedy": f"A file with host code needs {name}. Install it, or give `file` the kernel alone.",
         }
-    if word := commands.unsafe_for(compiler, step.os, include_dirs, step.value["flags"]):
+    if word := commands.unsafe_for(name, step.os, include_dirs, step.value["flags"]):
         return {
             "problem": f"nvcc would have a shell interpret {word}",
             "remedy": "Use a path without $, ` or a double quote. A macro's text is safe in `defines`.",
         }
-    return {"name": name, "path": compiler.path, "env": commands.HIPCC_ENVIRONMENT}
+    return {"name": name, "path": path, "env": commands.HIPCC_ENVIRONMENT}
 
 
 def _host_compiler(step: StepContext) -> list[str]:

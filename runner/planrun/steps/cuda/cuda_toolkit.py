@@ -8,8 +8,8 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from planrun.backends import sysfs
-from planrun.backends.cuda import capability_of
+from planrun.backends.cuda import TOOLKIT, capability_of
+from planrun.backends.toolkit import holds_python
 from planrun.devicecode.compilers.finding import Compiler, version_in
 from planrun.engine.context import StepContext, StepView
 from planrun.engine.kinds import StepKind
@@ -25,16 +25,16 @@ NVCC = field("string", "The nvcc to use, and no other.", "/opt/cuda-13.0/bin/nvc
 _WHEELS = "cuda-toolkit[nvcc,cccl]"  # `nvidia-cuda-nvcc` alone would get the newest nvvm, whose PTX it refuses
 
 
-class Toolkit(NamedTuple):
+class Nvcc(NamedTuple):
     """An nvcc, and the folder that torch must be given for it."""
 
     root: Path
-    nvcc: str
+    path: str
     version: str
     fault: str  # why it does not fit; empty if it does
 
     def __str__(self) -> str:
-        return f"{self.nvcc} {self.fault}"
+        return f"{self.path} {self.fault}"
 
 
 def run(step: StepContext) -> str:
@@ -63,10 +63,10 @@ def run(step: StepContext) -> str:
     return f"no nvcc fits, so CUDA extensions cannot be built{passed_over}"
 
 
-def system_toolkit(step: StepContext, major: str) -> tuple[Toolkit | None, list[Toolkit]]:
+def system_toolkit(step: StepContext, major: str) -> tuple[Nvcc | None, list[Nvcc]]:
     """Return the machine's first toolkit of this major version that knows the GPU, and those that were passed over."""
     if not (named := step.value["nvcc"]):
-        return _first_fitting(step, _usual_places(step), major)
+        return _first_fitting(step, (each.compiler for each in TOOLKIT.installations(step.env)), major)
     toolkit, unfit = _first_fitting(step, [str(step.path(named)) if os.path.dirname(named) else named], major)
     if not toolkit:
         raise StepFailed(
@@ -76,35 +76,22 @@ def system_toolkit(step: StepContext, major: str) -> tuple[Toolkit | None, list[
     return toolkit, []
 
 
-def _usual_places(step: StepView) -> Iterator[str]:
-    """Return the places of nvcc in the order that torch tries them, then those of toolkits installed side by side."""
-    yield from (
-        os.path.join(step.env[name], "bin", "nvcc") for name in ("CUDA_HOME", "CUDA_PATH") if step.env.get(name)
-    )
-    yield "nvcc"
-    if step.os == "windows":
-        roots = [Path(step.env[name]) for name in sorted(step.env, reverse=True) if name.startswith("CUDA_PATH_V")]
-    else:
-        roots = [sysfs.at("usr/local/cuda"), *sorted(sysfs.at("usr/local").glob("cuda-*"), reverse=True)]
-    yield from (str(root / "bin" / "nvcc") for root in roots)
-
-
-def _first_fitting(step: StepContext, places: Iterable[str], major: str) -> tuple[Toolkit | None, list[Toolkit]]:
-    unfit: dict[Path, Toolkit] = {}
+def _first_fitting(step: StepContext, places: Iterable[str], major: str) -> tuple[Nvcc | None, list[Nvcc]]:
+    unfit: dict[Path, Nvcc] = {}
     for nvcc in filter(None, map(step.env.which, places)):
         try:
             toolkit = _examine(step, Path(nvcc), major)
         except StepError as error:
             if step.is_interrupted:
                 raise
-            toolkit = Toolkit(Path(nvcc).parent.parent, nvcc, "", f"does not run: {error.message}")
+            toolkit = Nvcc(Path(nvcc).parent.parent, nvcc, "", f"does not run: {error.message}")
         if not toolkit.fault:
             return toolkit, list(unfit.values())
         unfit.setdefault(toolkit.root.resolve(), toolkit)
     return None, list(unfit.values())
 
 
-def _examine(step: StepContext, found: Path, major: str) -> Toolkit:
+def _examine(step: StepContext, found: Path, major: str) -> Nvcc:
     root = _root_of(step, found)
     nvcc = step.env.which(str(root / "bin" / "nvcc")) or str(found)
     version = version_in(Compiler("nvcc", nvcc), step.run([nvcc, "--version"], check=False).stdout)
@@ -117,7 +104,7 @@ def _examine(step: StepContext, found: Path, major: str) -> Toolkit:
         listing = step.run([nvcc, "--list-gpu-code"], check=False, quiet=True).stdout
         if unknown := [arch for arch in step.machine.archs if not _knows(listing, arch)]:
             fault = f"is of CUDA {version}, which does not know {unknown[0]}"
-    return Toolkit(root, nvcc, version, fault)
+    return Nvcc(root, nvcc, version, fault)
 
 
 def _root_of(step: StepContext, nvcc: Path) -> Path:
@@ -151,13 +138,12 @@ def _install_wheels(step: StepContext, venv: Path, version: str) -> list[Path]:
     return [Path(folder) for folder in run_worker(step, "cuda.cuda_toolkit", {}, fresh=True)["data"]["folders"]]
 
 
-def _export(step: StepContext, toolkit: Toolkit) -> None:
+def _export(step: StepContext, toolkit: Nvcc) -> None:
     programs = toolkit.root / "bin"
-    # A folder that is shared with a Python, such as /usr/bin, must not come before the venv.
-    first = [] if any(programs.glob("python*")) else [str(programs)]
-    homes = dict.fromkeys(("CUDA_HOME", "CUDA_PATH"), str(toolkit.root))
+    first = [] if holds_python(programs) else [str(programs)]
+    homes = dict.fromkeys(TOOLKIT.variables, str(toolkit.root))
     step.export(EnvChange(set=homes, prepend={"PATH": first}))
-    step.outputs.update(root=str(toolkit.root), nvcc=toolkit.nvcc, version=toolkit.version)
+    step.outputs.update(root=str(toolkit.root), nvcc=toolkit.path, version=toolkit.version)
 
 
 def _export_libraries(step: StepContext, libraries: Path) -> None:

@@ -6,6 +6,7 @@ import os
 from collections.abc import Iterator
 
 from planrun.backends import BACKENDS
+from planrun.backends.rocm.tree import TOOLKIT
 from planrun.engine.context import StepContext, StepView
 from planrun.engine.kinds import StepKind
 from planrun.errors import StepError
@@ -60,7 +61,7 @@ def _run(step: StepContext) -> str:
 
 
 def _in_rocm(step: StepContext, compiler: str) -> str:
-    roots = [step.env[name] for name in ("ROCM_HOME", "ROCM_PATH", "HIP_PATH") if step.env.get(name)]
+    roots = [each.root for each in TOOLKIT.installations(step.env)]
     # AMD's wheels have it in the first folder, and the HIP SDK in the second.
     in_sdk = [os.path.join(root, folder, compiler) for root in roots for folder in (r"lib\llvm\bin", "bin")]
     for candidate in (*in_sdk, compiler):

@@ -9,6 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from planrun.backends import TOOLKITS
 from planrun.devicecode.archs import AMD, INTEL, arch_problems, parse_archs, processor_of, vendor_of
 from planrun.devicecode.binaries.amd import write_bundle
 from planrun.devicecode.compilers import commands, finding
@@ -145,7 +146,7 @@ def _choose_compiler(step: StepContext) -> tuple[Compiler, str]:
     vendor = vendor_of(parse_archs(step.value["archs"])[0])
     names = [str(_name_or_path(step, name)) for name in _compiler_names(step.value)]
     sought, wanted, unfit = " or ".join(names), step.value["version"], []
-    for compiler in finding.find_compilers(names, vendor, step.env):
+    for compiler in finding.find_compilers(names, vendor, TOOLKITS[vendor].search_paths(step.env), step.env):
         version = _version_of(step, compiler)
         if wanted and not in_range(version, wanted):
             unfit.append(f"{compiler.path} is {version or 'of an unknown version'}")
@@ -161,7 +162,7 @@ def _choose_compiler(step: StepContext) -> tuple[Compiler, str]:
     elif Path(names[0]).is_absolute():
         reason = f"{names[0]} was not found"
     else:
-        reason = f"{sought} was not found in {finding.places_searched(vendor, step.env)}"
+        reason = f"{sought} was not found in {TOOLKITS[vendor].places_searched(step.env)}"
     if step.value["optional"]:
         raise StepSkipped(reason)
     raise StepError(
@@ -213,8 +214,10 @@ def _describe_build(step: StepView, compiler: Compiler) -> Build:
 
 
 def _bitcode_file(step: StepView, written: str, compiler: Compiler) -> Path:
-    beside_plan = step.path(written)
-    return beside_plan if beside_plan.exists() else finding.find_bitcode(written, compiler, step.env) or beside_plan
+    if (beside_plan := step.path(written)).exists():
+        return beside_plan
+    roots = (each.root for each in TOOLKITS[AMD].installations(step.env))
+    return finding.find_bitcode(written, compiler, roots, step.env) or beside_plan
 
 
 def _prepare_sources(step: StepContext, build: Build) -> None:

@@ -151,13 +151,12 @@ def _rocm_sdk(step: StepContext, *arguments: str) -> str:
 
 
 def _system_tree(step: StepContext) -> Path:
-    remedy = "Install `rocm[libraries,devel]` from AMD's index, or set ROCM_PATH to a ROCm with its development files."
-    if not (found := rocm_tree.system_root(step.env)):
+    remedy = "Install `rocm[libraries,devel]` from AMD's index, or set ROCM_HOME to a ROCm with its development files."
+    if not (found := rocm_tree.system_installation(step.env)):
         raise StepFailed("the interpreter under test has no `rocm` package, and the system has no ROCm", remedy=remedy)
-    root, source = found
-    if missing := rocm_tree.missing_from(root, from_wheels=False):
-        raise StepFailed(f"{root} ({source}) is not a whole ROCm: {_lacks(missing)}", remedy=remedy)
-    return root
+    if missing := rocm_tree.missing_from(found.root, from_wheels=False):
+        raise StepFailed(f"{found.root} ({found.source}) is not a whole ROCm: {_lacks(missing)}", remedy=remedy)
+    return found.root
 
 
 def _lacks(missing: Sequence[str]) -> str:
