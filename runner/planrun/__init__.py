@@ -8,7 +8,15 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from planrun.engine.context import StepContext
     from planrun.engine.kinds import StepKind
-    from planrun.errors import PlanError, PlanrunError, StepError, StepFailed, StepSkipped, UsageError
+    from planrun.errors import (
+        PlanError,
+        PlanrunError,
+        StepError,
+        StepFailed,
+        StepNotApplicable,
+        StepSkipped,
+        UsageError,
+    )
     from planrun.host.environment import EnvChange
     from planrun.pipeline.library import run
     from planrun.pipeline.plans import load
@@ -24,6 +32,7 @@ __all__ = [
     "StepError",
     "StepFailed",
     "StepKind",
+    "StepNotApplicable",
     "StepResult",
     "StepSkipped",
     "UsageError",

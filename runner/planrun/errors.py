@@ -81,7 +81,11 @@ class StepError(StepEnded):
 
 
 class StepSkipped(StepEnded):
-    """The step does not apply here. It blocks nothing."""
+    """The step cannot run here, for a reason that the user should read. It blocks nothing."""
+
+
+class StepNotApplicable(StepSkipped):
+    """The step is for another backend, system or way of setting up. The reports fold it away."""
 
 
 def kind_broke(name: str, error: BaseException) -> str:

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import math
 import re
+from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, replace
 from enum import Enum, IntEnum
 from typing import Any
 
@@ -100,12 +101,13 @@ class StepResult:
     hints: list[Hint] = field(default_factory=list)
     gpus: list[str] = field(default_factory=list)  # the cards that it held
     outputs: dict[str, str] = field(default_factory=dict)
-    metrics: dict[str, float] = field(default_factory=dict)
+    metrics: dict[str, int | float] = field(default_factory=dict)
     artifacts: list[str] = field(default_factory=list)  # relative to the output folder
     cases: list[ChildCase] = field(default_factory=list)
     not_started: bool = False  # it was skipped because the run stopped early
-    bare_exit: bool = False  # its message tells of little but an exit code
+    bare_exit: bool = False  # its message says little more than the exit code
     better: dict[str, str] = field(default_factory=dict)  # "higher" or "lower", for the metrics where that is known
+    folded: bool = False  # it was skipped as a branch that does not apply here, so the counts leave it out
 
     @property
     def flaky(self) -> bool:
@@ -120,34 +122,17 @@ class StepResult:
         return f"{self.file}:{self.line}" if self.file else ""
 
     def card_among(self, gpus: Sequence[Gpu]) -> tuple[str, Gpu] | None:
-        """For one card's case of a step, give the id that all its cases share, and the card."""
+        """Return ("copy", GPU 1) for the result of "copy[gpu=1]", and None for a step that is not run for each card."""
         shared_id, card = split_card(self.id)
         gpu = next((gpu for gpu in gpus if gpu.index == card), None)
         return (shared_id, gpu) if gpu and len(self.gpus) == 1 else None
 
     def to_json(self) -> dict[str, Any]:
-        """Return the fields that every step has, and those of the others that say something."""
-        data = {name: value for name in _STEP_FIELDS if (value := getattr(self, name)) or name in _ALWAYS_WRITTEN}
-        data["status"] = self.status.value
-        data["hints"] = [_flat(hint) for hint in self.hints]
-        if self.cases:
-            data["cases"] = [{**_flat(case), "status": case.status.value} for case in self.cases]
-        if self.flaky:
-            data["flaky"] = True
-        return data
-
-    @classmethod
-    def from_json(cls, data: dict[str, Any]) -> StepResult:
-        known = _known(cls, data)
-        known["status"] = Status(data["status"])
-        known["hints"] = [Hint(**_known(Hint, hint)) for hint in data["hints"]]
-        known["cases"] = [
-            ChildCase(**{**_known(ChildCase, case), "status": Status(case["status"])}) for case in data.get("cases", ())
-        ]
-        return cls(**known)
+        """Return the step as report.json has it: without the optional fields that are empty."""
+        data = {name: value for name, value in _plain(self).items() if value or name in _ALWAYS_WRITTEN}
+        return data | {"flaky": True} if self.flaky else data
 
 
-_STEP_FIELDS = tuple(entry.name for entry in fields(StepResult))
 _ALWAYS_WRITTEN = frozenset({"id", "status", "message", "hints", "duration"})
 
 
@@ -169,7 +154,7 @@ class Figures:
     host: str
     gpus: list[str]  # the models
     step: str
-    metrics: dict[str, float]
+    metrics: dict[str, int | float]
     better: dict[str, str]
 
 
@@ -202,12 +187,17 @@ class Report:
         return self.complete and self.exit_code == ExitCode.GOOD
 
     @property
+    def shown_steps(self) -> list[StepResult]:
+        """The steps that are counted and listed: all but the folded ones."""
+        return [step for step in self.steps if not step.folded]
+
+    @property
     def red_steps(self) -> list[StepResult]:
         return [step for step in self.steps if step.status.is_red]
 
     @property
     def notices(self) -> list[str]:
-        """What every report must say beside its verdict."""
+        """The limits and warnings that every report shows beside its verdict."""
         return [*self.limits, *self.warnings]
 
     @property
@@ -220,36 +210,31 @@ class Report:
 
     @property
     def gpus_tested(self) -> int:
-        """The number of cards on which a check ran. One that held no card saw the first."""
+        """The number of cards on which a check ran. A check that held no card ran on the first."""
         first = [gpu.label for gpu in self.host.gpus[:1]]
         checks = (step for step in self.steps if step.phase == "checks" and not step.prepares)
         ran = (step for step in checks if step.status not in (Status.SKIPPED, Status.BLOCKED))
         return len({card for step in ran for card in step.gpus or first})
 
     def counts(self) -> dict[Status, int]:
-        counts = dict.fromkeys(Status, 0)
-        for step in self.steps:
-            counts[step.status] += 1
-        return {status: count for status, count in counts.items() if count}
+        counts = Counter(step.status for step in self.shown_steps)
+        return {status: counts[status] for status in Status if counts[status]}
+
+    def heading(self) -> dict[str, Any]:
+        """Return all that report.json has besides the steps."""
+        data = _plain(replace(self, steps=[]))
+        del data["steps"]
+        return {"format": FORMAT, **data, "shard": self.shard and list(self.shard), "notices": self.notices}
 
     def to_json(self) -> dict[str, Any]:
-        data = _flat(self)
-        data["host"] = {**_flat(self.host), "gpus": [_flat(gpu) for gpu in self.host.gpus]}
-        data["exit_code"] = int(self.exit_code)
-        data["shard"] = list(self.shard) if self.shard else None
-        data["baseline"] = [_flat(figures) for figures in self.baseline]
-        del data["steps"]
-        return {"format": FORMAT, **data, "notices": self.notices, "steps": [step.to_json() for step in self.steps]}
+        return self.heading() | {"steps": [step.to_json() for step in self.steps]}
 
     @classmethod
     def from_json(cls, data: dict[str, Any]) -> Report:
-        known = _known(cls, data)
-        gpus = [Gpu(**_known(Gpu, gpu)) for gpu in data["host"].get("gpus", ())]
-        known["host"] = Host(**{**_known(Host, data["host"]), "gpus": gpus})
-        known["shard"] = tuple(data["shard"]) if data.get("shard") else None
-        known["steps"] = [StepResult.from_json(step) for step in data["steps"]]
-        known["baseline"] = [Figures(**_known(Figures, figures)) for figures in data.get("baseline", ())]
-        report = cls(**known)
+        """Read a report, and ignore unknown keys. A missing or mistyped key raises msgspec.ValidationError."""
+        import msgspec  # slow to import, and loading a plan needs none of it
+
+        report = msgspec.convert(data, cls)
         if "emulated" not in data["host"]:
             _fill_in_from_wording(report)
         return report
@@ -262,7 +247,7 @@ def split_card(step_id: str) -> tuple[str, int | None]:
 
 
 def percent_worse(value: float, reference: float, better: str) -> float:
-    """Say by how much of the reference a metric is worse than that. It is negative if the metric is better."""
+    """Return how much worse a metric is than the reference, in percent. The result is negative if it is better."""
     loss = reference - value if better == HIGHER else value - reference
     if not reference:
         return math.copysign(math.inf, loss) if loss else 0.0
@@ -279,9 +264,8 @@ def _fill_in_from_wording(report: Report) -> None:
         step.bare_exit = step.message.startswith("exited with code")
 
 
-def _flat(record: Any) -> dict[str, Any]:
-    return {name: getattr(record, name) for name in record.__slots__}
+def _plain(record: StepResult | Report) -> dict[str, Any]:
+    import msgspec
 
-
-def _known(record_type: Any, data: dict[str, Any]) -> dict[str, Any]:
-    return {name: data[name] for name in record_type.__slots__ if name in data}
+    data: dict[str, Any] = msgspec.to_builtins(record, enc_hook=str)  # the hook is for subclasses of str
+    return data

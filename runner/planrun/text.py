@@ -9,6 +9,8 @@ import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+from planrun.resources import PACKAGE_DIR, SHIPPED, shipped_plans_dir
+
 ANSI_ESCAPE = r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|\([0-Z])?"
 _ANSI = re.compile(ANSI_ESCAPE)
 
@@ -54,6 +56,12 @@ def suggest(name: str, known: Iterable[str]) -> str:
 
 
 def shown_path(path: Path) -> str:
-    """Return a path as messages show it: relative to the current folder if it is inside it."""
-    absolute = Path(os.path.abspath(path))
-    return absolute.relative_to(Path.cwd()).as_posix() if absolute.is_relative_to(Path.cwd()) else str(absolute)
+    """Return a path as messages show it: relative to the current folder if it is inside it, or else absolute.
+
+    A shipped plan is shown as "planrun:parts/setup.yaml", unless it is a file of a checkout in the current folder.
+    """
+    absolute, shipped = Path(os.path.abspath(path)), shipped_plans_dir()
+    is_nearby = absolute.is_relative_to(Path.cwd())
+    if absolute.is_relative_to(shipped) and (shipped.is_relative_to(PACKAGE_DIR) or not is_nearby):
+        return SHIPPED + absolute.relative_to(shipped).as_posix()
+    return absolute.relative_to(Path.cwd()).as_posix() if is_nearby else str(absolute)

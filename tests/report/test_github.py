@@ -14,6 +14,7 @@ from planrun.report.github import SUMMARY_BYTES, annotation, defuse, fold, probl
 from planrun.results import ChildCase, Gpu, Hint, Host, Status
 from tests.diagnosis.support import report, step
 from tests.standins.actions_runner import commands
+from tests.support import ROOT
 
 COMMANDS = [
     "::endgroup::",
@@ -89,6 +90,11 @@ def test_a_file_outside_the_repository_is_named_in_the_message(tmp_path, monkeyp
     monkeypatch.chdir(tmp_path)
     result = step("a", "error", message="no", file=file, line=4)
     assert commands(annotation(result, tmp_path)) == [("error", {"title": "a: error"}, f"{file}:4: no")]
+
+
+def test_a_shipped_file_is_marked_where_the_repository_is_planruns_own():
+    [(_, properties, _)] = commands(annotation(step("a", "error", file="planrun:linux.yaml", line=4), ROOT))
+    assert (properties["file"], properties["line"]) == ("plans/linux.yaml", "4")
 
 
 def test_a_flaky_step_is_a_warning_and_a_long_message_is_cut(tmp_path):

@@ -162,6 +162,8 @@ def _classify(old: StepResult | None, new: StepResult | None) -> Change | None:
         return Change.LOST
     if new and _lost_cases(old, new):
         return Change.LOST
+    if all(step is None or step.folded for step in (old, new)):
+        return None
     if old is None or new is None:
         return Change.GONE if old else Change.ADDED
     if new.status is Status.PASSED and old.status not in (Status.PASSED, Status.SKIPPED):

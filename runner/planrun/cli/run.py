@@ -28,6 +28,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--reuse", action="store_true", help="keep the venv of the last run")
     add("--rerun-failed", action="store_true", help="only checks that did not pass in the last run")
     add("--dry-run", action="store_true", help="print each step as resolved, and run nothing")
+    add("-v", "--verbose", action="store_true", help="also print the steps that do not apply here")
     add_slurm_options(parser)
 
 
@@ -79,7 +80,7 @@ def parse(parser: argparse.ArgumentParser, words: list[str]) -> argparse.Namespa
 
 
 def main(arguments: argparse.Namespace) -> int:
-    console = Console(sys.stdout, sys.stderr)
+    console = Console(sys.stdout, sys.stderr, verbose=not arguments.refusal and arguments.verbose)
     try:
         if arguments.refusal:
             raise UsageError(arguments.refusal)

@@ -30,6 +30,7 @@ from planrun.errors import (
     StepEnded,
     StepError,
     StepFailed,
+    StepNotApplicable,
     StepSkipped,
     kind_broke,
 )
@@ -145,8 +146,7 @@ class Executor:
         if inherited.blocked_by or inherited.xfailed or assignment.stopped:
             self._refuse(assignment)
         if step.guards:
-            if reason := reason_to_skip(step, resolver):
-                raise StepSkipped(reason)
+            _skip_if_left_out(step, resolver)
             if reason := unmet_requirement(step, resolver):
                 raise StepFailed(f"a requirement is not met: {reason}")
         machine = self._runtime.machine
@@ -162,11 +162,8 @@ class Executor:
 
     def _refuse(self, assignment: Assignment) -> None:
         # A step that this machine would leave out anyway is skipped, not blocked.
-        try:
-            if reason := reason_to_skip(assignment.step, Resolver(self._machine_fact)):
-                raise StepSkipped(reason)
-        except (NotYetKnown, PlanError):
-            pass
+        with contextlib.suppress(NotYetKnown, PlanError):
+            _skip_if_left_out(assignment.step, Resolver(self._machine_fact))
         if assignment.inherited.blocked_by:
             raise _Blocked(assignment.inherited.blocked_by)
         if assignment.inherited.xfailed:
@@ -269,7 +266,7 @@ class StepRun:
             str(ending.details or ""),
             str(ending.remedy or ""),
         )
-        result.not_started = isinstance(ending, _NotStarted)
+        result.not_started, result.folded = isinstance(ending, _NotStarted), isinstance(ending, StepNotApplicable)
         if isinstance(ending, StepFailed):
             result.bare_exit, self._observed = ending.bare_exit, ending.observed
         if isinstance(ending, StepSkipped):
@@ -426,6 +423,34 @@ class StepRun:
         told = [result.message, result.details] if self._observed is None else [redact(self._observed)]
         failed_cases = (case.details for case in result.cases[:1000] if case.status.is_red)
         return "\n".join([*told, redact(self._log.evidence()), *failed_cases])
+
+
+def _skip_if_left_out(step: Step, resolver: Resolver) -> None:
+    """Raise StepSkipped if `when` or `unless` leaves the step out, or StepNotApplicable if it is another branch."""
+    if reason := reason_to_skip(step, resolver):
+        branch = _other_branch(step, resolver)
+        raise StepNotApplicable(branch) if branch else StepSkipped(reason)
+
+
+def _other_branch(step: Step, resolver: Resolver) -> str:
+    """Return why the step is left out, if `os`, `backend` and `matrix` alone decide that, or else "".
+
+    `when: {backend: rocm, gpu.arch: gfx9*}` is another branch on cuda, but on gfx1100 a skip that the user should see.
+    Vars too pick a branch of set-up or teardown. A check that a var turns off is shown, as the var may be forgotten.
+    """
+    branching = ("os", "backend", "matrix", *(() if step.phase == "checks" else ("vars",)))
+    for key, condition, scope in step.guards:
+        with contextlib.suppress(NotYetKnown, PlanError):
+            misses = []
+            for tests in condition.as_list:
+                own = [name for name in tests.entries if name.partition(".")[0] in branching]
+                holds, reason = resolver.evaluate(tests.only(own), scope)
+                if key == "unless" and holds and len(own) == len(tests.entries):
+                    return reason
+                misses.append("" if holds else reason)
+            if key == "when" and all(misses):
+                return "; ".join(dict.fromkeys(misses))
+    return ""
 
 
 def _headline_exception(failure: StepFailed, attempt: Attempt) -> None:

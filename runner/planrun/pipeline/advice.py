@@ -16,7 +16,7 @@ from planrun.host.redaction import Redactor
 from planrun.pipeline.entries import INVOKED_AS
 from planrun.pipeline.options import RunOptions
 from planrun.plan.model import Plan
-from planrun.resources import shipped_plans_dir
+from planrun.resources import SHIPPED, shipped_plans_dir
 from planrun.results import Hint, Host, StepResult
 from planrun.text import shown_path
 
@@ -70,7 +70,7 @@ class Adviser(Listener):
         else:
             narrowing = ("patterns", "tags", "install_only", "shard", "rerun_failed")
             again = replace(again, **{name: getattr(given, name) for name in narrowing})
-        is_shipped = path.parent == shipped_plans_dir() and os.path.isabs(shown_path(path))
+        is_shipped = path.parent == shipped_plans_dir() and shown_path(path).startswith(SHIPPED)
         plan = path.stem if is_shipped else shown_path(path)
         start = os.environ.get(INVOKED_AS) or show_command(["planrun", "run", plan])
         return self._redactor.text(f"{start} {show_command(again.to_arguments())}".strip())

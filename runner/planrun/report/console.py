@@ -13,7 +13,7 @@ from typing import TextIO
 
 from planrun.errors import PlanWarning, Problem
 from planrun.report import github
-from planrun.report.wording import explanation, gpu_label, tally
+from planrun.report.wording import explanation, gpu_label, held_cards, tally
 from planrun.results import ExitCode, Report, Status, StepResult
 from planrun.text import decode_output, list_names, plural
 
@@ -28,7 +28,8 @@ _QUIET_SECONDS = 60.0  # some CI systems end a job that prints nothing for long
 class Console:
     """The terminal or the CI log."""
 
-    def __init__(self, stream: TextIO, errors: TextIO) -> None:
+    def __init__(self, stream: TextIO, errors: TextIO, *, verbose: bool = False) -> None:
+        self._verbose = verbose
         self._stream = stream
         self._errors = errors
         self._on_github = os.environ.get("GITHUB_ACTIONS") == "true"
@@ -46,8 +47,9 @@ class Console:
             self._footer = _LiveFooter(self._stream, total)
 
     def step_ended(self, step: StepResult, folder: Path) -> None:
-        # A plan for every backend leaves out many steps of set-up each time; the reports list them.
-        if step.phase == "setup" and step.status in (Status.SKIPPED, Status.BLOCKED) and not step.command:
+        # Once set-up has failed or was interrupted, a line for each of its other steps would bury the cause.
+        is_cut_off = step.phase == "setup" and (step.blocked_by or step.not_started)
+        if (step.folded or is_cut_off) and not self._verbose:
             return
         self.say(_step_line(step), _colour_of(step.status), len(step.status))
         if self._on_github and step.log:
@@ -78,6 +80,8 @@ class Console:
     def end(self, report: Report, folder: str, problems: Sequence[Problem] = ()) -> None:
         """Print the failures and the verdict. `folder` is the output folder as shown, with a final slash."""
         self.stop_progress()
+        if (folded := sum(step.folded for step in report.steps)) and not self._verbose:
+            self.say(f"{plural(folded, 'step does', 'steps do')} not apply here; -v says why")
         red = report.red_steps
         for step in red[:_EXPLAINED_FAILURES]:
             self.say("")
@@ -180,7 +184,7 @@ class _LiveFooter:
 
 def _step_line(step: StepResult) -> str:
     flaky = f"flaky, at attempt {step.attempts}" if step.flaky else ""
-    notes = "; ".join(filter(None, [step.name, *step.gpus, flaky, step.message]))
+    notes = "; ".join(filter(None, [step.name, held_cards(step), flaky, step.message]))
     took = f"  ({step.duration:.1f} s)" if step.duration >= 0.05 else ""
     return f"{step.status:<8} {step.id}{took}  {notes}".rstrip()
 
@@ -217,6 +221,6 @@ def _encodable(text: str, stream: TextIO) -> str:
 
 
 def _harmless(text: str) -> str:
-    """Keep a step's text from moving the cursor, or giving orders to a CI runner."""
+    """Escape whatever in a step's text could move the cursor or issue a command to a CI runner."""
     text = _CONTROL.sub("?", text.replace("\r", "\n"))
     return github.defuse(text) if "#" in text or text.count(":") > 1 else text

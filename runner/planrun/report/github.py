@@ -9,6 +9,7 @@ from pathlib import Path
 
 from planrun.errors import PlanWarning, Problem
 from planrun.report.wording import gpu_label, outcome, tally
+from planrun.resources import plan_path
 from planrun.results import Hint, Report, Status, StepResult
 from planrun.text import plural, strip_ansi
 
@@ -34,7 +35,7 @@ _PLAIN_URL = re.compile(r"https?://[\w./#?=&%+~-]+", re.ASCII)
 
 
 class AnnotationQuota:
-    """The count of one command's annotations. The last that GitHub keeps of a level is saved for counting the rest."""
+    """Counts a command's annotations. GitHub keeps ten of each level, so the tenth says how many more there were."""
 
     def __init__(self) -> None:
         self._offered: Counter[str] = Counter()
@@ -46,7 +47,7 @@ class AnnotationQuota:
         return self._offered[level] < _KEPT_ANNOTATIONS
 
     def closing(self) -> Iterator[str]:
-        """Give, once for each level, an annotation that counts those that were left out."""
+        """Yield, once for each level, an annotation that counts those that were left out."""
         for level, offered in self._offered.items():
             if offered >= _KEPT_ANNOTATIONS and level not in self._closed:
                 self._closed.add(level)
@@ -93,7 +94,7 @@ def _command(level: str, title: str, message: str, file: str, workspace: Path, *
         position = {key: str(value) for key, value in place.items() if value}
         properties = {"file": relative, **position, **properties}
     elif file:
-        # GitHub can only mark files of the repository, which a shipped part is not.
+        # GitHub can only mark files of the repository, and an installed plan is not one.
         message = f"{file}:{place['line']}: {message}"
     if len(message) > _ANNOTATION_CHARS:
         message = message[:_ANNOTATION_CHARS] + "..."
@@ -103,10 +104,10 @@ def _command(level: str, title: str, message: str, file: str, workspace: Path, *
 
 def _in_workspace(file: str, workspace: Path) -> str:
     """Return a file's path in the repository, or "" if it is no file of the repository."""
-    if not file or file.startswith("planrun:"):
+    if not file:
         return ""
     try:
-        relative = Path(file).resolve().relative_to(workspace.resolve())
+        relative = plan_path(file).resolve().relative_to(workspace.resolve())
     except (OSError, ValueError):
         return ""
     return "" if "site-packages" in relative.parts else relative.as_posix()
@@ -129,9 +130,9 @@ def summary(report: Report, room: int = SUMMARY_FILE_BYTES) -> str:
     budget = min(SUMMARY_BYTES, room // 4)
     blocks = [*_verdict(report)]
     blocks += _within(budget // 2, map(_failure, report.red_steps), len(report.red_steps), "failures")
-    if report.steps:
+    if steps := report.shown_steps:
         header = ("Step", "Status", "Seconds", "Message")
-        blocks.append(_folded_table("Steps", header, [_row(step) for step in report.steps], budget // 3))
+        blocks.append(_folded_table("Steps", header, map(_row, steps), budget // 3))
     if report.versions:
         versions = [(_text(name), _text(version)) for name, version in sorted(report.versions.items())]
         blocks.append(_folded_table("Versions", ("Component", "Version"), versions, budget // 10))

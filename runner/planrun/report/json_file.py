@@ -19,7 +19,7 @@ def render(report: Report, step_lines: Iterable[str] | None = None, files: Mappi
     """Return a run's report.json. A run that writes the file many times passes the lines that it has kept."""
     if step_lines is None:
         step_lines = map(step_line, report.steps)
-    return document(heading(report), steps=step_lines, files=file_lines(files or {}))
+    return document(report.heading(), steps=step_lines, files=file_lines(files or {}))
 
 
 def file_lines(checksums: Mapping[str, str]) -> Iterator[str]:
@@ -28,13 +28,6 @@ def file_lines(checksums: Mapping[str, str]) -> Iterator[str]:
 
 def step_line(step: StepResult) -> str:
     return json.dumps(step.to_json())
-
-
-def heading(report: Report) -> dict[str, Any]:
-    """Return all that a report says besides its steps."""
-    data = replace(report, steps=[]).to_json()
-    del data["steps"]
-    return data | {"notices": report.notices}
 
 
 def document(head: dict[str, Any], **lists: Iterable[str]) -> bytes:
@@ -81,14 +74,12 @@ def _load(path: Path) -> tuple[Path, dict[str, Any]]:
 
 
 def _report(file: Path, data: dict[str, Any]) -> Report:
+    if "steps" not in data:
+        raise UsageError(f"{file} is damaged: 'steps' is missing")
+    _as_numbers(data["steps"])
     try:
-        _as_numbers(data.get("steps"))
-        # This checks each field's type. jsonschema would take as long as all the rest of a large merge.
-        msgspec.convert(data, Report)
         return Report.from_json(data)
-    except KeyError as error:
-        raise UsageError(f"{file} is damaged: {error} is missing") from None
-    except (msgspec.ValidationError, ValueError) as error:
+    except msgspec.ValidationError as error:
         raise UsageError(f"{file} is damaged: {error}") from None
 
 

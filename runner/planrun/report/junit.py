@@ -10,7 +10,7 @@ from xml.etree import ElementTree
 
 import junit_xml
 
-from planrun.report.wording import explanation, run_problem
+from planrun.report.wording import explanation, held_cards, run_problem
 from planrun.results import ChildCase, Report, Status, StepResult
 from planrun.text import strip_ansi
 
@@ -39,7 +39,7 @@ class Case(NamedTuple):
 
 
 class CaseWriter:
-    """The maker of one file's cases. Each is made once, so that the file can be written often at little cost."""
+    """Builds the cases of one file. Each is built once, so that the file can be rewritten often at little cost."""
 
     def __init__(self) -> None:
         self._names: Counter[tuple[str, str]] = Counter()
@@ -117,7 +117,7 @@ def _system_out(step: StepResult, folder: str) -> str:
     if not step.status.is_red:
         message = step.message if step.status is Status.PASSED else ""
         metrics = (f"{name} = {value:g}" for name, value in step.metrics.items())
-        lines = [message, *step.gpus, *(line for line in metrics if line not in message), step.output]
+        lines = [message, held_cards(step), *(line for line in metrics if line not in message), step.output]
     elif step.log:
         attached = [step.log, *attached]
     # GitLab takes only the first, and shows it as a screenshot.

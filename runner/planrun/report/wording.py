@@ -18,6 +18,15 @@ def gpu_label(gpu: Gpu) -> str:
     return f"{gpu.name} ({gpu.arch})" if gpu.arch else gpu.name
 
 
+def held_cards(step: StepResult) -> str:
+    """Return "GPU 0, GPU 1: H100" for the cards that a step held, without the models that its message names."""
+    by_model: dict[str, list[str]] = {}
+    for label in step.gpus:
+        number, _, model = label.partition(": ")
+        by_model.setdefault(model, []).append(number)
+    return "; ".join(f"{', '.join(cards)}: {model}" for model, cards in by_model.items() if model not in step.message)
+
+
 def outcome(report: Report) -> str:
     if not report.complete:
         return "did not finish"
@@ -48,7 +57,7 @@ def explanation(step: StepResult, log_prefix: str = "", output_lines: int | None
 
 
 def run_problem(report: Report) -> str:
-    """Say why the run is red, if no step says so or that is not the whole reason."""
+    """Return why the run is red, if its steps do not explain that in full."""
     if not report.complete:
         return report.problem or _INCOMPLETE
     if report.exit_code != ExitCode.GOOD and not report.red_steps:

@@ -20,7 +20,7 @@ from planrun.pipeline.options import RunOptions
 from planrun.pipeline.output_folder import OutputFolder
 from planrun.pipeline.secrets import redactor_for
 from planrun.plan.model import Plan
-from planrun.resources import shipped_plans_dir
+from planrun.resources import plan_path, shipped_plans_dir
 from planrun.results import Report
 from planrun.text import decode_file
 
@@ -92,7 +92,7 @@ def digest_of(plan: Plan, options: RunOptions, listing: Report, search: Mapping[
 
 
 def _files(plan: Plan) -> set[Path]:
-    files = {plan.path, *(Path(step.position.file) for step in plan.steps), *plan.hint_files}
+    files = {plan.path, *(plan_path(step.position.file) for step in plan.steps), *plan.hint_files}
     return {file.absolute() for file in files if file.is_file()}
 
 

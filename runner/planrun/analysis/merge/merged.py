@@ -78,7 +78,7 @@ class Merged:
         return min((run.report.started for run in self.runs if run.report.started), default="")
 
     def counts(self) -> Counter[Status]:
-        counts = Counter(step.status for run in self.runs for step in run.steps)
+        counts = Counter(step.status for run in self.runs for step in run.steps if not step.folded)
         return counts + Counter(gap.status for gap in self.gaps)
 
     @cached_property

@@ -64,7 +64,7 @@ def _grids(merged: Merged) -> list[_Grid]:
 
 
 def _grid(plan: str, runs: Sequence[MergedRun]) -> _Grid:
-    phases = {step.id: step.phase for run in runs for step in run.report.steps}
+    phases = {step.id: step.phase for run in runs for step in run.report.shown_steps}
     step_ids = sorted(phases, key=lambda step_id: _PHASE_ORDER.get(phases[step_id], 0))
     columns = {step_id: column for column, step_id in enumerate(step_ids)}
     red_ids = {step.id for run in runs for step in run.failures}
@@ -75,7 +75,7 @@ def _cells(run: MergedRun, columns: Mapping[str, int]) -> list[_Cell]:
     """Return a run's cells. Equal neighbours share one, as do the steps that a shard never had, to keep it small."""
     cells: list[_Cell] = []
     next_column = 0
-    for column, step in sorted({columns[step.id]: step for step in run.report.steps}.items()):
+    for column, step in sorted({columns[step.id]: step for step in run.report.shown_steps}.items()):
         if column > next_column:
             cells.append(_Cell(None, column - next_column))
         left = cells[-1].step if cells else None

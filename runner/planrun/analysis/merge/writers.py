@@ -44,7 +44,7 @@ def render_junit(merged: Merged, folder: str) -> bytes:
 
 
 def render_json(merged: Merged, files: Mapping[str, str] | None = None) -> bytes:
-    """Return the shape of a run's report, so that whatever reads one can read it, and a list `runs` besides."""
+    """Return report.json in the shape of one run's, so that the same tools can read it, plus the list `runs`."""
     whole = Report(
         plan=", ".join(merged.plans),
         host=_common_host([run.report.host for run in merged.runs]),
@@ -58,7 +58,7 @@ def render_json(merged: Merged, files: Mapping[str, str] | None = None) -> bytes
     )
     steps = chain(*map(_qualified_steps, merged.runs), merged.gaps)
     return json_file.document(
-        json_file.heading(whole) | {"notices": merged.notices},
+        whole.heading() | {"notices": merged.notices},
         runs=(json.dumps(_run_heading(run)) for run in merged.runs),
         steps=map(json_file.step_line, steps),
         files=json_file.file_lines(files or {}),
@@ -66,7 +66,7 @@ def render_json(merged: Merged, files: Mapping[str, str] | None = None) -> bytes
 
 
 def _run_heading(run: MergedRun) -> dict[str, Any]:
-    heading = json_file.heading(run.report)
+    heading = run.report.heading()
     del heading["format"]
     return {"name": run.name, "passed": not run.failures, **heading}
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from planrun.backends.base import Survey
 from planrun.doctor.examination import Examination
 from planrun.doctor.finding import NO_GPU, Subject
-from planrun.errors import StepSkipped
+from planrun.errors import StepNotApplicable
 from planrun.finding import Finding
 from planrun.host.environment import EnvChange, Environment
 
@@ -16,7 +16,7 @@ _UNUSABLE = rf"{NO_GPU}|Unable to open /dev/kfd|HSA_STATUS_ERROR_OUT_OF_RESOURCE
 
 def examine(examination: Examination) -> Iterator[Finding]:
     if examination.backend.emulated:
-        raise StepSkipped(f"the {examination.backend.name} backend uses no GPU")
+        raise StepNotApplicable(f"the {examination.backend.name} backend uses no GPU")
     if obstacle := survey(examination).obstacle:
         yield Finding(obstacle.message, obstacle.remedy, obstacle.evidence, sign=_UNUSABLE)
 

@@ -10,7 +10,7 @@ from planrun.doctor.finding import NO_CODE, NO_GPU, Subject
 from planrun.doctor.subjects.gpu_access import survey, users_environment
 from planrun.doctor.subjects.torch_build import has_code_for
 from planrun.doctor.trials import find_torch
-from planrun.errors import StepSkipped
+from planrun.errors import StepNotApplicable
 from planrun.finding import Finding, Severity
 from planrun.host import WINDOWS
 from planrun.text import plural
@@ -22,7 +22,7 @@ _FAULTS = rf"{_WRONG_CODE}|{NO_CODE}|Memory access fault by GPU|GPU Hang"
 def examine(examination: Examination) -> Iterator[Finding]:
     backend = examination.backend
     if backend.emulated:
-        raise StepSkipped(f"the {backend.name} backend uses no GPU")
+        raise StepNotApplicable(f"the {backend.name} backend uses no GPU")
     yield from _masks(examination)
     if backend.arch_override and examination.env.get(backend.arch_override.variable):
         yield from _override(examination, backend.arch_override)

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from planrun.backends import sysfs
 from planrun.doctor.examination import Examination
 from planrun.doctor.finding import Subject
-from planrun.errors import StepSkipped
+from planrun.errors import StepNotApplicable
 from planrun.finding import Finding, Severity
 from planrun.host import WINDOWS
 
@@ -24,7 +24,7 @@ _OF_CONTAINER = "Start the container with `--shm-size=8g` or `--ipc=host`."
 
 def examine(examination: Examination) -> Iterator[Finding]:
     if WINDOWS:
-        raise StepSkipped("Windows has no /dev/shm")
+        raise StepNotApplicable("Windows has no /dev/shm")
     folder = sysfs.at("dev/shm")
     if not folder.is_dir():
         remedy = "Run `sudo mkdir /dev/shm && sudo mount -t tmpfs tmpfs /dev/shm`."

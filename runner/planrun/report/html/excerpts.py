@@ -24,7 +24,7 @@ class Excerpt(NamedTuple):
 
 
 class Excerpts:
-    """One page's room for long text. It goes to whoever asks first, so ask for the red steps first."""
+    """Shares out one page's size limit for long text, in the order of the calls. Ask for the red steps first."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder

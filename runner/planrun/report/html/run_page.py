@@ -52,7 +52,7 @@ class _Chart(NamedTuple):
 
 def render_run(report: Report, folder: Path) -> str:
     """Return a run's report.html. `folder` is the output folder, where the logs are."""
-    rows = _rows(report.steps, Excerpts(folder))
+    rows = _rows(report.shown_steps, Excerpts(folder))
     stack, packages = _stack(report)
     return render_page(
         _TEMPLATE,
@@ -83,7 +83,7 @@ def _charts(report: Report) -> list[_Chart]:
 
 
 def _rows(steps: Sequence[StepResult], excerpts: Excerpts) -> list[_Row]:
-    """Return a row for each step, in order. The red steps have first call on the page's room."""
+    """Return a row for each step, in order. The red steps get their share of the page's size limit first."""
     red = {index: _row(step, excerpts) for index, step in enumerate(steps) if step.status.is_red}
     return [red.get(index) or _row(step, excerpts) for index, step in enumerate(steps)]
 

@@ -7,7 +7,7 @@ import re
 from planrun.backends.cuda import cuda_of, why_not_build
 from planrun.engine.context import StepContext
 from planrun.engine.kinds import StepKind
-from planrun.errors import StepFailed, StepSkipped
+from planrun.errors import StepFailed, StepNotApplicable, StepSkipped
 from planrun.plan.fields import field, record
 from planrun.steps.cuda.cuda_toolkit import FIRST_CUDA_WITH_NVCC_WHEELS, NVCC, system_toolkit
 
@@ -17,9 +17,9 @@ _ONE_MODEL = "To test the cards of one architecture, name it: --var gpu_arch=ARC
 
 def run(step: StepContext) -> str:
     if step.backend != "cuda":
-        raise StepSkipped(f"the backend is {step.backend}, not cuda")
+        raise StepNotApplicable(f"the backend is {step.backend}, not cuda")
     if step.use_python:
-        raise StepSkipped("nothing is installed into the interpreter that --use-python names")
+        raise StepNotApplicable("nothing is installed into the interpreter that --use-python names")
     machine, build = step.machine, _build_on(step.value["index"])
     for arch in machine.archs:
         if obstacle := why_not_build(build, arch, machine.versions):

@@ -8,7 +8,7 @@ from planrun.backends import BACKENDS
 from planrun.backends.detect import gpus_to_test
 from planrun.engine.context import StepContext, StepView
 from planrun.engine.kinds import StepKind
-from planrun.errors import StepFailed, StepSkipped
+from planrun.errors import StepFailed, StepNotApplicable
 from planrun.host.environment import EnvChange
 from planrun.plan.fields import record
 
@@ -16,7 +16,7 @@ from planrun.plan.fields import record
 def run(step: StepContext) -> str:
     backend = BACKENDS[step.backend]
     if backend.emulated:
-        raise StepSkipped(f"the {backend.name} backend uses no GPU")
+        raise StepNotApplicable(f"the {backend.name} backend uses no GPU")
     found = backend.survey(step.env)
     step.versions.update(found.versions)
     if found.obstacle:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from planrun.engine.context import StepContext, StepView
 from planrun.engine.kinds import StepKind
-from planrun.errors import StepSkipped
+from planrun.errors import StepNotApplicable
 from planrun.host.environment import EnvChange
 from planrun.plan.fields import record
 from planrun.steps.worker_process import preview_worker, run_worker
@@ -12,7 +12,7 @@ from planrun.steps.worker_process import preview_worker, run_worker
 
 def run(step: StepContext) -> str:
     if (step.os, step.backend) != ("windows", "rocm"):
-        raise StepSkipped("only ROCm on Windows needs it")
+        raise StepNotApplicable("only ROCm on Windows needs it")
     result = run_worker(step, "rocm.hiprtc_alias", {}, fresh=True)
     if folder := result["data"].get("new_dll_folder"):
         step.export(EnvChange(append={"PLANRUN_DLL_PATH": [folder]}))
