@@ -7,11 +7,19 @@ from planrun.backends.base import Card, CardState
 from planrun.backends.rocm.state import read_state
 from planrun.host.environment import Environment
 from tests.standins.machine import nvidia_uuid
+from tests.standins.rack import HERE, Rack
 from tests.steps.checks.running import assert_ended
 
 pytestmark = pytest.mark.slow
 STATE = "checks:\n  - {id: state, gpus: each, health: {test: state}}"
 NO_ECC = {"ecc": None, "rows": None}
+
+
+@pytest.fixture
+def rack(rack):
+    """The driver is the subject, so the load only pretends. The desktop card's is real."""
+    rack.write(rack.site / "torch/__init__.py", (HERE / "idle_torch.py").read_text())
+    return rack
 
 
 def test_each_fault_that_nvml_tells_of_is_red_on_its_own_card(rack):
@@ -37,8 +45,9 @@ def test_each_fault_that_nvml_tells_of_is_red_on_its_own_card(rack):
     assert not outcome.report["warnings"]
 
 
-def test_a_desktop_card_with_half_its_lanes_gets_warnings_and_what_it_lacks_is_unknown(rack):
-    rack.add_nvidia().tell_nvml(0, {**NO_ECC, "width": 8, "generation.loaded": 4, "processes": "4242 4243"})
+def test_a_desktop_card_with_half_its_lanes_gets_warnings_and_what_it_lacks_is_unknown(tmp_path):
+    rack = Rack(tmp_path).add_nvidia()
+    rack.tell_nvml(0, {**NO_ECC, "width": 8, "generation.loaded": 4, "processes": "4242 4243"})
     outcome = rack.check(STATE)
     assert_ended(outcome, "state[gpu=0]", "passed", "ECC errors: unknown; retired rows or pages: unknown")
     width, generation, processes = outcome.report["warnings"]
