@@ -1,7 +1,9 @@
 """The limits of the emulator, and the choice of its compiler."""
 
+import shlex
 import shutil
 import sys
+from pathlib import Path
 
 import pytest
 import yaml
@@ -117,6 +119,12 @@ def outcome(tmp_path_factory):
 @pytest.mark.parametrize("name", CASES)
 def test_the_verdict(outcome, name):
     assert_ended(outcome, name, *CASES[name][1:])
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="there each check compiles its own")
+def test_checks_share_the_scheduler_only_if_their_compiler_and_its_flags_are_the_same(outcome):
+    work_dir = Path(shlex.split(outcome.steps["typo"]["command"])[-1]).parents[2]
+    assert len(list(work_dir.rglob("scheduler-*.o"))) == 3  # the usual, `flags` and `compiler-with-flags`
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="Debian's clang")

@@ -58,7 +58,7 @@ def check(value: Mapping[str, Any], options: Mapping[str, Any], os: str | None) 
 def run(step: StepContext) -> str:
     step.require_python()
     keep_line_numbers(step)
-    settings = {**step.value, "folder": str(step.plan_dir), "cache": str(step.work_dir / "compiled")}
+    settings = {**step.value, "folder": str(step.plan_dir)}
     if "file" in step.value:
         path = step.require_file(step.value["file"])
         settings.update(file=str(path), folder=str(path.parent))

@@ -37,6 +37,7 @@ def run_check(
     A kind that the emulator can run gives `host_compiler`. A finding comes before the check's own failure, which it
     is likely to explain.
     """
+    settings = {**settings, "cache": str(step.work_dir / "compiled")}  # the checks of one run share it
     if not step.value["sanitize"]:
         return str(run_worker(step, task, settings, env=env)["message"])
     sanitizers = _Sanitizers(step, task, settings, env, host_compiler)
@@ -131,7 +132,7 @@ class _Sanitizers:
         folder = step.scratch() / (tool.name if tool else "emulated")
         folder.mkdir()
         if tool is None:
-            settings = {**self._settings, "compiler": self._compiler, "cache": str(step.work_dir / "compiled")}
+            settings = {**self._settings, "compiler": self._compiler}
             settings["most_steps"] = _MOST_STEPS_BESIDE_A_GPU if self._tools else 0
             return start_worker(step, "checks.sanitize", settings, folder=folder)
         # In the name of its log, % starts a pattern.

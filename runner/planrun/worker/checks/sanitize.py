@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 import ctypes
-import hashlib
 import mmap
-import os
 import re
 import shutil
 import subprocess
@@ -17,13 +15,12 @@ import torch
 
 from ..arguments import Argument, make_arguments
 from ..compiler_output import decode
-from ..emulator.kernel import UNIT, CpuKernel, HostBuild
-from ..emulator.signature import NATIVE_DIR, fit
+from ..emulator.kernel import LIBRARY_FLAGS, UNIT, CpuKernel, HostBuild
+from ..emulator.signature import fit
 from ..protocol import Passed, Task, TaskError, TaskFailed
 from .placement import own_allocation
 
 _MARGIN_BYTES = 1 << 26  # beside each tensor, so that a stray access lands in no other; it takes no real memory
-_LIBRARY_FLAGS = ("-fPIC", "-fvisibility=hidden")
 # At any higher level, an access whose value goes unused would vanish.
 _KERNEL_FLAGS = ("-c", "-O0", "-g1", "-gdwarf-4", "-fsanitize=thread,alignment", "-fno-builtin", "-U_FORTIFY_SOURCE")
 _GCC_FLAGS = ("-fsanitize=bounds", "--param=tsan-distinguish-volatile=1")
@@ -71,9 +68,9 @@ class SanitizedKernel(CpuKernel):
         try:
             build = HostBuild(replace(task, settings={**task.settings, "compiler": compiler}))
             own_flags = _CLANG_FLAGS if b"clang" in build.run(["--version"]) else _GCC_FLAGS
-            build.compile([UNIT], "kernel.o", [*_KERNEL_FLAGS, *own_flags, *_LIBRARY_FLAGS])
+            build.compile([UNIT], "kernel.o", [*_KERNEL_FLAGS, *own_flags, *LIBRARY_FLAGS])
             linking = ["-shared", "-Wl,--no-undefined,--gc-sections", *(f"-Wl,--wrap={name}" for name in _WRAPPED)]
-            self._path = build.compile(["kernel.o", str(_scheduler(task, build))], "sanitized.so", linking)
+            self._path = build.compile(["kernel.o", build.scheduler()], "sanitized.so", linking)
         except TaskFailed as failure:  # the ordinary check has compiled this source, so it is not at fault
             raise TaskError(
                 f"{Path(compiler[0]).name} cannot build it with the sanitizers: {failure}",
@@ -104,14 +101,3 @@ class SanitizedKernel(CpuKernel):
         output = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, check=False).stdout
         lines = re.findall(r"(?m)([^/\n]+):(\d+)(?: \(.*)?$", decode(output))
         return next((f"{name}:{line}" for name, line in lines if name in self._own_names), "an unknown line")
-
-
-def _scheduler(task: Task, build: HostBuild) -> Path:
-    """Compile the scheduler with its sanitizer, unless a check of this run has."""
-    key = hashlib.sha256(repr((task.settings["compiler"], task.settings["lanes"])).encode()).hexdigest()[:16]
-    shared = Path(task.settings["cache"], f"sanitizer-{key}.o")
-    if not shared.exists():
-        shared.parent.mkdir(parents=True, exist_ok=True)
-        made = build.compile([str(NATIVE_DIR / "scheduler.cpp")], "scheduler.o", ["-c", "-O1", *_LIBRARY_FLAGS])
-        os.replace(made, shared)
-    return shared

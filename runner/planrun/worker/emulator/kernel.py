@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import hashlib
 import re
 import subprocess
 import sys
@@ -18,6 +19,7 @@ from .signature import NATIVE_DIR, REPORT_LENGTH, read_report
 from .translation_unit import after_preprocessing, before_preprocessing, title_of
 
 _SOURCE, UNIT = "planrun_source.cpp", "planrun_unit.cpp"
+LIBRARY_FLAGS = ("-fPIC", "-fvisibility=hidden")
 LEAVE_IT_OUT = "Leave this check out where there is no GPU, with `unless: {backend: cpu}`."
 # The flags of nvcc and hipcc that change what a source means. The others tune code for a GPU.
 _MEANINGFUL_FLAG = re.compile(r"(?s)(-[DUI]|--?std\b|--define-macro|--undefine-macro|--include-path)=?(.*)")
@@ -49,8 +51,8 @@ class CpuKernel:
             raise TaskFailed(decode(self._library.planrun_why()))
 
     def _build(self, task: Task) -> Path:
-        name = "kernel.dll" if sys.platform == "win32" else "kernel.so"
-        return HostBuild(task).compile([UNIT, str(NATIVE_DIR / "scheduler.cpp")], name)
+        build = HostBuild(task)
+        return build.compile([UNIT, build.scheduler()], "kernel.dll" if sys.platform == "win32" else "kernel.so")
 
     def _slots(self, values: Sequence[torch.Tensor | int]) -> ctypes.Array[ctypes.c_uint64]:
         slots = [value if isinstance(value, int) else value.data_ptr() for value in values]
@@ -62,7 +64,7 @@ class HostBuild:
 
     def __init__(self, task: Task) -> None:
         settings = task.settings
-        self._folder, self._compiler = Path(task.scratch), settings["compiler"]
+        self._folder, self._compiler, self._cache = Path(task.scratch), settings["compiler"], Path(settings["cache"])
         self._is_msvc = any(Path(word).stem.lower() in ("cl", "clang-cl") for word in self._compiler)
         self._limits: Mapping[str, str] = {}
         flags = list(meaningful_flags(settings["flags"]))
@@ -88,6 +90,18 @@ class HostBuild:
         if pruning.left_out:
             print("Left out, since the kernel needs none and the emulator lacks what they use:", *pruning.left_out)
 
+    def scheduler(self) -> str:
+        """Return the emulator's scheduler as an input for `compile`. A run compiles it once for each command line."""
+        source = str(NATIVE_DIR / "scheduler.cpp")
+        if sys.platform == "win32":  # there, an object that another check is linking cannot be replaced
+            return source
+        key = hashlib.sha256(repr([self._compiler, self._common]).encode()).hexdigest()[:16]
+        shared = self._cache / f"scheduler-{key}.o"
+        if not shared.exists():
+            self._cache.mkdir(parents=True, exist_ok=True)
+            self.compile([source], "scheduler.o", ["-c", "-O1", *LIBRARY_FLAGS]).replace(shared)
+        return str(shared)
+
     def compile(self, inputs: Sequence[str], name: str, flags: Sequence[str] = ()) -> Path:
         """Compile these files into a library of this name, or with `flags` into what they say."""
         output = self._folder / name
@@ -98,7 +112,7 @@ class HostBuild:
         if self._is_msvc:
             return [*(flags or ["/O1", "/LD"]), f"/Fe{name}"]
         # On Windows, -static spares MinGW's library a search for its runtime.
-        system = ["-static"] if sys.platform == "win32" else ["-fPIC", "-fvisibility=hidden", "-Wl,--no-undefined"]
+        system = ["-static"] if sys.platform == "win32" else [*LIBRARY_FLAGS, "-Wl,--no-undefined"]
         # Kernels reinterpret memory freely, and nvcc lets a value narrow in braces.
         return ["-fno-strict-aliasing", "-Wno-narrowing", *(flags or ["-O1", "-shared", *system]), "-o", name]
 

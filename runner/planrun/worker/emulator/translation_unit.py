@@ -74,12 +74,12 @@ def _defining(macros: Mapping[str, str]) -> str:
 def _by_file(text: str, folder: Path, own_files: Collection[Path]) -> Iterator[tuple[bool, str]]:
     """Split the preprocessor's output at its line markers, and say of each piece whether it is the user's."""
     own = {path.resolve() for path in own_files}
-    names = {path.name for path in own_files}
+    names = tuple(path.name for path in own_files)
     start, is_own = 0, False
     for marker in _MARKER.finditer(text):
         yield is_own, text[start : marker.start()]
-        path = folder / _unescaped(marker[1])
-        start, is_own = marker.start(), path.name in names and path.resolve() in own
+        name = _unescaped(marker[1])
+        start, is_own = marker.start(), name.endswith(names) and (folder / name).resolve() in own
     yield is_own, text[start:]
 
 
