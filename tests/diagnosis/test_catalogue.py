@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from planrun.diagnosis.catalogue import MAX_HINTS
 from planrun.diagnosis.hint_file import read_entries, read_trusted_entries
-from planrun.diagnosis.signature import Output, Signature
+from planrun.diagnosis.signature import SearchText, Signature
 from planrun.steps import BUILT_IN
 from tests.diagnosis.support import MACHINES, SHIPPED, hint_ids, hints_anywhere
 from tests.support import ROOT
@@ -52,7 +52,7 @@ node [0] NCCL INFO NET/Plugin : Plugin load returned 2 : librccl-net.so: cannot 
 node [0] misc/ibvwrap.cc:63 NCCL WARN Failed to open libibverbs.so[.1]
 MIOpen(HIP): Warning [OpenRuntime] libMIOpenCKGroupedConv_gfx1103.so: cannot open shared object file: No such file
 MIOpen(HIP): Error [ai_heuristics.hpp:62] Unable to load file: gfx908_metadata.tn.model
-DEBUG 09-10 18:43:10 Exception happens when checking CUDA platform: NVML Shared Library Not Found
+DEBUG 09-10 18:43:10 Exception happens when checking CUDA platform: NVML Shared Library Not LineHit
 DEBUG 09-10 18:43:10 ROCm platform is not available because: No module named 'amdsmi'
 WARNING[XFORMERS]: xFormers can't load C++/CUDA extensions. xFormers was built for:
 Could not detect ROCm GPU architecture: [Errno 2] No such file or directory: 'rocminfo'
@@ -303,7 +303,7 @@ def test_a_signature_finds_what_the_same_regular_expression_would(pattern, text)
     pattern = " ".join(f"a{pattern}".split())
     expression = re.compile(".*".join(map(re.escape, pattern.split("*"))))
     expected = next((line for raw in text.splitlines() if expression.search(line := " ".join(raw.split()))), None)
-    found = Signature(pattern).find(Output(text))
+    found = Signature(pattern).find(SearchText(text))
     assert (found.line if found else None) == expected
 
 

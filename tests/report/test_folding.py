@@ -5,7 +5,7 @@ import json
 import pytest
 
 from planrun.analysis.compare import compare, render
-from planrun.analysis.merge.findings import analyse
+from planrun.analysis.merge.causes import analyse
 from planrun.analysis.merge.merged import merge_reports
 from planrun.analysis.merge.page import render_merged
 from planrun.report.wording import held_cards

@@ -62,7 +62,7 @@ class Cluster:
         request = SlurmRequest("gpu", "", (), queue_seconds=900)
         jobs = [Job(node, ["true"], {}, folder, folder / "log") for node in find_nodes(request)]
         batch.Batch(jobs, request, SimpleNamespace(count=0), self.said.append).run()
-        return [job.trouble or job.state for job in jobs]
+        return [job.problem or job.state for job in jobs]
 
 
 @pytest.fixture

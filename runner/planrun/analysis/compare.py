@@ -1,4 +1,4 @@
-"""What differs between two runs, and how `planrun compare` tells it."""
+"""What differs between two runs, and how `planrun compare` prints it."""
 
 from __future__ import annotations
 
@@ -128,13 +128,13 @@ def compare(before: Report, after: Report, noise_percent: float = DEFAULT_NOISE_
 
 
 def _newly_red_cases(before: StepResult | None, after: StepResult) -> list[str]:
-    """Name the cases of a child's JUnit report that fail now and did not then."""
+    """Return the names of the cases in a child's JUnit report that fail in B and did not in A."""
     known = {case.name for case in before.cases if case.status.is_red} if before else set()
     return [case.name for case in after.cases if case.status.is_red and case.name not in known]
 
 
 def _lost_cases(before: StepResult | None, after: StepResult) -> list[str]:
-    """Name the cases of a child's JUnit report that passed then, and are skipped, xfailed or absent now."""
+    """Return the names of a child's JUnit cases that passed in A, and are skipped, xfailed or absent in B."""
     ran = {case.name for case in after.cases if case.status is Status.PASSED or case.status.is_red}
     return (
         [case.name for case in before.cases if case.status is Status.PASSED and case.name not in ran] if before else []
@@ -183,7 +183,7 @@ def _metrics(old: StepResult, new: StepResult, noise_percent: float) -> Iterator
         if moved:
             better = new.better.get(name) or old.better.get(name, "")
             is_worse = bool(better) and math.isfinite(before) and not percent_worse(after, before, better) <= 0
-            # A step that did not pass is no standard.
+            # Only the metric of a step that passed is a reference.
             yield ChangedNumber(f"{new.id} {name}", before, after, better, is_worse and old.status is Status.PASSED)
 
 
@@ -231,7 +231,7 @@ def _warnings(before: Report, after: Report, left_out: Counter[str]) -> Iterator
 
 
 def render(comparison: Comparison) -> str:
-    """Tell what got worse, then what changed around it, then the rest. The last line is the verdict."""
+    """Return the text: what got worse, changes of the machine, then the rest. The last line is the verdict."""
     worse = (Change.BROKE, Change.LOST)
     versions = comparison.versions
     blocks = [

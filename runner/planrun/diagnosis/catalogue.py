@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from planrun.diagnosis.hint_file import Entry, read_entries, read_trusted_entries
-from planrun.diagnosis.signature import Found, Output, Signature
+from planrun.diagnosis.signature import LineHit, SearchText, Signature
 from planrun.errors import PlanError, Problem
 from planrun.results import Hint
 from planrun.text import suggest
@@ -17,7 +17,7 @@ from planrun.text import suggest
 MAX_HINTS = 3
 _EVIDENCE_CHARS = 300
 _SHIPPED_DIR = Path(__file__).with_name("entries")
-# What gives away the machine behind a log. CUDA has no signs, since torch uses its name on every GPU.
+# Signs of the system or backend that a log comes from. CUDA has no signs, since torch uses its name on every GPU.
 _SIGNS = {
     name: [Signature(sign) for sign in signs.split()]
     for name, signs in {
@@ -30,7 +30,7 @@ _SIGNS = {
 
 class _Match(NamedTuple):
     entry: Entry
-    found: Found
+    found: LineHit
     own: bool  # from the user's files
     likely: bool  # meant for the machine that the text seems to come from
     length: int  # of the signature that matched
@@ -57,9 +57,9 @@ class Catalogue:
         None stands for any system, backend or kind. Where a line then means one thing here and another there, the
         rest of the text decides.
         """
-        output = Output(text)
-        likely_os = os or _shown(output, "windows") or "linux"
-        likely_backend = backend or _shown(output, "rocm") or _shown(output, "xpu") or "cuda"
+        output = SearchText(text)
+        likely_os = os or _if_seen(output, "windows") or "linux"
+        likely_backend = backend or _if_seen(output, "rocm") or _if_seen(output, "xpu") or "cuda"
         matches = []
         for entry in self.entries:
             if entry.applies(os, backend, kind) and (hit := entry.find(output)):
@@ -74,23 +74,26 @@ class Catalogue:
         sought += [(signature, True) for entry in self.entries for signature in (*entry.alongside, *entry.unless)]
         sought += [(sign, True) for signs in _SIGNS.values() for sign in signs]
         lines = []
-        for output in map(Output, pieces):
+        for output in map(SearchText, pieces):
             hits = [signature.find(output, warnings=warnings) for signature, warnings in sought]
             lines += [line for _, line in sorted({(hit.offset, hit.line) for hit in hits if hit})]
             sought = [search for search, hit in zip(sought, hits, strict=True) if not hit]
         return "\n".join(lines)
 
 
-def _shown(output: Output, name: str) -> str | None:
+def _if_seen(output: SearchText, name: str) -> str | None:
     """Return the name of a system or backend if the output has a sign of it."""
     return name if any(sign.find(output) for sign in _SIGNS[name]) else None
 
 
 def _most_specific(matches: list[_Match]) -> list[_Match]:
-    """Keep one cause for a line, and none that another explains: the user's first, then in the output's order."""
-    standing = [match for match in matches if not any(_explains(other, match) for other in matches)]
+    """Return at most one match for each line, without those that another match explains.
+
+    The user's own entries come first, and then the order is the output's.
+    """
+    causes = [match for match in matches if not any(_explains(other, match) for other in matches)]
     by_line: dict[int, _Match] = {}
-    for match in sorted(standing, key=_precedence):
+    for match in sorted(causes, key=_precedence):
         by_line.setdefault(match.found.offset, match)
     return sorted(by_line.values(), key=lambda match: (not match.own, match.found.offset))
 
@@ -100,7 +103,7 @@ def _precedence(match: _Match) -> tuple[bool, bool, bool, int]:
 
 
 def _explains(cause: _Match, symptom: _Match) -> bool:
-    """Tell whether one match makes another redundant. A shipped entry never silences one of the user's."""
+    """Return whether one match makes another redundant. A shipped entry never silences one of the user's."""
     return cause is not symptom and symptom.entry.id in cause.entry.instead_of and (cause.own or not symptom.own)
 
 
@@ -109,7 +112,7 @@ def _hint(match: _Match) -> Hint:
     return Hint(entry.id, entry.cause, entry.remedy, evidence=_evidence(match.found), source=entry.source)
 
 
-def _evidence(found: Found) -> str:
+def _evidence(found: LineHit) -> str:
     """Return the line that matched, or of a long one the part around the match."""
     if len(found.line) <= _EVIDENCE_CHARS:
         return found.line
@@ -145,7 +148,7 @@ def _read_own(files: Sequence[Path]) -> list[Entry]:
 def _check(entry: Entry, own: dict[str, Entry]) -> list[Problem]:
     """Find what no schema can: a sample that does not match, and ids that name no entry."""
     faults = []
-    if entry.sample and not entry.disabled and not entry.find(Output(entry.sample)):
+    if entry.sample and not entry.disabled and not entry.find(SearchText(entry.sample)):
         faults.append(f"the entry '{entry.id}' does not match its own sample")
     if entry.instead_of or (entry.disabled and not entry.match):
         known = {other.id for other in (*_shipped(), *own.values()) if other.match}

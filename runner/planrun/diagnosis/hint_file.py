@@ -9,7 +9,7 @@ from typing import Any
 import yaml
 
 from planrun.backends import BACKENDS
-from planrun.diagnosis.signature import Found, Output, Signature
+from planrun.diagnosis.signature import LineHit, SearchText, Signature
 from planrun.errors import PlanError, Position, Problem
 from planrun.plan.fields import Schema
 from planrun.plan.parse import Loader, parse_file
@@ -88,12 +88,12 @@ class Entry:
     disabled: bool = False
 
     def applies(self, os: str | None, backend: str | None, kind: str | None) -> bool:
-        """Tell whether the entry is meant for a step of this kind on this machine. None stands for any."""
+        """Return whether the entry is meant for a step of this kind on this machine. None stands for any."""
         limits = ((os, self.os), (backend, self.backend), (kind, self.kind))
         ruled_out = self.disabled or kind in self.except_kind
         return not ruled_out and all(value in allowed for value, allowed in limits if value and allowed)
 
-    def find(self, output: Output) -> tuple[Signature, Found] | None:
+    def find(self, output: SearchText) -> tuple[Signature, LineHit] | None:
         """Return the first signature that the output shows, and its line, unless `with` or `unless` rules it out."""
         for signature in self.match:
             if found := signature.find(output, warnings=self.warnings):

@@ -11,7 +11,7 @@ _WARNING = re.compile(r"Warning: |\bWARN(?:ING)?\b|\bwarning(?: [A-Z#][\w-]+)? ?
 _WARNING_PREFIX_CHARS = 400
 
 
-class Found(NamedTuple):
+class LineHit(NamedTuple):
     """The line in which a signature was found."""
 
     offset: int  # of the line in the output
@@ -19,7 +19,7 @@ class Found(NamedTuple):
     column: int
 
 
-class Output:
+class SearchText:
     """A step's text: its distinct lines, without colours, with single spaces between words."""
 
     def __init__(self, text: str) -> None:
@@ -38,7 +38,7 @@ class Signature:
         self.length = sum(len(piece.strip()) for piece in self.pieces)
         self._words = sorted(_words(" ".join(self.pieces)), key=len, reverse=True)
 
-    def find(self, output: Output, *, warnings: bool = True) -> Found | None:
+    def find(self, output: SearchText, *, warnings: bool = True) -> LineHit | None:
         """Find the first line that holds the signature. Without `warnings`, what a warning quotes does not count."""
         if not all(word in output.vocabulary for word in self._words[:3]):
             return None
@@ -48,7 +48,7 @@ class Signature:
             line = text[start:end]
             column = self._column_in(line)
             if column >= 0 and (warnings or not _is_warning(line, column)):
-                return Found(start, line, column)
+                return LineHit(start, line, column)
         return None
 
     def _column_in(self, line: str) -> int:
@@ -67,5 +67,5 @@ def _words(text: str) -> list[bytes]:
 
 
 def _is_warning(line: str, column: int) -> bool:
-    """Tell whether what stands at `column` is quoted by a warning, and so is not what ended the step."""
+    """Return whether what stands at `column` is quoted by a warning, and so is not what ended the step."""
     return _WARNING.search(line, 0, min(column, _WARNING_PREFIX_CHARS)) is not None

@@ -1,4 +1,4 @@
-"""Submitting one job for each node and seeing them all to an end."""
+"""Submitting one job for each node and waiting until all have ended."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ _SUBMIT_LIMIT = re.compile(r"(?:Max|Grp)SubmitJob")
 
 
 class Batch:
-    """One run's jobs. They share a name that no others have, by which one call asks about, or cancels, them all."""
+    """One run's jobs. They share a unique name, so that one call can query or cancel them all."""
 
     def __init__(
         self, jobs: Sequence[Job], request: SlurmRequest, interrupts: Interrupts, say: Callable[[str], None]
@@ -41,7 +41,7 @@ class Batch:
         self._since: dict[str, float] = {}  # when each job entered its state
         self._nodes_checked = -float("inf")
         self._silent_since: dict[str, float] = {}
-        self._unsubmitted = deque(job for job in jobs if not job.node.trouble)
+        self._unsubmitted = deque(job for job in jobs if not job.node.problem)
         self._has_held_back = False
         self._queued_at = time.monotonic()  # when a job of ours was last in the queue
         self._longest_pause = _LONGEST_PAUSE
@@ -54,8 +54,8 @@ class Batch:
         if age := min_job_age():
             self._longest_pause = min(age / 2, _LONGEST_PAUSE)
         for job in self.jobs:
-            if job.node.trouble:
-                self._give_up(job, job.node.trouble)
+            if job.node.problem:
+                self._give_up(job, job.node.problem)
         try:
             self._submit_what_fits()
             self._watch()
@@ -126,7 +126,7 @@ class Batch:
                 self._say(", ".join(f"{count} {activity}" for activity, count in waiting.most_common(5)))
 
     def _pause(self, seconds: float, tolerated_interrupts: int = 0) -> bool:
-        """Sleep, and give False if that was interrupted."""
+        """Sleep, and return False if the user interrupts."""
         end = time.monotonic() + seconds
         while self._interrupts.count <= tolerated_interrupts:
             if time.monotonic() >= end:
@@ -172,20 +172,20 @@ class Batch:
         if hopeless:
             with suppress(SlurmError):  # they are cancelled again, by name, at the end
                 call("scancel", *(job.id for job, _ in hopeless))
-        for job, trouble in hopeless:
-            self._give_up(job, trouble)
+        for job, problem in hopeless:
+            self._give_up(job, problem)
 
     def _out_of_service(self, now: float) -> dict[str, str]:
-        """Say for each node that will take no job why not."""
+        """Return the nodes that will take no job, each with the reason."""
         nodes = known_nodes(self._request).values()
         self._silent_since = {node.name: self._silent_since.get(node.name, now) for node in nodes if node.silent}
         silent = [name for name, since in self._silent_since.items() if now - since > _SILENT_NODE_SECONDS]
-        troubles = dict.fromkeys(silent, "the node does not answer Slurm's controller")
-        return troubles | {node.name: node.trouble for node in nodes if node.trouble}
+        problems = dict.fromkeys(silent, "the node does not answer Slurm's controller")
+        return problems | {node.name: node.problem for node in nodes if node.problem}
 
     def _cancel_all(self) -> None:
         # An sbatch that timed out may have submitted its job all the same, so this does not go by ids.
-        if all(job.node.trouble or (job.ended and not job.trouble) for job in self.jobs):
+        if all(job.node.problem or (job.ended and not job.problem) for job in self.jobs):
             return
         deadline = time.monotonic() + _TEARDOWN_SECONDS
         fate = "was cancelled, and had not ended yet"
@@ -206,8 +206,8 @@ class Batch:
         job.state, self._since[job.id] = state, time.monotonic()
         self._announce(job)
 
-    def _give_up(self, job: Job, trouble: str) -> None:
-        job.trouble = trouble
+    def _give_up(self, job: Job, problem: str) -> None:
+        job.problem = problem
         self._announce(job)
 
     def _announce(self, job: Job) -> None:

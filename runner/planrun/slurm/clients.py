@@ -26,7 +26,7 @@ class SlurmError(PlanrunError):
 
 
 def call(client: str, *arguments: str, stdin: str = "", **variables: str) -> str:
-    """Run a client, and give what it printed."""
+    """Run a client, and return what it printed."""
     env = {
         name: value
         for name, value in os.environ.items()

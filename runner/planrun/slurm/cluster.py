@@ -53,7 +53,7 @@ def _run_on_nodes(run: LoadedRun, request: SlurmRequest) -> None:
     folder, console = run.writer.folder, run.writer.console
     nodes = find_nodes(request)
     refuse_baseline_within(run)
-    # A job that outlived an earlier run must not be able to answer for this one.
+    # A random name, so that a job left from an earlier run cannot write this run's report.
     own_folder = f"{_JOBS_FOLDER}/{secrets.token_hex(4)}"
     outs = [f"{own_folder}/{file_name_for(node.name)}" for node in nodes]
     jobs = [_job(run, node, folder.new_folder(out)) for node, out in zip(nodes, outs, strict=True)]

@@ -35,7 +35,7 @@ class Job:
     reason: str = ""  # why it is pending
     started: bool = False
     wait_status: int | None = None  # None if Slurm gave none that we can read
-    trouble: str = ""  # why it was given up, or never submitted
+    problem: str = ""  # why it was given up, or never submitted
     hidden: Sequence[str] = ()  # the words of `argv` that hold a secret
 
     @property
@@ -45,18 +45,18 @@ class Job:
 
     @property
     def ended(self) -> bool:
-        return bool(self.trouble) or self.state in FINAL_STATES
+        return bool(self.problem) or self.state in FINAL_STATES
 
     @property
     def completed(self) -> bool:
-        return self.state == "COMPLETED" and not self.trouble
+        return self.state == "COMPLETED" and not self.problem
 
     @property
     def exit_code(self) -> int | None:
         """The command's own, if it ended by itself and not by a signal."""
         if self.wait_status is None or self.wait_status & 0x7F:
             return None
-        return self.wait_status >> 8 if self.state in ("COMPLETED", "FAILED") and not self.trouble else None
+        return self.wait_status >> 8 if self.state in ("COMPLETED", "FAILED") and not self.problem else None
 
     @property
     def activity(self) -> str:
@@ -66,8 +66,8 @@ class Job:
 
     @property
     def outcome(self) -> str:
-        if self.trouble:
-            return self.trouble
+        if self.problem:
+            return self.problem
         what = _ENDINGS.get(self.state) or f"the job {_describe_status(self.wait_status)}"
         # Slurm gives these reasons, the second from 23.02 on, for any death by a signal too.
         if self.reason.startswith(("JobLaunchFailure", "RaisedSignal")) and not self.log.exists():

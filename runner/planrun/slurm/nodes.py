@@ -21,14 +21,14 @@ class SlurmRequest:
     mixed: bool = False  # the nodes differ in their GPUs on purpose
 
     def passes(self, option: str) -> bool:
-        """Tell whether sbatch gets this long option."""
+        """Return whether sbatch gets this long option."""
         return any(given.partition("=")[0] == option for given in self.sbatch_options)
 
 
 class ClusterNode(NamedTuple):
     name: str
     partition: str = ""
-    trouble: str = ""  # why it cannot take a job
+    problem: str = ""  # why it cannot take a job
     silent: bool = False  # it does not answer the controller, which may pass
 
 
@@ -43,11 +43,11 @@ def find_nodes(request: SlurmRequest) -> list[ClusterNode]:
     if not names:
         raise SlurmError(f"{request.nodelist!r} is not a list of nodes, such as n[1-4],n7")
     unknown = f"Slurm has no such node{f' in the partition {request.partition}' if request.partition else ''}"
-    return [known.get(name) or ClusterNode(name, trouble=unknown) for name in names]
+    return [known.get(name) or ClusterNode(name, problem=unknown) for name in names]
 
 
 def known_nodes(request: SlurmRequest) -> dict[str, ClusterNode]:
-    """Return the nodes of the request's partition, or else all, each in the partition that serves it best."""
+    """Return the nodes of the request's partition, or else all, each in a partition that is up if it has one."""
     where = f"--partition={request.partition}" if request.partition else "--all"
     # --all adds the partitions that are hidden, or closed to this user.
     offered = [] if request.partition else call("sinfo", "--noheader", "--format=%R").split()
@@ -57,19 +57,19 @@ def known_nodes(request: SlurmRequest) -> dict[str, ClusterNode]:
         if line.count("|") < 4:
             continue
         name, listed_in, availability, state, reason = line.split("|", 4)
-        partition, trouble = listed_in.rstrip("*"), _trouble(state, reason, has_reservation)
-        if availability != "up" and not trouble:
-            trouble = f"the partition {partition} is {availability}"
+        partition, problem = listed_in.rstrip("*"), _problem(state, reason, has_reservation)
+        if availability != "up" and not problem:
+            problem = f"the partition {partition} is {availability}"
         silent = state.endswith("*") and not state.startswith("reboot")
         # A node is listed once for each of its partitions. The default one has a star.
-        merit = (not trouble, partition in offered, listed_in.endswith("*"))
+        merit = (not problem, partition in offered, listed_in.endswith("*"))
         if name not in choices or merit > choices[name][0]:
-            choices[name] = merit, ClusterNode(name, partition, trouble, silent)
+            choices[name] = merit, ClusterNode(name, partition, problem, silent)
     return {name: node for name, (_, node) in choices.items()}
 
 
-def _trouble(state: str, reason: str, has_reservation: bool) -> str:
-    """Say why a node in this state takes no job. One that reboots, or is powered down to save energy, will."""
+def _problem(state: str, reason: str, has_reservation: bool) -> str:
+    """Return why a node in this state takes no job, or "". One that reboots or is powered down will take one."""
     because = "" if reason in ("", "none") else f" ({reason})"
     if _OUT_OF_SERVICE.match(state):
         return f"the node is {state.rstrip('*~#!%$@^-+')}{because}"

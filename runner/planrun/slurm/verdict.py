@@ -13,10 +13,10 @@ _LOG_TAIL_BYTES = 4000
 
 
 def judge(job: Job, report: Report, unreadable: str = "") -> Report:
-    """Turn a report red unless it is whole and Slurm agrees with it. `unreadable` says why there is none."""
+    """Turn a report red unless it is complete and Slurm agrees with it. `unreadable` is the error in reading it."""
     code_agrees = job.exit_code == report.exit_code
     if job.wait_status is None:  # the state alone then tells 0 from the rest
-        code_agrees = job.state in ("COMPLETED", "FAILED") and not job.trouble
+        code_agrees = job.state in ("COMPLETED", "FAILED") and not job.problem
     if report.complete and code_agrees and job.completed == report.ok:
         return report
     reason = job.outcome
@@ -24,11 +24,11 @@ def judge(job: Job, report: Report, unreadable: str = "") -> Report:
         reason = f"job {job.id} completed without a whole report; the nodes must share the output folder"
     elif job.completed:
         reason = f"job {job.id} completed, although its report is red"
-    evidence = [report.problem, unreadable if job.completed else "", "" if report.complete else _last_words(job)]
+    evidence = [report.problem, unreadable if job.completed else "", "" if report.complete else _log_tail(job)]
     return replace(report, exit_code=ExitCode.FAILED, problem="\n".join(filter(None, [reason, *evidence])))
 
 
-def _last_words(job: Job) -> str:
+def _log_tail(job: Job) -> str:
     try:
         with job.log.open("rb") as log:
             log.seek(max(log.seek(0, os.SEEK_END) - _LOG_TAIL_BYTES, 0))

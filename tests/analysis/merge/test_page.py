@@ -2,7 +2,7 @@
 
 import pytest
 
-from planrun.analysis.merge.findings import analyse
+from planrun.analysis.merge.causes import analyse
 from planrun.analysis.merge.merged import merge_reports
 from planrun.analysis.merge.page import render_merged
 from planrun.cli import main

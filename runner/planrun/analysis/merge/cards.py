@@ -1,4 +1,4 @@
-"""Finding the hosts that have lost a GPU, which a run alone cannot know."""
+"""Finding the hosts that have lost a GPU, which only a comparison with other hosts shows."""
 
 from __future__ import annotations
 
@@ -11,7 +11,10 @@ _Cards = tuple[tuple[str, str], ...]  # the name and the architecture of each, i
 
 
 def lost_cards(reports: Sequence[Report]) -> list[str]:
-    """Return for each run what it lacks, or "". It lacks cards if another run of its plan has the same, and more."""
+    """Return for each run a message about its missing cards, or "".
+
+    A host with seven H100s is missing one if another run of the same plan has eight.
+    """
     fleets: dict[str, dict[_Cards, str]] = defaultdict(dict)
     for report in reports:
         fleets[report.plan].setdefault(_cards(report), report.host.name)

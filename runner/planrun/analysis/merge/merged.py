@@ -14,7 +14,7 @@ from planrun.report.wording import run_problem
 from planrun.results import ExitCode, Figures, Report, Status, StepResult
 from planrun.text import list_names, plural
 
-MERGE_PLAN = "merge"  # stands for the plan in what a merge says of itself
+MERGE_PLAN = "merge"  # the plan's name in a report about the merge itself
 MERGE_PHASE = "merge"  # of the red steps that a merge adds to those that ran
 RUNS_FOLDER = "runs"
 _RUN_STEP = "(run)"
@@ -27,7 +27,7 @@ _DIGITS = re.compile(r"\d+")
 class MergedRun:
     name: str  # unique in the merge, and fit to be a folder's name
     report: Report  # as it was read; its paths are relative to `folder`
-    fault: StepResult | None  # what is wrong with it that no step of its own says
+    fault: StepResult | None  # why the run is red, where none of its steps explains it
 
     @property
     def folder(self) -> str:
@@ -48,7 +48,7 @@ class Merged:
     runs: list[MergedRun] = field(default_factory=list)
     gaps: list[StepResult] = field(default_factory=list)  # one for each missing shard
     notices: list[str] = field(default_factory=list)
-    interrupted: bool = False  # the runs were cut short on the user's order
+    interrupted: bool = False  # the user interrupted the runs
     baseline: list[Figures] = field(default_factory=list)  # of the reports that these replace
 
     @cached_property
@@ -109,7 +109,7 @@ def merge_reports(reports: Sequence[Report], *, expect_all_shards: bool = True, 
 
 
 def _is_idle(report: Report) -> bool:
-    """Tell whether a run went well but proved nothing."""
+    """Return whether a run ended with no failure, but also with no passed check."""
     if report.ok and report.install_only:  # the one kind of run that is green with no check
         return False
     ended_well = report.complete and report.exit_code in (ExitCode.GOOD, ExitCode.NOTHING_PASSED)
@@ -129,7 +129,7 @@ def _error(step_id: str, text: str) -> StepResult:
 
 
 def _notices(runs: Sequence[MergedRun], *, shards_add_up: bool) -> list[str]:
-    """Return the runs' notices, each with the names of its runs unless it holds for all."""
+    """Return the runs' notices. One that only some runs have ends with their names: "no GPU was tested on n3"."""
     holders: dict[str, list[str]] = {}
     sharded: dict[tuple[str, str], list[StepResult]] = {}  # the steps of all the shards that a host ran
     for run in runs:
@@ -166,6 +166,6 @@ def _unique(names: Iterable[str]) -> Iterator[str]:
 
 
 def _safe(name: str) -> str:
-    """Make a name fit for a folder on any system."""
+    """Return a name that is valid for a folder on any system."""
     name = _UNSAFE_IN_NAMES.sub("_", name)[:80].strip(".") or "unnamed"
     return f"_{name}" if _WINDOWS_DEVICES.match(name) else name

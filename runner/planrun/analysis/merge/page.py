@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from planrun.analysis.merge.findings import EXPLAINED_CAUSES, Findings
+from planrun.analysis.merge.causes import EXPLAINED_CAUSES, MergeAnalysis
 from planrun.analysis.merge.merged import Merged, MergedRun
 from planrun.report.html.rendering import render_page, verdict_of, worst_first
 from planrun.results import ExitCode, StepResult
@@ -18,12 +18,12 @@ _PHASE_ORDER = {"setup": -1, "teardown": 1}
 
 
 class _Cell(NamedTuple):
-    step: StepResult | None  # the first that it stands for; None where the run had no such steps
+    step: StepResult | None  # the first of the steps that it spans; None where the run lacks them or folded them
     span: int
 
 
 class _Grid(NamedTuple):
-    """The runs of one plan by its steps."""
+    """One plan's table, with a row for each run and a column for each step."""
 
     plan: str
     step_ids: list[str]
@@ -35,7 +35,7 @@ class _Grid(NamedTuple):
         return max(20, min(44, 800 // max(len(self.step_ids), 1)))
 
 
-def render_merged(merged: Merged, findings: Findings) -> str:
+def render_merged(merged: Merged, analysis: MergeAnalysis) -> str:
     """Return a merge's report.html."""
     run_counts = Counter("failed" if run.failures else "passed" for run in merged.runs)
     return render_page(
@@ -46,9 +46,9 @@ def render_merged(merged: Merged, findings: Findings) -> str:
         notices=merged.notices,
         counts=worst_first(merged.counts()),
         merged=merged,
-        causes=findings.causes[:EXPLAINED_CAUSES],
-        rare_causes=findings.causes[EXPLAINED_CAUSES:],
-        outliers=findings.outliers,
+        causes=analysis.causes[:EXPLAINED_CAUSES],
+        rare_causes=analysis.causes[EXPLAINED_CAUSES:],
+        outliers=analysis.outliers,
         run_counts=dict(sorted(run_counts.items())),
         grids=_grids(merged),
     )
@@ -57,7 +57,7 @@ def render_merged(merged: Merged, findings: Findings) -> str:
 def _grids(merged: Merged) -> list[_Grid]:
     """Return a grid for each plan, with the red runs on top."""
     by_plan: dict[str, list[MergedRun]] = defaultdict(list)
-    only_plan = merged.plans[0] if len(merged.plans) == 1 else ""  # which takes in the unreadable reports
+    only_plan = merged.plans[0] if len(merged.plans) == 1 else ""  # unreadable reports go into its grid
     for run in sorted(merged.runs_by_name, key=lambda run: not run.failures):
         by_plan[run.report.plan or only_plan].append(run)
     return [_grid(plan, runs) for plan, runs in by_plan.items()]

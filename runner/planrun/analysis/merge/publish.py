@@ -1,4 +1,4 @@
-"""Merging runs into one output folder, which needs none of them afterwards."""
+"""Merging runs into one output folder. It gets copies of their files, so the originals can be deleted."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from planrun.analysis.merge import writers
-from planrun.analysis.merge.findings import analyse
+from planrun.analysis.merge.causes import analyse
 from planrun.analysis.merge.inputs import SavedRun, find_reports, holds_a_merge, read_runs
 from planrun.analysis.merge.merged import MERGE_PLAN, Merged, MergedRun, merge_reports
 from planrun.analysis.merge.page import render_merged
@@ -73,20 +73,20 @@ def publish(
     except OSError as error:
         raise UsageError(f"cannot write to the output folder {folder.shown}: {error}") from None
     folder.discard(spent)
-    findings = analyse(merged)
+    analysis = analyse(merged)
     # junit.xml last: it turns green only when all else is in place.
-    folder.write("report.html", render_merged(merged, findings).encode())
+    folder.write("report.html", render_merged(merged, analysis).encode())
     folder.write("report.json", writers.render_json(merged, folder.checksums()))
     folder.write("junit.xml", writers.render_junit(merged, folder.shown))
-    for line in writers.summary_lines(findings):
+    for line in writers.summary_lines(analysis):
         console.say(line)
-    console.add_job_summary(lambda _: writers.job_summary(merged, findings))
+    console.add_job_summary(lambda _: writers.job_summary(merged, analysis))
     console.conclude(folder.shown, writers.verdict_line(merged), ok=merged.exit_code == ExitCode.GOOD)
     return merged.exit_code
 
 
 def _keep(run: MergedRun, source: Path | None, folder: OutputFolder) -> None:
-    """Give the run a folder of its own, with no junit.xml in it for CI to count a second time."""
+    """Copy a run into a folder of its own. Its junit.xml is left out, or CI would count its cases twice."""
     steps, prefix = run.report.steps, f"{run.folder}/"
     names = {name: name for step in steps for name in (step.log, *step.artifacts) if _stays_inside(name)}
     if source:
@@ -105,6 +105,6 @@ def _keep(run: MergedRun, source: Path | None, folder: OutputFolder) -> None:
 
 
 def _stays_inside(name: str) -> bool:
-    """Tell whether a path stays inside its run's folder. A report may come from anywhere."""
+    """Return whether a path stays inside its run's folder. A report may come from anywhere."""
     parts = name.replace("\\", "/").split("/")
     return not {"", ".", ".."}.intersection(parts) and name.isprintable() and not os.path.splitdrive(name)[0]

@@ -72,7 +72,7 @@ def missing_shards(sets: Sequence[ShardSet]) -> Iterator[MissingShard]:
 
 
 def excused_shards(sets: Sequence[ShardSet]) -> Iterator[Report]:
-    """Find the shards that need not pass a check, because one that they share the plan with did."""
+    """Yield the shards that may have no passed check, because another shard of the same set has one."""
     for found in sets:
         by_host: dict[str, list[Report]] = defaultdict(list)
         for report in found:
@@ -90,7 +90,7 @@ def _passed_a_check(report: Report) -> bool:
 
 
 def _where(present: Sequence[Report], hosts: Sequence[str], fullest: int, count: int) -> str:
-    """Say which hosts lack a shard that others have, as far as that can be told."""
+    """Return the end of the message about a missing shard: the hosts that lack it, if they are known."""
     if not present:
         return ""
     absent = sorted(set(hosts) - {report.host.name for report in present})

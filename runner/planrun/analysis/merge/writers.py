@@ -11,7 +11,7 @@ from dataclasses import replace
 from itertools import chain
 from typing import Any
 
-from planrun.analysis.merge.findings import Findings
+from planrun.analysis.merge.causes import MergeAnalysis
 from planrun.analysis.merge.merged import MERGE_PLAN, Merged, MergedRun
 from planrun.report import json_file, junit
 from planrun.report.wording import advice
@@ -97,18 +97,18 @@ def _common(values: Iterable[str]) -> str:
     return distinct.pop() if len(distinct) == 1 else ""
 
 
-def summary_lines(findings: Findings) -> Iterator[str]:
+def summary_lines(analysis: MergeAnalysis) -> Iterator[str]:
     """Return what the console shows: the commonest causes and the farthest metrics."""
-    for cause in findings.causes[:_MOST_CAUSES]:
+    for cause in analysis.causes[:_MOST_CAUSES]:
         step = cause.example
         heading = f"{step.status.upper()} {list_names(list(cause.runs))}".strip()
         yield f"{heading}: {list_names(cause.step_ids, _MOST_LINES)}" if cause.steps else heading
         yield f"  {step.place}: {step.message}" if step.place else f"  {step.message}"
         yield from (f"  {label}: {text}" for label, text in advice(step))
         yield from (f"  differs: {contrast}" for contrast in cause.contrasts[:_MOST_LINES])
-    if len(findings.causes) > _MOST_CAUSES:
-        yield f"and {plural(len(findings.causes) - _MOST_CAUSES, 'more cause')}"
-    for outlier in findings.outliers[:_MOST_LINES]:
+    if len(analysis.causes) > _MOST_CAUSES:
+        yield f"and {plural(len(analysis.causes) - _MOST_CAUSES, 'more cause')}"
+    for outlier in analysis.outliers[:_MOST_LINES]:
         yield (
             f"note: {outlier.run.name}: {outlier.step} has {outlier.metric} {outlier.value:,.6g}, "
             f"far from the median of {outlier.typical:,.6g}"
@@ -120,7 +120,7 @@ def verdict_line(merged: Merged) -> str:
     return "; ".join([f"{heading}: {merged.tally}", *merged.notices])
 
 
-def job_summary(merged: Merged, findings: Findings) -> str:
+def job_summary(merged: Merged, analysis: MergeAnalysis) -> str:
     """Return Markdown for GitHub. It is one indented code block, so nothing that a host reported can be markup."""
-    lines = "\n".join([verdict_line(merged), "", *summary_lines(findings)]).splitlines()
+    lines = "\n".join([verdict_line(merged), "", *summary_lines(analysis)]).splitlines()
     return "## planrun merge\n\n" + "".join(f"    {line[:_LONGEST_LINE]}\n" for line in lines) + "\n"

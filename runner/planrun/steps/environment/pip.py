@@ -14,7 +14,7 @@ from typing import Any
 
 from planrun.engine.context import StepContext, StepView
 from planrun.engine.kinds import StepKind
-from planrun.errors import StepError, StepFailed, StepSkipped
+from planrun.errors import StepError, StepFailed, StepNotApplicable
 from planrun.host.process.base import show_command
 from planrun.packages.changes import describe_change, missing_extras
 from planrun.packages.dependencies import Dependencies
@@ -91,7 +91,7 @@ def run(step: StepContext) -> str:
 def prepare(step: StepContext) -> tuple[Path, InstallRequest]:
     """Return the venv and what to install there, or end the step if there is nothing that it can install."""
     if step.use_python:
-        raise StepSkipped("nothing is installed into the interpreter that --use-python names")
+        raise StepNotApplicable("nothing is installed into the interpreter that --use-python names")
     venv = venv_state.own_venv(step)
     if venv is None:
         raise StepError(
@@ -100,7 +100,7 @@ def prepare(step: StepContext) -> tuple[Path, InstallRequest]:
         )
     request = request_for(step, step.value, venv)
     if not request.packages and not request.requirements:
-        raise StepSkipped("there is nothing to install")
+        raise StepNotApplicable("there is nothing to install")
     _check_places(request)
     return venv, request
 

@@ -14,7 +14,7 @@ from packaging.specifiers import SpecifierSet
 
 from planrun.engine.context import StepContext, StepView
 from planrun.engine.kinds import StepKind
-from planrun.errors import StepError, StepSkipped
+from planrun.errors import StepError, StepNotApplicable
 from planrun.host.environment import EnvChange, scripts_dir, venv_python
 from planrun.host.files import remove_tree
 from planrun.host.interpreter import DESCRIBE_SCRIPT, Interpreter, parse_description
@@ -45,7 +45,7 @@ SCHEMA = record(
 def run(step: StepContext) -> str:
     venv = step.lasting_dir
     if step.use_python:
-        raise StepSkipped("--use-python names the interpreter")
+        raise StepNotApplicable("--use-python names the interpreter")
     if os.pathsep in str(venv):
         raise StepError(
             f"a venv cannot go on PATH from {venv}, which has a '{os.pathsep}' in it",

@@ -12,7 +12,7 @@ from planrun.backends.detect import Detection
 from planrun.backends.rocm import tree as rocm_tree
 from planrun.engine.context import StepContext, StepView
 from planrun.engine.kinds import StepKind
-from planrun.errors import StepFailed, StepSkipped
+from planrun.errors import StepFailed, StepNotApplicable
 from planrun.host.process.base import describe_exit, show_command
 from planrun.plan.fields import record
 from planrun.steps.environment.venv_state import changing
@@ -27,7 +27,7 @@ _SHOWN_FILES = 20
 
 def run(step: StepContext) -> str:
     if step.backend != "rocm":
-        raise StepSkipped(f"the backend is {step.backend}, not rocm")
+        raise StepNotApplicable(f"the backend is {step.backend}, not rocm")
     with step.exclusive("rocm_sdk"):
         installed = run_worker(step, "rocm.rocm_sdk:list_packages", {}, fresh=True)["data"]
         versions: Mapping[str, str] = installed["versions"]

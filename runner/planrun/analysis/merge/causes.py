@@ -1,4 +1,4 @@
-"""Which machine, and why: failures grouped by cause, what sets their hosts apart, and metrics far from their peers."""
+"""Groups a merge's failures by cause, finds what sets their hosts apart, and finds metrics far from their peers."""
 
 from __future__ import annotations
 
@@ -47,7 +47,7 @@ class Contrast(NamedTuple):
 
 @dataclass
 class Cause:
-    """Failures that are alike, so that a fault that 300 hosts share is read once."""
+    """A group of similar failures. A fault that 300 hosts share is one cause, and is shown once."""
 
     example: StepResult
     example_run: MergedRun | None  # None for a missing shard, which no run owns
@@ -77,19 +77,19 @@ class Outlier(NamedTuple):
         return f"{self.deviation:+.0%}" if self.typical else "peers have 0"
 
 
-class Findings(NamedTuple):
+class MergeAnalysis(NamedTuple):
     causes: list[Cause]  # those that most runs share first
     outliers: list[Outlier]  # the farthest first
 
 
-def analyse(merged: Merged) -> Findings:
-    """Work out what a reader of the merge wants to know, once for the console and the page."""
+def analyse(merged: Merged) -> MergeAnalysis:
+    """Return the causes and the outliers, which the console and the page both show."""
     causes = _find_causes(merged)
     if merged.red_runs:
         peers = _PeerIndex(merged.runs)
         for cause in causes[:EXPLAINED_CAUSES]:
             cause.contrasts = peers.contrasts(cause)
-    return Findings(causes, _find_outliers(merged.runs))
+    return MergeAnalysis(causes, _find_outliers(merged.runs))
 
 
 def _find_causes(merged: Merged) -> list[Cause]:
@@ -112,7 +112,7 @@ def _cause_key(run: MergedRun, step: StepResult) -> Hashable:
             return hint.id
     matrix_id = step.id.partition("[")[0]
     words = step.message
-    if step.bare_exit:  # which says next to nothing, so the last line of output must agree too
+    if step.bare_exit:  # an exit code says little, so the last line of output must match too
         last_line = step.output.rstrip().rpartition("\n")[2]
         words += last_line.replace(run.report.host.name, "")
     return run.report.plan, matrix_id, step.status, _NUMBER.sub("#", words)
@@ -131,7 +131,7 @@ class _PeerIndex:
                     self._passed[run.report.plan, step.id].append(run.name)
 
     def contrasts(self, cause: Cause) -> list[Contrast]:
-        """Compare the hosts that suffer from a cause with those that passed the very same steps."""
+        """Compare the hosts that failed for this cause with those that passed the same steps."""
         peers = {name for step in cause.steps for name in self._passed.get(step, ())} - cause.runs.keys()
         failing, passing = self._count_values(cause.runs), self._count_values(peers)
         packages = [fact for fact in failing | passing if _is_package(fact)]

@@ -2,13 +2,13 @@
 
 import pytest
 
-from planrun.analysis.merge.findings import analyse
+from planrun.analysis.merge.causes import analyse
 from planrun.analysis.merge.merged import merge_reports
 from planrun.results import Gpu, Hint
 from tests.analysis.merge.samples import KFD, report, step
 
 
-def findings(*reports):
+def analysis(*reports):
     return analyse(merge_reports(reports))
 
 
@@ -16,13 +16,13 @@ def differences(failing, passing):
     """Each argument holds the versions of some hosts."""
     red = [report(f"bad{n}", step("x", "failed", "wrong"), versions=each) for n, each in enumerate(failing)]
     green = [report(f"good{n}", "x", versions=each) for n, each in enumerate(passing)]
-    (cause,) = findings(*red, *green).causes
+    (cause,) = analysis(*red, *green).causes
     return list(map(str, cause.contrasts))
 
 
 def test_failures_are_grouped_by_diagnosis_or_else_by_symptom():
     advice = [Hint("plan", "", "ask us")]
-    causes = findings(
+    causes = analysis(
         report("a", step("solo", "failed", "no image for gfx90a", hints=advice)),
         report("b", step("solo", "failed", "no image for gfx942", hints=advice)),
         report("c", step("mm[n=1]", "failed", "off by 0.25 at 0x7f01")),
@@ -38,7 +38,7 @@ def test_a_bare_exit_code_is_not_one_cause():
         report(host, step("x", "failed", "exited with code 1", output=text, bare_exit=True))
         for host, text in last_words.items()
     )
-    assert [list(cause.runs) for cause in findings(*reports).causes] == [["n2", "n10"], ["n3"]]
+    assert [list(cause.runs) for cause in analysis(*reports).causes] == [["n2", "n10"], ["n3"]]
 
 
 def test_a_version_that_only_the_failing_hosts_have():
@@ -64,7 +64,7 @@ def test_what_differs_on_every_host_explains_nothing():
 
 
 def test_peers_are_those_that_passed_the_same_step():
-    (cause,) = findings(
+    (cause,) = analysis(
         report("a", step("x", "failed"), gpu="Radeon 8060S"),
         report("b", "x"),
         report("c", step("x", "skipped"), "y", gpu="Radeon 8060S"),
@@ -86,7 +86,7 @@ def test_peers_are_those_that_passed_the_same_step():
 def test_a_metric_far_from_its_peers(values, far):
     reports = [report(f"n{number}", step("x", metrics={"gbps": value})) for number, value in enumerate(values)]
     slower_model = report("other", step("x", metrics={"gbps": 1}), gpu="Radeon 8060S")
-    assert [outlier.value for outlier in findings(*reports, slower_model).outliers] == far
+    assert [outlier.value for outlier in analysis(*reports, slower_model).outliers] == far
 
 
 def test_the_cards_of_all_hosts_are_peers_so_two_hosts_show_a_slow_card():
@@ -96,5 +96,5 @@ def test_the_cards_of_all_hosts_are_peers_so_two_hosts_show_a_slow_card():
         run.host.gpus = [Gpu(card, "Instinct MI300X", "gfx942") for card in range(len(rates))]
         return run
 
-    [outlier] = findings(host("n1", [100, 101, 99, 100]), host("n2", [100, 100, 60, 102])).outliers
+    [outlier] = analysis(host("n1", [100, 101, 99, 100]), host("n2", [100, 100, 60, 102])).outliers
     assert (outlier.run.name, outlier.step, outlier.value) == ("n2", "x[gpu=2]", 60)
