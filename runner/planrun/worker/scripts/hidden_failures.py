@@ -1,4 +1,4 @@
-"""The failures after which Python exits with 0: in a thread, a future, a task, a callback or a child process."""
+"""Catches failures after which Python still exits with 0: in a thread, future, task, callback or child process."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ _MOST_FAULTS = 10
 
 
 class _AfterImport:
-    """Calls a function with a module once it is imported. Importing them all would take longer than a short step."""
+    """Patches each module when it is imported. Importing them all up front would take longer than a short step."""
 
     def __init__(self, patches: Mapping[str, Callable[[Any], None]]) -> None:
         self._patches = patches
@@ -42,22 +42,22 @@ class _AfterImport:
         return spec
 
 
-class Verdict:
-    """Makes an exit code of 0 into 1 after a failure that Python only prints, or does not tell of at all."""
+class FailureMonitor:
+    """Turns an exit code of 0 into 1 after a failure that Python only prints, or ignores."""
 
     def __init__(self, script: str) -> None:
         self._script = script
         self._faults: list[tuple[str, str]] = []  # what happened, and its traceback
-        self._unread: dict[Any, BaseException] = {}  # the exception of each future that the script has not asked
+        self._unread: dict[Any, BaseException] = {}  # each failed future whose exception the script has not read
         self._is_forked = False
         self._children: dict[Any, Any] = {}  # each Process whose exit code the script has not read, with its Popen
         self._exit = os._exit
         self._print_thread_failure = threading.excepthook
-        self.code = 0  # with which the main thread ended
+        self.code = 0  # the main thread's exit code
 
     def watch(self) -> None:
         def _exit(status: int) -> NoReturn:
-            self._exit(1 if self._tell_of_hidden_faults(status) else status)
+            self._exit(1 if self._print_hidden_faults(status) else status)
 
         _exit.__module__, _exit.__qualname__ = "os", "_exit"  # so that it can still be pickled
         os._exit = _exit
@@ -82,7 +82,7 @@ class Verdict:
         def watched_start(process: Any) -> None:
             start(process)
             for other, popen in list(self._children.items()):
-                if popen.returncode == 0:  # while it is held, so are its pipes
+                if popen.returncode == 0:  # holding it would keep its pipes open
                     self._children.pop(other, None)
             self._children[process] = process._popen
 
@@ -102,7 +102,7 @@ class Verdict:
 
         def watched_make(future: Any) -> None:
             make(future)
-            future._planrun_read = _is_called_by_a_library()  # whose failures are its own business
+            future._planrun_read = _is_called_by_a_library()  # a library handles its own futures
 
         module.Future.__init__ = watched_make
         self._watch_results(
@@ -131,7 +131,7 @@ class Verdict:
 
         def watched(read: Any) -> Any:
             def watched_read(future: Any, *arguments: Any, **named: Any) -> Any:
-                # wait(FIRST_EXCEPTION) looks at the exception, and tells nobody.
+                # wait(FIRST_EXCEPTION) calls exception() internally, which does not count as reading it.
                 if read.__name__ != "exception" or sys._getframe(1).f_globals is not read.__globals__:
                     future._planrun_read = True
                     self._unread.pop(future, None)
@@ -184,7 +184,7 @@ class Verdict:
         return "".join(traceback.format_exception(type(error), error, frames))
 
     def _find_dropped_work(self) -> None:
-        """Find the tasks and coroutines that are still held, of which Python would tell only after the verdict."""
+        """Find failed tasks and unawaited coroutines that are still alive. Python would report them too late."""
         future = getattr(sys.modules.get("asyncio.futures"), "Future", ())
         for found in gc.get_objects():
             if type(found) is types.CoroutineType:
@@ -202,11 +202,11 @@ class Verdict:
         self._children.clear()
 
     def _at_exit(self) -> None:
-        if self._tell_of_hidden_faults(self.code):
+        if self._print_hidden_faults(self.code):
             self._exit(1)
 
-    def _tell_of_hidden_faults(self, code: int) -> bool:
-        """Print the failures that an exit with this code would hide, and tell whether there are any."""
+    def _print_hidden_faults(self, code: int) -> bool:
+        """Print the failures that an exit with this code would hide, and return whether there are any."""
         seen_as = code if sys.platform == "win32" else code % 256
         if seen_as:
             return False
@@ -222,7 +222,7 @@ class Verdict:
                 faults.append((f"{process.name} ended with the exit code {popen.returncode}, which nothing read", ""))
         # A traceback comes last, so that its exception is the step's message.
         report = "".join(f"error: {fault}\n" for fault, _ in faults[:_MOST_FAULTS])
-        report += next((told for _, told in faults if told), "")
+        report += next((trace for _, trace in faults if trace), "")
         with contextlib.suppress(OSError, ValueError):  # the script may have closed it
             print(report, end="", file=sys.__stderr__, flush=True)
         return bool(faults)

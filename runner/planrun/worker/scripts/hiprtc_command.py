@@ -12,7 +12,7 @@ from pathlib import Path
 
 
 def main(library: str, source: str, product: str, *options: str) -> str | None:
-    """Compile the source, and give the reason if that fails."""
+    """Compile the source. Return the reason if that fails."""
     if sys.platform == "win32":
         # hipRTC loads its builtins and the code object manager by name.
         os.add_dll_directory(os.path.dirname(library))

@@ -29,7 +29,7 @@ def _beside(name: str) -> Any:
 
 
 class _Compared(str):
-    """A reference while it is compared. As a str it would never equal a number, and say nothing."""
+    """The text of a `${{ }}` reference in a comparison. It raises against a number, where a str is silently unequal."""
 
     __hash__ = str.__hash__
 
@@ -47,11 +47,11 @@ def _compared(value: object) -> object:
 
 
 class _Values(ast.NodeTransformer):
-    """Puts the references' values in the place of their placeholders."""
+    """Replaces each placeholder with the value of its `${{ }}` reference."""
 
     def __init__(self, tree: ast.Module) -> None:
         stored = [node.id for node in ast.walk(tree) if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)]
-        self._names: set[str] = set()  # those that hold a reference and nothing else
+        self._names: set[str] = set()  # variables that are assigned once, to a reference
         for node in ast.walk(tree):
             if isinstance(node, ast.Assign) and self._is_reference(node.value):
                 names = (target.id for target in node.targets if isinstance(target, ast.Name))
@@ -85,7 +85,7 @@ class _Values(ast.NodeTransformer):
 
 
 def _mark_last_statement(tree: ast.Module, mark: str) -> None:
-    """Have the file `mark` made as the last statement starts, unless that is a loop or calls the script's own code."""
+    """Create the file `mark` just before the last statement, unless that is a loop or calls the script's functions."""
     body = tree.body
     while body and isinstance(body[-1], (ast.If, ast.With)):
         body = getattr(body[-1], "orelse", None) or body[-1].body
@@ -98,7 +98,7 @@ def _mark_last_statement(tree: ast.Module, mark: str) -> None:
 
 
 def _make_mark(mark: str) -> None:
-    """Wait for the clock of file times to tick, so that an earlier statement's report is older than the mark."""
+    """Write the mark until its time stamp ticks, so that any report from an earlier statement is older than it."""
     times = set()
     for _ in range(100):
         with open(mark, "wb") as file:
@@ -134,12 +134,12 @@ def _run(script: str, namespace: dict[str, object]) -> None:
 
 
 def _run_spawned(script: str, namespace: dict[str, object]) -> None:
-    _beside("hidden_failures").Verdict(script).watch()
+    _beside("hidden_failures").FailureMonitor(script).watch()
     _run(script, namespace)
 
 
 def _redirect_spawned_children(script: str, module: types.ModuleType) -> None:
-    """Return multiprocessing a main module to run in each child. Read from the file, it would lack its values."""
+    """Give multiprocessing a main module for its children. The script's own file has placeholders, not values."""
     folder = os.path.join(os.path.dirname(script), "spawn")
     os.makedirs(folder, exist_ok=True)
     with open(os.path.join(folder, f"{_SPAWNED_MAIN}.py"), "w", encoding="ascii") as file:
@@ -174,18 +174,18 @@ def main() -> None:
     _redirect_spawned_children(script, module)
     sys.modules["planrun_inline"], sys.modules["__main__"] = sys.modules["__main__"], module
     hidden_failures = _beside("hidden_failures")
-    verdict = hidden_failures.Verdict(script)
-    verdict.watch()
+    monitor = hidden_failures.FailureMonitor(script)
+    monitor.watch()
     try:
         _run(script, module.__dict__)
     except SystemExit as ending:
-        verdict.code = ending.code if isinstance(ending.code, int) else int(ending.code is not None)
-        if verdict.code == 1:  # so that no traceback that the script has caught and printed is taken for its end
+        monitor.code = ending.code if isinstance(ending.code, int) else int(ending.code is not None)
+        if monitor.code == 1:  # record the exit, or a traceback that the script printed would pass for the cause
             with contextlib.suppress(OSError), open(f"{script}.exit", "w", encoding="utf-8", errors="replace") as file:
                 file.write("" if isinstance(ending.code, int) else f"SystemExit: {ending.code}")
         raise
     except Exception as error:
-        verdict.code = 1
+        monitor.code = 1
         traceback.print_exception(type(error), error, hidden_failures.frames_from(script, error.__traceback__))
         sys.exit(1)
 

@@ -1,4 +1,4 @@
-// Follows signature.h, and is what kernel_on_cpu.py calls.
+// The functions that emulator/kernel.py calls. It is included after worker/signature.h.
 #ifdef _WIN32
 #define PLANRUN_EXPORT extern "C" __declspec(dllexport)
 #else

@@ -1,4 +1,4 @@
-// The scheduler of an extension on the cpu backend, which also tells extension_on_cpu.py how it was used.
+// An extension's scheduler. It also records for emulator/extension.py whether a kernel ran, or met a limit.
 #define planrun_run_grid planrun_run_grid_unseen
 #include "scheduler.cpp"
 #undef planrun_run_grid
@@ -20,5 +20,5 @@ planrun_fault planrun_run_grid(const unsigned* sizes, size_t shared_bytes, void 
 
 PLANRUN_EXPORT int planrun_has_launched() { return planrun_launched; }
 
-// Says what the last launch needed and the emulator lacks, if anything.
+// Returns the feature that the last launch needed and the emulator lacks, if any.
 PLANRUN_EXPORT const char* planrun_limit() { return planrun_met_a_limit ? planrun_fault_text() : nullptr; }

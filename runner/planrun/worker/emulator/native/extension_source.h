@@ -3,7 +3,7 @@
 
 #include "gpu_on_cpu.h"
 
-#define PLANRUN_DEVICE_COMPILER 1  // what extension_on_cpu.py makes of __CUDACC__, which torch's headers must not see
+#define PLANRUN_DEVICE_COMPILER 1  // emulator/extension.py renames __CUDACC__ to this, to hide it from torch
 
 namespace at {
 template <class T>

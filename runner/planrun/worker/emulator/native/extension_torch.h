@@ -1,5 +1,5 @@
-// Stands for torch's CUDA and HIP headers in an extension on the cpu backend. There is one device and one stream, and
-// work is done by the time that its launch returns, so guards and waits have nothing to do.
+// Replaces torch's CUDA and HIP headers in an extension on the cpu backend. There is one device and one stream, and
+// launches are synchronous, so guards and waits do nothing.
 #pragma once
 
 #include <c10/core/Device.h>
@@ -36,7 +36,7 @@ inline void setCurrentCUDAStream(CUDAStream) {}
 struct CUDAGuard {
   template <class... Place>
   explicit CUDAGuard(const Place&...) {}
-  ~CUDAGuard() {}  // so that a guard is no unused variable
+  ~CUDAGuard() {}  // avoids a warning about an unused variable
   void set_device(Device) {}
   void set_index(DeviceIndex) {}
 };

@@ -98,7 +98,7 @@ using planrun_ballot = std::conditional_t<warpSize == 64, unsigned long long, un
 
 inline void __syncwarp(planrun_lanes mask = ~0ull) { planrun_warp_barrier(mask, 0, true); }
 
-// Each of these gives the lane to read, from the caller's lane and the first of its segment.
+// Each of these returns the lane to read, given the caller's lane and the first lane of its segment.
 inline int planrun_lane_at(int, int first, int width, int from) { return first + (from & (width - 1)); }
 inline int planrun_lane_up(int lane, int first, int, int by) { return lane - by < first ? lane : lane - by; }
 inline int planrun_lane_down(int lane, int, int, int by) { return lane + by; }
@@ -264,7 +264,7 @@ PLANRUN_STORE(__stwt)
 template <class T>
 constexpr bool planrun_is_vector = false;
 #define PLANRUN_IS_VECTOR(T) template <> inline constexpr bool planrun_is_vector<T> = true;
-#if defined(PLANRUN_SANITIZE) && defined(__clang__)  // which checks no alignment in a trivial copy
+#if defined(PLANRUN_SANITIZE) && defined(__clang__)  // clang does not check alignment in a trivial copy
 struct planrun_copied_by_call {
   planrun_copied_by_call() = default;
   constexpr planrun_copied_by_call(const planrun_copied_by_call&) {}

@@ -1,11 +1,11 @@
-// Stands for the vendors' cooperative groups: the block, its tiles of up to a warp, and a thread's place in the grid.
+// Replaces the vendors' cooperative groups: the block, its tiles of up to a warp, and a thread's place in the grid.
 #pragma once
 
 #include "gpu_on_cpu.h"
 
 namespace cooperative_groups {
 
-// A run of the block's threads, as long as the block or a power of two.
+// Consecutive threads of a block: all of them, or a power of two.
 class thread_group {
  public:
   unsigned size() const { return planrun_size; }

@@ -1,10 +1,10 @@
-// Stands for the vendors' headers of 16-bit and 8-bit floats. As there, macros turn off the operators and the implicit
+// Replaces the vendors' headers of 16-bit and 8-bit floats. As there, macros turn off the operators and the implicit
 // conversions of the 16-bit types, and torch compiles with those macros.
 #pragma once
 
 #include "gpu_on_cpu.h"
 
-// The size of a finite number from its bits, and back, in a format with this many bits of fraction and this bias.
+// Convert between a finite magnitude and its bits, in a format with this many fraction bits and this bias.
 inline float planrun_decode(int bits, int fraction_bits, int bias) {
   const int exponent = bits >> fraction_bits, fraction = bits & ((1 << fraction_bits) - 1);
   return ldexpf(float(exponent ? fraction + (1 << fraction_bits) : fraction), max(exponent, 1) - bias - fraction_bits);

@@ -1,5 +1,5 @@
 // The macros that a translated source needs. `kernel` defines them only after preprocessing, since until then the
-// qualifiers tell device code from the host's.
+// qualifiers are needed to tell device code from host code.
 #define __global__
 #define __device__
 #define __shared__ static  // one block runs at a time

@@ -16,7 +16,7 @@ struct planrun_launch_failure : std::exception {
   const char* what() const noexcept override { return planrun_fault_text(); }
 };
 
-// Gives a function that launches `kernel` with its arguments, which are thus worked out once, and by the host.
+// Returns a function that launches `kernel`. The host thus evaluates the arguments once, not each thread.
 template <class Kernel>
 inline auto planrun_launcher(Kernel kernel, dim3 grid, dim3 block, size_t shared_bytes = 0, planrun_stream = nullptr) {
   return [=](auto... values) {

@@ -1,7 +1,7 @@
-// Judges each access that a kernel makes. Part of scheduler.cpp, where PLANRUN_SANITIZE is defined.
+// Checks each memory access of a kernel. scheduler.cpp includes it if PLANRUN_SANITIZE is defined.
 //
-// The kernel is compiled with -fsanitize=thread,alignment,bounds, and this takes the calls that the compiler puts in.
-// The sanitizers' own libraries know nothing of shared memory: to them all blocks have the same, written long ago.
+// The kernel is compiled with -fsanitize=thread,alignment,bounds, and this implements the hooks that those insert.
+// The sanitizers' own runtimes will not do: they would see one shared memory for all blocks, already initialized.
 
 extern "C" __attribute__((visibility("hidden"))) const char __ehdr_start[], _end[];  // the ends of this library
 
@@ -36,7 +36,7 @@ __attribute__((format(printf, 1, 2))) Text text(const char* format, ...) {
   return made;
 }
 
-// Places in the code. Each is an address within a chain of calls, since the user's line may be in a caller.
+// Places in the code. Each is an address with its call stack, since the user's line may be in a caller.
 
 constexpr unsigned kMostPlaces = 1 << 16;
 struct Place {
@@ -46,7 +46,7 @@ struct Place {
 unsigned place_count;
 unsigned calls[kMostThreads], calls_too_deep[kMostThreads];
 
-// Gives 0 once there are too many.
+// Returns the number of a place, or 0 once the table is full.
 unsigned place_of(const void* address) {
   const unsigned caller = calls[current_thread];
   for (unsigned at = (uintptr_t(address) * 2654435761u + caller * 40503u) % kMostPlaces;; at = (at + 1) % kMostPlaces) {
@@ -60,7 +60,7 @@ unsigned place_of(const void* address) {
   }
 }
 
-// Gives the offsets of a place and its callers, which sanitized_kernel.py turns into a line.
+// Returns the offsets of a place and its callers, which checks/sanitize.py turns into a line.
 Text show_place(unsigned place) {
   Text shown = {};
   for (int depth = 0; place && depth < 16; place = places[place].caller, ++depth)
@@ -68,7 +68,7 @@ Text show_place(unsigned place) {
   return text("<@%s>", shown.chars);
 }
 
-// What is ordered before what
+// Happens-before
 
 struct Access {
   unsigned time;  // 0 if there was none
@@ -76,7 +76,8 @@ struct Access {
   unsigned short place, thread : 12, kind : 3, is_global_read : 1;
 };
 
-// What a fence lets others rely on, and all that its thread relied on. With no time, it only joins two others.
+// A node in the graph of fences: the accesses that a fence publishes, and the releases that its thread had acquired.
+// A node with no time only joins two others.
 struct Release {
   unsigned time, warp_time, block_time, block;
   int thread;
@@ -84,11 +85,11 @@ struct Release {
   unsigned earlier[2], last_search;
 };
 
-// The time moves on at each barrier and fence.
+// A logical clock, which ticks at each barrier and fence.
 unsigned now = 1, block_number, block_start, block_time;
-using LaneTimes = unsigned[kMostThreads][warpSize];  // a thread is after what each lane of its warp did before that time
-LaneTimes synced, met;                               // by __syncwarp, and by that or a shuffle or a vote
-unsigned acquired[kMostThreads], fenced[kMostThreads];  // releases: those it has seen, and those it can pass on
+using LaneTimes = unsigned[kMostThreads][warpSize];  // [t][l]: what lane l did before this time happens before thread t
+LaneTimes synced, met;                               // `synced` counts only __syncwarp; `met` also shuffles and votes
+unsigned acquired[kMostThreads], fenced[kMostThreads];  // by thread: the releases it has seen, and can pass on
 Release* releases;
 unsigned *unsearched, release_count = 1, release_room, search_count;
 
@@ -123,13 +124,14 @@ bool is_before_a_barrier(const Access& access) {
   if (!access.time) return true;
   if (access.block != block_number) return false;
   if (access.thread == current_thread || access.time < block_time) return true;
-  // A warp may read, work out places by a vote, and write there. In shared memory racecheck refuses even that.
+  // A vote or shuffle orders a read of global memory before a write, as in an in-place compaction. In shared
+  // memory, racecheck demands a __syncwarp, and so does this.
   const LaneTimes& times = access.is_global_read ? met : synced;
   return is_same_warp(access.thread, current_thread) && access.time < times[current_thread][access.thread % warpSize];
 }
 
 bool is_before_a_fence(const Access& access) {
-  static unsigned last_start, last_found;  // a thread that reads another's results reads many in a row
+  static unsigned last_start, last_found;  // a cache, since a thread often reads many results of one other thread
   const unsigned start = acquired[current_thread];
   if (!start) return false;
   if (start == last_start && covers(releases[last_found], access)) return true;
@@ -158,8 +160,8 @@ void share(unsigned* by_thread, int first, int count, Chosen is_chosen) {
 // Memory
 
 struct Cell {
-  Access write;      // the last plain one
-  Access others[2];  // of those since, two that are as far apart as may be
+  Access write;      // the last write that was not atomic
+  Access others[2];  // two accesses since then, from different warps or blocks if possible
   unsigned released;
 };
 enum Space { kGlobal, kShared, kGap, kUnwatched };
@@ -226,8 +228,8 @@ void fit_cells(Region& region, size_t offset, size_t bytes) {
 // Findings
 
 unsigned long long steps_left = ~0ull;
-Text unwritten_read;  // held back to the block's end, since a write that comes later shows it to be a race
-Text bad_index;       // held back for the access, which may show what the array is
+Text unwritten_read;  // reported at the block's end, unless a later write shows it to be a race
+Text bad_index;       // reported after the access, which may give a better message with the array's name
 
 const char* verb(unsigned kind) {
   const char* const verbs[] = {"reads", "writes", "reads", "writes", "updates", "updates"};
@@ -262,7 +264,7 @@ void found(const Text& finding) {
   stop_thread();
 }
 
-// Garbage that was read may be the cause of a bad address.
+// An earlier read of unwritten memory is reported instead, since it may have caused the bad address.
 void found_bad_address(const Text& finding) { found(unwritten_read.chars[0] ? unwritten_read : finding); }
 
 void found_stray(const Access& access, uintptr_t address) {
@@ -293,7 +295,7 @@ void found_race(const Region& region, uintptr_t address, const Access& first, co
              show_address(&region, address).chars, show_thread(second).chars, verb(second.kind)));
 }
 
-// Two writes of one value are harmless. The compiler tells of a write before it is made, so that is judged later.
+// Two racing writes of the same value are harmless. The hook runs before the write, so the values are compared later.
 struct {
   const Region* region;
   uintptr_t address;
@@ -311,7 +313,7 @@ void judge_rewrite() {
 
 bool conflict(unsigned one, unsigned other) {
   if (one == planrun_write || other == planrun_write) return true;
-  // A loop around atomicCAS starts from a plain read, and is right whatever that gives.
+  // A loop around atomicCAS starts with a plain read, and is right whatever that reads.
   const auto spoils_reads = [](unsigned kind) { return kind == planrun_store || kind == planrun_update; };
   return (one == planrun_read && spoils_reads(other)) || (other == planrun_read && spoils_reads(one));
 }
@@ -320,7 +322,7 @@ bool races(const Access& earlier, const Access& access) {
   return conflict(earlier.kind, access.kind) && !is_before_a_barrier(earlier) && !is_before_a_fence(earlier);
 }
 
-// The block that finds by a fenced counter that it is the last may reset it: its own update came after the others'.
+// The last block to increment a fenced counter may reset it with a plain write: the others' updates came first.
 uintptr_t last_updated[kMostThreads];
 bool resets_counter(uintptr_t address, const Access& earlier, const Access& access) {
   return access.kind == planrun_write && earlier.kind == planrun_update && earlier.block != access.block &&
@@ -371,7 +373,7 @@ void check_cells(Region& region, uintptr_t address, size_t bytes, const Access& 
   if (access.kind == planrun_update) last_updated[current_thread] = address;
 }
 
-// Keeps what the scheduler and this file do from being taken for the kernel's.
+// Suspends checking, so that the emulator's own accesses are not taken for the kernel's.
 struct Unwatched {
   const bool was_watching = is_watching;
   Unwatched() { is_watching = false; }
@@ -389,11 +391,11 @@ void check(const void* code, const volatile void* pointer, size_t bytes, planrun
   const uintptr_t address = uintptr_t(pointer);
   if (!is_watching || !bytes) return;
   take_step();
-  if (address - uintptr_t(fibers[threads[current_thread].fiber].uc_stack.ss_sp) < kStackBytes) return;  // its own
+  if (address - uintptr_t(fibers[threads[current_thread].fiber].uc_stack.ss_sp) < kStackBytes) return;  // its stack
   const Unwatched unwatched;
   Region* const region = region_at(address);
   if (region && region->space == kUnwatched) return;
-  // In global memory `volatile` makes a flag. In shared memory it makes code that counts on a warp's lockstep.
+  // `volatile` in global memory is a flag, and counts as atomic. In shared memory it assumes lockstep, and is a race.
   if (is_volatile && region && region->space == kGlobal) kind = writes(kind) ? planrun_store : planrun_volatile_read;
   Access access = access_from(code, kind);
   access.is_global_read = region && region->space == kGlobal && !writes(kind);
@@ -403,7 +405,7 @@ void check(const void* code, const volatile void* pointer, size_t bytes, planrun
   check_cells(*region, address, bytes, access);
 }
 
-// What the scheduler tells
+// Hooks that the scheduler calls
 
 void on_launch(size_t shared_bytes) {
   library = {kGlobal, "", uintptr_t(__ehdr_start), size_t(_end - __ehdr_start), 0, 1};
@@ -467,7 +469,7 @@ void on_warp_barrier(int first, planrun_lanes lanes, bool orders_memory) {
 
 }  // namespace
 
-// What the emulator's headers tell
+// Hooks that the emulator's headers call
 
 #define PLANRUN_CALLER __builtin_return_address(0)
 
@@ -500,7 +502,7 @@ void planrun_fence(bool is_for_block) {
 
 extern "C" {
 
-// What sanitized_kernel.py tells
+// Functions that checks/sanitize.py calls
 
 #pragma GCC visibility push(default)
 void planrun_watch_tensor(const char* name, void* start, size_t bytes, size_t element_bytes) {
@@ -510,7 +512,7 @@ void planrun_ignore_memory(void* start, size_t bytes) { add_region(kUnwatched, "
 void planrun_limit_steps(unsigned long long steps) { steps_left = steps; }
 #pragma GCC visibility pop
 
-// What the compiler tells
+// Hooks that the compiler inserts
 
 #define PLANRUN_HOOK(name, bytes, kind, is_volatile) \
   void __tsan_##name##bytes(void* address) { check(PLANRUN_CALLER, address, bytes, kind, is_volatile); }
@@ -549,7 +551,7 @@ void __tsan_func_exit() {
     calls[current_thread] = places[calls[current_thread]].caller;
 }
 
-// The linker's --wrap sends these here. Newer releases of clang call them by the other name.
+// The linker's --wrap sends these here. Newer releases of clang call the __tsan_ names instead.
 void *__real_memmove(void*, const void*, size_t), *__real_memset(void*, int, size_t), *__real_malloc(size_t);
 #define PLANRUN_COPY(name)                                  \
   void* name(void* to, const void* from, size_t bytes) {    \
@@ -575,7 +577,7 @@ void* __wrap_malloc(size_t bytes) {
 void* __wrap__Znwm(size_t bytes) { return __wrap_malloc(bytes); }  // new
 void* __wrap__Znam(size_t bytes) { return __wrap_malloc(bytes); }
 
-// The first thread to pass a static variable sets it up for all, as with a pointer to dynamic shared memory.
+// Do not check a static variable's initialization, which one thread does for all, as for dynamic shared memory.
 static int statics_begun;
 static bool was_watching_statics;
 char __tsan_atomic8_load(const char* guard, int) { return *guard; }
@@ -617,7 +619,7 @@ void __ubsan_handle_out_of_bounds(const planrun_ubsan_check* failed, uintptr_t b
   const Access access = access_from(PLANRUN_CALLER, planrun_read);
   bad_index = text("a stray index at %s: %s takes element %lld of an array of type %s", show_place(access.place).chars,
                    show_thread(access).chars, index, failed->type->name);
-  if (index < -1024 || index > 4096) found_bad_address(bad_index);  // too far to let it happen on a stack
+  if (index < -1024 || index > 4096) found_bad_address(bad_index);  // before the access wrecks the stack
 }
 
 }  // extern "C"

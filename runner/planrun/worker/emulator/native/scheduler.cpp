@@ -140,7 +140,7 @@ Thread& wait_at(State barrier, planrun_site site, planrun_lanes mask, unsigned l
 // As on a GPU, a thread that has returned holds up no barrier.
 bool release_block() {
   planrun_votes count = {0, 0};
-  int first = -1;  // of those whose site is known
+  int first = -1;  // the first waiting thread whose site is known
   for (int i = 0; i < thread_count; ++i) {
     if (threads[i].state == kDone) continue;
     if (threads[i].state != kAtBlockBarrier) return false;
@@ -162,7 +162,7 @@ bool release_block() {
   return count.threads > 0;
 }
 
-// Lets these lanes of the warp that starts at thread `first` go on. Those in `mask` have exchanged their values.
+// Resumes the `arrived` lanes of the warp that starts at thread `first`. Those in `mask` exchange their values.
 void release_lanes(int first, planrun_lanes arrived, planrun_lanes mask, bool orders_memory) {
   on_warp_barrier(first, arrived & mask, orders_memory);
   for (int lane = 0; lane < warpSize; ++lane) {
@@ -270,7 +270,7 @@ planrun_fault run_blocks(size_t shared_bytes) {
   for (int i = 0; i < kSharedGuardBytes; ++i)
     if (planrun_shared[shared_bytes + i] != shared_guard(i))
       return report(planrun_kernel_fault,
-                    shared_variable_count  // these may lie just before the guard too
+                    shared_variable_count  // static arrays may lie just before the guard too
                         ? "a write went past the end of a static __shared__ array, or of `shared_mem`"
                         : "a write went past the end of dynamic shared memory; is `shared_mem` large enough?");
   return planrun_no_fault;
@@ -290,7 +290,7 @@ planrun_exchange exchange_of(const Thread& self) {
 }  // namespace
 
 bool planrun_declare_shared(const volatile void* address, size_t bytes) {
-  if (!kernel) return false;  // it is outside any function, so no one kernel's
+  if (!kernel) return false;  // a declaration outside any function belongs to no kernel in particular
   for (int i = 0; i < shared_variable_count; ++i)
     if (shared_variables[i] == address) return false;
   if (shared_variable_count == kMostSharedVariables) return false;

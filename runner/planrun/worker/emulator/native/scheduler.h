@@ -26,32 +26,32 @@ extern dim3 blockDim, gridDim;
 constexpr int warpSize = PLANRUN_LANES;
 extern unsigned char* const planrun_shared;
 
-enum planrun_fault {  // as in kernel_on_cpu.py
+enum planrun_fault {  // as in emulator/kernel.py
   planrun_no_fault,
   planrun_kernel_fault,
   planrun_emulator_fault,
   planrun_refused  // a GPU would not start this launch
 };
-// Runs `thread` for each thread of the grid, whose sizes are followed by the block's.
+// Runs `thread` for each thread of the grid. `sizes` is the grid's x, y and z, then the block's.
 planrun_fault planrun_run_grid(const unsigned* sizes, size_t shared_bytes, void (*thread)());
-// Says what the last fault was.
+// Describes the last fault.
 const char* planrun_fault_text();
 
-// Ends the launch, from one of its threads, for want of this feature.
+// Ends the launch, from one of its threads, because the emulator lacks this feature.
 void planrun_cannot_emulate(const char* feature);
 
-// Tells of a static __shared__ variable, each time that a thread passes its declaration.
+// Registers a static __shared__ variable. A thread calls it each time that it passes the declaration.
 bool planrun_declare_shared(const volatile void* address, size_t bytes);
 
 enum planrun_access { planrun_read, planrun_write, planrun_volatile_read, planrun_store, planrun_update, planrun_swap };
 #ifdef PLANRUN_SANITIZE
-// Lies after a shared variable, and belongs to nobody.
+// A red zone after a shared variable: any access to it is out of bounds.
 struct alignas(128) planrun_gap {
   char bytes[16 << 10];
 };
 bool planrun_watch_shared(const char* name, const volatile void* start, size_t bytes, planrun_gap& gap);
 bool planrun_watch_gap(planrun_gap& gap);
-// While one lives, what the thread does is one atomic access.
+// During its lifetime, all that the thread does counts as one atomic access.
 struct planrun_atomic {
   planrun_atomic(const volatile void* address, size_t bytes, planrun_access kind);
   ~planrun_atomic();
@@ -68,7 +68,7 @@ inline void planrun_fence(bool) {}
 struct planrun_site {
   const char* file;
   int line;
-  int number;  // tells apart two on one line; negative where the source has many ways to one site
+  int number;  // tells apart two barriers on one line; negative if the source line is unknown
 };
 struct planrun_votes {
   int threads, in_favour;
@@ -82,7 +82,7 @@ struct planrun_exchange {
   int lane;                          // the caller's
   const unsigned long long* values;  // by lane; good until the caller next waits
 };
-// Waits for the lanes of the warp that are in `mask`. A shuffle or a vote does that too, and orders no memory.
+// Waits for the lanes of the warp that are in `mask`. A shuffle or a vote waits too, but does not order memory.
 planrun_exchange planrun_warp_barrier(planrun_lanes mask, unsigned long long value, bool orders_memory = false);
 // Waits for the lanes of the warp that come to this line, as in the operations that have no mask.
 planrun_exchange planrun_active_barrier(int line, unsigned long long value);
