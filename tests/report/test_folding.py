@@ -11,6 +11,7 @@ from planrun.analysis.merge.page import render_merged
 from planrun.report.wording import held_cards
 from planrun.results import Status
 from tests.analysis.merge.samples import report, step
+from tests.standins.machine import StandInMachine
 from tests.support import ROOT, Project
 
 PLAN = """
@@ -103,6 +104,15 @@ def test_compare_ignores_a_new_branch_but_not_a_check_that_became_one():
 )
 def test_a_line_names_each_model_once(gpus, message, shown):
     assert held_cards(step("a", message=message, gpus=gpus)) == shown
+
+
+@pytest.mark.parametrize("count", [1, 2])
+def test_a_line_says_which_cards_only_where_nothing_else_does(project, tmp_path, count):
+    StandInMachine(tmp_path / "machine").add_nvidia(count).attach(project)
+    plan = "checks: [{id: each, gpus: each, run: exit 0}, {id: all, gpus: all, run: exit 0}]"
+    lines = {line.split()[1]: line for line in project.run(plan, backend="auto").stdout.splitlines() if line}
+    assert "GPU" not in lines["each[gpu=0]"]
+    assert lines["all"].count("GPU 0, GPU 1: NVIDIA") == lines["all"].count("NVIDIA") == count - 1
 
 
 def test_a_shipped_file_is_shown_as_include_takes_it(project):

@@ -14,7 +14,7 @@ from typing import TextIO
 from planrun.errors import PlanWarning, Problem
 from planrun.report import github
 from planrun.report.wording import explanation, gpu_label, held_cards, tally
-from planrun.results import ExitCode, Report, Status, StepResult
+from planrun.results import ExitCode, Report, Status, StepResult, split_card
 from planrun.text import decode_output, list_names, plural
 
 _GREEN, _YELLOW, _CYAN, _BOLD_GREEN, _BOLD_RED = "32", "33", "36", "1;32", "1;31"
@@ -38,8 +38,10 @@ class Console:
         self._is_terminal = stream.isatty() and os.environ.get("TERM") != "dumb" and not os.environ.get("CI")
         self._footer: _LiveFooter | None = None
         self._printed_at = time.monotonic()
+        self._gpu_count = 0
 
     def begin(self, report: Report, total: int) -> None:
+        self._gpu_count = len(report.host.gpus)
         heading = f"{report.plan}: {plural(total, 'step')}, backend {report.host.backend}"
         gpus = list_names([gpu_label(gpu) for gpu in report.host.gpus], limit=1)
         self.say(f"{heading}, {gpus}" if gpus else heading)
@@ -51,7 +53,7 @@ class Console:
         is_cut_off = step.phase == "setup" and (step.blocked_by or step.not_started)
         if (step.folded or is_cut_off) and not self._verbose:
             return
-        self.say(_step_line(step), _colour_of(step.status), len(step.status))
+        self.say(_step_line(step, self._gpu_count), _colour_of(step.status), len(step.status))
         if self._on_github and step.log:
             with contextlib.suppress(OSError):
                 log = decode_output((folder / step.log).read_bytes())
@@ -182,9 +184,11 @@ class _LiveFooter:
         self._live.stop()
 
 
-def _step_line(step: StepResult) -> str:
+def _step_line(step: StepResult, gpu_count: int) -> str:
+    # An only card is named in the heading, and that of a per-card case in its id.
+    cards = held_cards(step) if gpu_count > 1 and split_card(step.id)[1] is None else ""
     flaky = f"flaky, at attempt {step.attempts}" if step.flaky else ""
-    notes = "; ".join(filter(None, [step.name, held_cards(step), flaky, step.message]))
+    notes = "; ".join(filter(None, [step.name, cards, flaky, step.message]))
     took = f"  ({step.duration:.1f} s)" if step.duration >= 0.05 else ""
     return f"{step.status:<8} {step.id}{took}  {notes}".rstrip()
 
