@@ -11,6 +11,7 @@ from planrun.analysis.bisect.journal import Journal
 from planrun.errors import UsageError
 from planrun.packages.installers import find_uv
 from planrun.pipeline.output_folder import OutputFolder
+from tests.packages.quick_pip import python_with_shared_pip
 from tests.packages.servers import serve
 from tests.packages.wheels import Index, project_without_pip_config, wheel
 from tests.support import WINDOWS, eventually
@@ -25,8 +26,9 @@ with open('runs.txt', 'a') as runs:
 
 
 @pytest.fixture
-def project(tmp_path):
+def project(tmp_path, tmp_path_factory):
     project = project_without_pip_config(tmp_path)
+    project.venv = {"venv": {"python": python_with_shared_pip(tmp_path_factory)}}
     project.index = Index(tmp_path / "simple")
     project.env["PIP_INDEX_URL"] = project.index.url
     return project
@@ -34,7 +36,7 @@ def project(tmp_path):
 
 def write_plan(project, installs, check):
     steps = [{"pip": step} if "id" not in step else step for step in installs]
-    plan = {"setup": [{"venv": {}}, *steps], "checks": [{"id": "check", "python": NOTE_THE_RUN + check}]}
+    plan = {"setup": [project.venv, *steps], "checks": [{"id": "check", "python": NOTE_THE_RUN + check}]}
     project.write("plan.yaml", json.dumps(plan, indent=1))
 
 
@@ -162,7 +164,7 @@ open('suite.xml', 'w').write(f'<testsuite><testcase name="a"/><testcase name="fp
         {"id": "suite", "python": NOTE_THE_RUN + suite, "junit": {"path": "suite.xml"}},
         {"id": "later", "python": "import my_lib; assert my_lib.VERSION < '1.3'"},
     ]
-    project.write("plan.yaml", json.dumps({"setup": [{"venv": {}}, {"pip": {"packages": "my-lib"}}], "checks": checks}))
+    project.write("plan.yaml", json.dumps({"setup": [project.venv, {"pip": {"packages": "my-lib"}}], "checks": checks}))
     outcome = project.planrun(*command("--good", "1.0", "-k", "suite"))
     assert "  1.1: did not run suite fp8\n" in outcome.stdout, outcome
     outcome = project.planrun(*command("--good", "1.1"))

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.packages.quick_pip import python_with_shared_pip
 from tests.packages.wheels import Index, installed, project_without_pip_config, wheel
 
 pytestmark = pytest.mark.slow
@@ -42,11 +43,12 @@ def project(tmp_path_factory):
     project.write("names.txt", "-r nested.txt")
     project.write("nested.txt", "Torch>=2.99")
     project.env["PIP_INDEX_URL"] = pypi.url
+    project.python = python_with_shared_pip(tmp_path_factory)
     return project
 
 
 def run(project, setup, checks, *arguments):
-    plan = {"setup": [{"id": "venv", "venv": {}}, *setup], "checks": checks}
+    plan = {"setup": [{"id": "venv", "venv": {"python": project.python}}, *setup], "checks": checks}
     outcome = project.run(json.dumps(plan, indent=1), "-j", "1", *arguments)
     outcome.installed = installed(Path(outcome.steps["venv"]["outputs"]["path"]))
     return outcome

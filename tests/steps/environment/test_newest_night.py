@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.packages.quick_pip import PIP_SERVER
 from tests.packages.servers import serve
 from tests.packages.wheels import Index, installed, project_without_pip_config, wheel
 
@@ -58,7 +59,8 @@ def outcome(tmp_path_factory):
         checks = [install(case, keys) for case, (keys, _) in CASES.items()]
         checks.append({**install("pinned", {"packages": "TORCH", "pre": True}, "named-again"), "needs": "pinned"})
         checks.append(install("broken", {"packages": "TORCH", "pre": True}))
-        outcome = project.run(json.dumps({"setup": [{"id": "venv", "venv": {}}], "checks": checks}, indent=1))
+        plan = {"setup": [{"id": "venv", "venv": {}}, PIP_SERVER], "checks": checks}
+        outcome = project.run(json.dumps(plan, indent=1))
     outcome.installed = installed(Path(outcome.steps["venv"]["outputs"]["path"]))
     outcome.requests = str(server.requests)
     return outcome

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import pytest
 from virtualenv.seed.wheels.embed import BUNDLE_FOLDER
 
+from tests.packages.quick_pip import PIP_SERVER
 from tests.packages.servers import private_authority, serve
 from tests.packages.wheels import Index, installed, project_without_pip_config, wheel
 from tests.support import need
@@ -273,7 +274,7 @@ def outcome(tmp_path_factory):
         # Debian 12's pip has no `keyring-provider`. This comes last, so that the rest meet the venv's own pip.
         checks.append({"id": "newer-pip", "pip": {"packages": "pip>=23.1", "find_links": str(BUNDLE_FOLDER)}})
         checks += [step_for("keyring", keyring, tool, world) for tool in INSTALLERS]
-        plan = {"setup": [{"id": "venv", "venv": {}}], "checks": checks}
+        plan = {"setup": [{"id": "venv", "venv": {}}, PIP_SERVER], "checks": checks}
         env = {"PIP_INDEX_URL": world["main"], "FROM_OUTSIDE": "--target=elsewhere"}
         outcome = project.run(json.dumps(plan, indent=1), "-j", "1", env=env)
     outcome.venv = Path(outcome.steps["venv"]["outputs"]["path"])

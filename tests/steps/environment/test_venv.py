@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from planrun.packages.installers import find_uv
+from tests.packages.quick_pip import python_with_shared_pip
 from tests.packages.servers import serve
 from tests.packages.wheels import Index, installed, project_without_pip_config
 from tests.support import WINDOWS, eventually, need
@@ -13,9 +14,9 @@ from tests.support import WINDOWS, eventually, need
 pytestmark = pytest.mark.slow
 VERSION = "{}.{}.{}".format(*sys.version_info)
 PLAN = """
-    vars: {python: "", index: nightly, package: demo}
+    vars: {index: nightly, package: demo}
     setup:
-      - {id: venv, venv: {python: "${{ vars.python }}"}}
+      - {id: venv, venv: {python: "${{ env.BASE_PYTHON }}"}}
       - {id: pip, pip: {packages: "${{ vars.package }}", index_url: "${{ vars.index }}"}}
     checks:
       - {id: check, python: "import demo; print(demo.VERSION)", outputs: {version: {pattern: '(\\S+)'}}}
@@ -23,8 +24,9 @@ PLAN = """
 
 
 @pytest.fixture
-def project(tmp_path):
+def project(tmp_path, tmp_path_factory):
     project = project_without_pip_config(tmp_path / "a user's été")
+    project.env["BASE_PYTHON"] = "" if WINDOWS else python_with_shared_pip(tmp_path_factory)
     Index(project.folder / "nightly").add("demo", "2.0")
     Index(project.folder / "stable").add("demo", "1.0")
     return project
@@ -174,7 +176,7 @@ def other_minor():
 def test_another_python_is_found_and_replaces_the_reused_venv(project):
     minor = need(other_minor(), "a second Python")
     project.run(PLAN)
-    outcome = project.run(PLAN.replace('"${{ vars.python }}"', minor), "--reuse")  # unquoted: 3.10 is not 3.1
+    outcome = project.run(PLAN.replace('"${{ env.BASE_PYTHON }}"', minor), "--reuse")  # bare: 3.10 is not 3.1
     assert outcome.steps["venv"]["outputs"]["version"].startswith(f"{minor}.")
     assert outcome.steps["venv"]["message"].endswith("made anew: it was made for another Python")
     assert outcome.code == 0
@@ -217,12 +219,12 @@ def test_path_decides_among_pythons_that_fit_and_a_dead_shim_is_passed_over(proj
 
 
 def test_use_python_skips_both(project):
-    outcome = project.run(PLAN, "--use-python", sys.executable)
+    outcome = project.run(PLAN, "--use-python", project.env["BASE_PYTHON"] or sys.executable)
     assert outcome.statuses == {"venv": "skipped", "pip": "skipped", "check": "failed"}
 
 
 def test_a_dry_run_shows_the_commands_and_makes_nothing(project):
-    outcome = project.run(PLAN, "--dry-run", "--var", "python=3.99")
+    outcome = project.run(PLAN, "--dry-run", env={"BASE_PYTHON": "3.99"})
     assert outcome.code == 0
     assert "-m venv" in outcome.stdout
     assert "nightly -- demo" in outcome.stdout.replace("'", "").replace('"', "")
