@@ -2,6 +2,8 @@
 # Attention, through one of torch's kernels.
 vars:
   kernel: flash
+
+let:
   library:
     cases:
       - {when: {vars.kernel: math}, value: attention from torch's own operators}
@@ -9,53 +11,34 @@ vars:
       - {when: {vars.kernel: onednn}, value: oneDNN}
       - {when: {backend: rocm}, value: AOTriton}
       - {value: "torch's ${{ vars.kernel }} attention"}
-  choice:
-    cases:
-      - {when: {vars.kernel: flash}, value: FLASH_ATTENTION}
-      - {when: {vars.kernel: efficient}, value: EFFICIENT_ATTENTION}
-      - {when: {vars.kernel: cudnn}, value: CUDNN_ATTENTION}
-      - {when: {vars.kernel: onednn}, value: OVERRIDEABLE}
-      - {value: MATH}
-  way_round:
+  workaround:
     cases:
       - {when: {vars.kernel: math}, value: "It is made of products and a softmax, so look at `matmul` and `reduce` first."}
       - {value: "`with torch.nn.attention.sdpa_kernel(SDPBackend.MATH):` goes round it, at a cost in time and memory."}
-  experimental:   # without this, torch has no fused attention for several Radeons
-    cases:
-      - {when: {backend: rocm}, value: 'import os; os.environ.setdefault("TORCH_ROCM_AOTRITON_ENABLE_EXPERIMENTAL", "1")'}
-      - {value: ""}
 
 choices:
   kernel: [flash, efficient, cudnn, onednn, math]
 
 x-library: &library
   name: ${{ vars.library }}
-  hint: Report it against ${{ vars.library }}. ${{ vars.way_round }}
+  hint: Report it against ${{ vars.library }}. ${{ vars.workaround }}
 
-x-code: &code |
-  ${{ vars.experimental }}
-  from unittest import SkipTest
-  from torch.nn.attention import SDPBackend, sdpa_kernel
-  def attention(q, k, v, **options):
-      with sdpa_kernel(SDPBackend.MATH if q.dtype == torch.float64 else SDPBackend.${{ vars.choice }}):
-          try:
-              return torch.nn.functional.scaled_dot_product_attention(q, k, v, **options)
-          except RuntimeError as error:
-              if str(error).startswith(("No available kernel", "No viable backend")):
-                  raise SkipTest("this torch has no ${{ vars.kernel }} attention for these arguments here")
-              raise
+x-source: &source
+  file: attention.py
+  code: choose_kernel("${{ vars.kernel }}", "${{ backend }}")
 
 steps:
   - id: attention-causal
     <<: *library
     matrix: {dtype: [{name: float16, rtol: 4.0e-3}, {name: bfloat16, rtol: 3.0e-2}]}
     function:
-      code: *code
+      <<: *source
       call: attention(q, k, v, is_causal=True)
+      dtype: ${{ matrix.dtype.name }}
       args:
-        - {name: q, shape: [2, 4, 257, 64], dtype: "${{ matrix.dtype.name }}", fill: randn}
-        - {name: k, shape: [2, 4, 257, 64], dtype: "${{ matrix.dtype.name }}", fill: randn}
-        - {name: v, shape: [2, 4, 257, 64], dtype: "${{ matrix.dtype.name }}", fill: randn}
+        - {name: q, shape: [2, 4, 257, 64], fill: randn}
+        - {name: k, shape: [2, 4, 257, 64], fill: randn}
+        - {name: v, shape: [2, 4, 257, 64], fill: randn}
       rtol: ${{ matrix.dtype.rtol }}
       backward: true
 
@@ -63,12 +46,13 @@ steps:
     <<: *library
     matrix: {head: [59, 128, 512]}
     function:
-      code: *code
+      <<: *source
       call: attention(q, k, v)
+      dtype: float16
       args:
-        - {name: q, shape: [1, 2, 192, "${{ matrix.head }}"], dtype: float16, fill: randn}
-        - {name: k, shape: [1, 2, 192, "${{ matrix.head }}"], dtype: float16, fill: randn}
-        - {name: v, shape: [1, 2, 192, "${{ matrix.head }}"], dtype: float16, fill: randn}
+        - {name: q, shape: [1, 2, 192, "${{ matrix.head }}"], fill: randn}
+        - {name: k, shape: [1, 2, 192, "${{ matrix.head }}"], fill: randn}
+        - {name: v, shape: [1, 2, 192, "${{ matrix.head }}"], fill: randn}
       rtol: 4.0e-3
       atol: 4.0e-3
       backward: true
@@ -76,12 +60,13 @@ steps:
   - id: attention-mask
     <<: *library
     function:
-      code: *code
+      <<: *source
       call: attention(q, k, v, attn_mask=mask)
+      dtype: float16
       args:
-        - {name: q, shape: [2, 4, 128, 64], dtype: float16, fill: randn}
-        - {name: k, shape: [2, 4, 200, 64], dtype: float16, fill: randn}
-        - {name: v, shape: [2, 4, 200, 64], dtype: float16, fill: randn}
+        - {name: q, shape: [2, 4, 128, 64], fill: randn}
+        - {name: k, shape: [2, 4, 200, 64], fill: randn}
+        - {name: v, shape: [2, 4, 200, 64], fill: randn}
         - {name: mask, shape: [2, 1, 128, 200], dtype: bool, fill: rand}
       rtol: 4.0e-3
       atol: 4.0e-3
@@ -90,12 +75,13 @@ steps:
   - id: attention-grouped
     <<: *library
     function:
-      code: *code
+      <<: *source
       call: attention(q, k, v, enable_gqa=True)
+      dtype: bfloat16
       args:
-        - {name: q, shape: [1, 8, 64, 128], dtype: bfloat16, fill: randn}
-        - {name: k, shape: [1, 2, 1024, 128], dtype: bfloat16, fill: randn}
-        - {name: v, shape: [1, 2, 1024, 128], dtype: bfloat16, fill: randn}
+        - {name: q, shape: [1, 8, 64, 128], fill: randn}
+        - {name: k, shape: [1, 2, 1024, 128], fill: randn}
+        - {name: v, shape: [1, 2, 1024, 128], fill: randn}
       rtol: 3.0e-2
       atol: 5.0e-3
 
@@ -103,7 +89,7 @@ steps:
   - id: attention-float32
     <<: *library
     function:
-      code: *code
+      <<: *source
       call: attention(q, k, v, is_causal=True)
       args:
         - {name: q, shape: [1, 4, 130, 80], fill: randn}

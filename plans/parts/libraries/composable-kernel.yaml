@@ -17,9 +17,10 @@ steps:
         if torch.backends.cuda.preferred_blas_library().name != "Ck":
             raise SkipTest("this torch has no Composable Kernel products for this GPU")
       call: a @ b.T
+      dtype: ${{ matrix.dtype }}
       args:
-        - {name: a, shape: [512, 1024], dtype: "${{ matrix.dtype }}", fill: randn}
-        - {name: b, shape: [256, 1024], dtype: "${{ matrix.dtype }}", fill: randn}
+        - {name: a, shape: [512, 1024], fill: randn}
+        - {name: b, shape: [256, 1024], fill: randn}
       rtol: 3.0e-2
 
   - id: attention-ck
@@ -39,9 +40,10 @@ steps:
             with sdpa_kernel(SDPBackend.FLASH_ATTENTION):
                 return torch.nn.functional.scaled_dot_product_attention(q, k, v, is_causal=True)
       call: attention(q, k, v)
+      dtype: ${{ matrix.dtype }}
       args:
-        - {name: q, shape: [2, 4, 256, 64], dtype: "${{ matrix.dtype }}", fill: randn}
-        - {name: k, shape: [2, 4, 256, 64], dtype: "${{ matrix.dtype }}", fill: randn}
-        - {name: v, shape: [2, 4, 256, 64], dtype: "${{ matrix.dtype }}", fill: randn}
+        - {name: q, shape: [2, 4, 256, 64], fill: randn}
+        - {name: k, shape: [2, 4, 256, 64], fill: randn}
+        - {name: v, shape: [2, 4, 256, 64], fill: randn}
       rtol: 3.0e-2
       backward: true

@@ -1,6 +1,6 @@
 # yaml-language-server: $schema=../../../schemas/plan.schema.json
 # Fourier transforms, with their gradients. A prime length takes other kernels than a power of two.
-vars:
+let:
   library:
     cases:
       - {when: {backend: rocm}, value: rocFFT}

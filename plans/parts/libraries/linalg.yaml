@@ -1,13 +1,13 @@
 # yaml-language-server: $schema=../../../schemas/plan.schema.json
 # Solvers, on matrices that are far from singular. A factorisation that is not unique is judged by what is.
-vars:
+let:
   library:
     cases:
       - {when: {backend: rocm}, value: rocSOLVER}
       - {when: {backend: cuda}, value: cuSOLVER}
       - {when: {backend: xpu}, value: oneMKL}
       - {value: the CPU's LAPACK}
-  way_round:
+  workaround:
     cases:
       - when: {backend: [rocm, cuda]}
         value: "`torch.backends.cuda.preferred_linalg_library(\"magma\")` takes MAGMA, in a build that has it."
@@ -15,7 +15,7 @@ vars:
 
 x-library: &library
   name: ${{ vars.library }}
-  hint: Report it against ${{ vars.library }}. ${{ vars.way_round }}
+  hint: Report it against ${{ vars.library }}. ${{ vars.workaround }}
 
 x-tolerance: &tolerance {rtol: 1.0e-3, atol: 1.0e-3}
 

@@ -3,6 +3,8 @@
 vars:
   blas: standard
   types: [{name: float32, rtol: 1.0e-4}]
+
+let:
   library:
     cases:
       - {when: {backend: rocm, vars.blas: lt}, value: hipBLASLt}
@@ -11,27 +13,13 @@ vars:
       - {when: {backend: cuda}, value: cuBLAS}
       - {when: {backend: xpu}, value: oneDNN}
       - {value: the CPU's BLAS}
-  way_round:
+  workaround:
     cases:
       - {when: {backend: rocm}, value: "TORCH_BLAS_PREFER_HIPBLASLT=1 takes hipBLASLt; 0 with DISABLE_ADDMM_CUDA_LT=1, rocBLAS."}
       - {when: {backend: cuda}, value: "TORCH_BLAS_PREFER_CUBLASLT=1 takes cuBLASLt; 0 with DISABLE_ADDMM_CUDA_LT=1, cuBLAS."}
       - {value: Try another release of torch.}
   lt:
     cases: [{when: {vars.blas: lt}, value: 1}, {value: 0}]
-  choice:
-    cases: [{when: {vars.blas: lt}, value: Cublaslt}, {value: Cublas}]
-  choose:
-    cases:
-      - when: {backend: [rocm, cuda]}
-        value: |
-          import os
-          from unittest import SkipTest
-          os.environ["DISABLE_ADDMM_CUDA_LT"] = str(1 - ${{ vars.lt }})  # or a bias alone chooses the library
-          os.environ["ROCBLAS_INTERNAL_FP16_ALT_IMPL"] = "0"  # or gfx90a rounds gradients as bfloat16
-          blas = torch._C._BlasBackend.${{ vars.choice }}  # on Windows, set TORCH_BLAS_PREFER_CUBLASLT=${{ vars.lt }}
-          if torch.backends.cuda.preferred_blas_library(blas) != blas:
-              raise SkipTest("this torch cannot use ${{ vars.library }} here")
-      - value: ""
   env:   # on Windows torch takes the choice only as it is imported; elsewhere that would cost another import
     cases: [{when: {os: windows}, value: {TORCH_BLAS_PREFER_CUBLASLT: "${{ vars.lt }}"}}, {value: {}}]
   # Launch grids have overflowed above 2**19 rows in float32, and 2**21 in float64.
@@ -44,22 +32,27 @@ choices:
 x-library: &library
   name: ${{ vars.library }}
   env: ${{ vars.env }}
-  hint: Report it against ${{ vars.library }}. ${{ vars.way_round }}
+  hint: Report it against ${{ vars.library }}. ${{ vars.workaround }}
 
 x-tall: &tall
   <<: *library
   hint: Report it against ${{ vars.library }}. Products of at most 524,288 rows have stayed right, so split the rows.
+
+x-source: &source
+  file: matmul.py
+  code: choose_blas("${{ vars.blas }}", "${{ backend }}", "${{ vars.library }}")
 
 steps:
   - id: matmul-odd-sizes
     <<: *library
     matrix: {dtype: "${{ vars.types }}"}
     function:
-      code: ${{ vars.choose }}
+      <<: *source
       call: a @ b
+      dtype: ${{ matrix.dtype.name }}
       args:
-        - {name: a, shape: [257, 129], dtype: "${{ matrix.dtype.name }}", fill: randn}
-        - {name: b, shape: [129, 67], dtype: "${{ matrix.dtype.name }}", fill: randn}
+        - {name: a, shape: [257, 129], fill: randn}
+        - {name: b, shape: [129, 67], fill: randn}
       rtol: ${{ matrix.dtype.rtol }}
       backward: true
 
@@ -67,12 +60,13 @@ steps:
     <<: *library
     matrix: {dtype: "${{ vars.types }}"}
     function:
-      code: ${{ vars.choose }}
+      <<: *source
       call: torch.nn.functional.linear(x, weight, bias)
+      dtype: ${{ matrix.dtype.name }}
       args:
-        - {name: x, shape: [4, 128, 256], dtype: "${{ matrix.dtype.name }}", fill: randn}
-        - {name: weight, shape: [384, 256], dtype: "${{ matrix.dtype.name }}", fill: "torch.randn(384, 256) / 16"}
-        - {name: bias, shape: [384], dtype: "${{ matrix.dtype.name }}", fill: randn}
+        - {name: x, shape: [4, 128, 256], fill: randn}
+        - {name: weight, shape: [384, 256], fill: "torch.randn(384, 256) / 16"}
+        - {name: bias, shape: [384], fill: randn}
       rtol: ${{ matrix.dtype.rtol }}
       backward: true
 
@@ -81,17 +75,18 @@ steps:
     hint: Report it against ${{ vars.library }}. Split the batch into parts of at most 65,535.
     matrix: {dtype: "${{ vars.types }}"}
     function:
-      code: ${{ vars.choose }}
+      <<: *source
       call: a @ b
+      dtype: ${{ matrix.dtype.name }}
       args:
-        - {name: a, shape: [70001, 4, 3], dtype: "${{ matrix.dtype.name }}", fill: randn}
-        - {name: b, shape: [70001, 3, 5], dtype: "${{ matrix.dtype.name }}", fill: randn}
+        - {name: a, shape: [70001, 4, 3], fill: randn}
+        - {name: b, shape: [70001, 3, 5], fill: randn}
       rtol: ${{ matrix.dtype.rtol }}
 
   - id: matmul-tall
     <<: *tall
     function:
-      code: ${{ vars.choose }}
+      <<: *source
       call: a @ b
       args:
         - {name: a, shape: ["${{ vars.tall }}", 4], fill: randn}
@@ -100,7 +95,7 @@ steps:
   - id: matmul-tall-bias
     <<: *tall
     function:
-      code: ${{ vars.choose }}
+      <<: *source
       call: torch.addmm(bias, a, b)
       args:
         - {name: a, shape: [600001, 8], fill: randn}
@@ -111,8 +106,9 @@ steps:
     <<: *tall
     when: {backend: [rocm, cuda]}   # many Arc cards have no float64, and on cpu it is the reference
     function:
-      code: ${{ vars.choose }}
+      <<: *source
       call: a @ b
+      dtype: float64
       args:
-        - {name: a, shape: ["${{ vars.tall }}", 3], dtype: float64, fill: randn}
-        - {name: b, shape: [3, 3], dtype: float64, fill: randn}
+        - {name: a, shape: ["${{ vars.tall }}", 3], fill: randn}
+        - {name: b, shape: [3, 3], fill: randn}

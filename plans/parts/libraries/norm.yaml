@@ -2,19 +2,21 @@
 # Normalisation, with its gradients. MIOpen compiles its kernels for batch and instance norm when they are first used.
 vars:
   types: [{name: float32, rtol: 1.0e-4}]
+
+let:
   library:
     cases:
       - {when: {backend: rocm}, value: MIOpen}
       - {when: {backend: cuda}, value: cuDNN}
       - {value: torch's own kernels}
-  way_round:
+  workaround:
     cases:
       - {when: {backend: [rocm, cuda]}, value: "`torch.backends.cudnn.enabled = False` takes torch's own kernels."}
       - {value: Try another release of torch.}
 
 x-library: &library
   name: ${{ vars.library }}
-  hint: Report it against ${{ vars.library }}. ${{ vars.way_round }}
+  hint: Report it against ${{ vars.library }}. ${{ vars.workaround }}
 
 x-torch: &torch
   name: torch's own kernels
@@ -51,10 +53,11 @@ steps:
     matrix: {dtype: "${{ vars.types }}"}
     function:
       call: torch.nn.functional.layer_norm(x, [1001], weight, bias)
+      dtype: ${{ matrix.dtype.name }}
       args:
-        - {name: x, shape: [33, 1001], dtype: "${{ matrix.dtype.name }}", fill: randn}
-        - {name: weight, shape: [1001], dtype: "${{ matrix.dtype.name }}", fill: randn}
-        - {name: bias, shape: [1001], dtype: "${{ matrix.dtype.name }}", fill: randn}
+        - {name: x, shape: [33, 1001], fill: randn}
+        - {name: weight, shape: [1001], fill: randn}
+        - {name: bias, shape: [1001], fill: randn}
       rtol: ${{ matrix.dtype.rtol }}
       backward: true
 

@@ -1,6 +1,6 @@
 # yaml-language-server: $schema=../../../schemas/plan.schema.json
 # Random numbers. The CPU draws others, so their statistics are compared, to seven standard errors or more.
-vars:
+let:
   library:
     cases:
       - {when: {backend: rocm}, value: rocRAND}

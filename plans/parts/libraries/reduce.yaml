@@ -2,6 +2,8 @@
 # Sums, scans and sorts, at sizes that take several blocks.
 vars:
   types: [{name: float32, rtol: 1.0e-4}]
+
+let:
   library:
     cases:
       - {when: {backend: rocm}, value: rocPRIM}

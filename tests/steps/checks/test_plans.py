@@ -44,7 +44,7 @@ MISTAKES = [
     ("extension", {"equals": {"result": "result"}}, "unknown name 'result'"),
     ("function", {"call": "softmax(x)"}, "`call` uses the unknown name 'softmax'"),
     ("function", {"call": "y = x", "code": "pass"}, "`call` is not a Python expression"),
-    ("function", {"file": "f.py", "code": "pass"}, "`file` or `code`, not both"),
+    ("function", {"file": ""}, "`file` is empty"),
     ("function", {"backward": True, "equals": {"x": "x + 1"}}, "so `equals` must name it"),
     ("function", {"backward": True, "args": [{**X, "dtype": "int32"}]}, "`backward` needs a floating tensor"),
 ]

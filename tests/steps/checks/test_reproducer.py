@@ -26,6 +26,12 @@ CASES = {
     "small-error": {"call": "x + 5e-4 * FAULT"},
     "small-values": {"call": "x * 1e-8 + 1e-9 * FAULT"},
     "half": {"call": "x + 0.02 * FAULT", "args": [{**X, "dtype": "float16"}]},
+    "default-type": {
+        "call": "x + FAULT * (x.dtype == torch.float16 and n.dtype == torch.int8)",
+        "dtype": "float16",
+        "args": [X, {**X, "name": "n", "dtype": "int8"}, {"name": "unused", "value": 1}],
+    },
+    "file-then-code": {"call": "f(x)", "file": "source.py", "code": "scale = 2 * half"},
     "own-tolerance": {"call": "x + 1e-6 * FAULT", "rtol": 0, "atol": 1e-7},
     "part-of-a-tuple": {"call": "(x * 2, (x * 3, float(x.sum()) + FAULT))"},
     "written-argument": {"call": "[x.add_(1 + FAULT), None][1]"},
@@ -38,6 +44,7 @@ CASES = {
 OTHERS = {
     "raises": {"call": "x @ x.T.double()"},
     "computes-nothing": {"call": "x.T"},
+    "fault-in-code": {"call": "f(x)", "file": "source.py", "code": "\nscale = quarter"},
 }
 
 
@@ -45,7 +52,9 @@ OTHERS = {
 def steps(tmp_path_factory):
     checks = [{"id": name, "function": {"args": [X], **keys}} for name, keys in {**CASES, **OTHERS}.items()]
     plan = yaml.safe_dump({"checks": checks}, width=999)
-    return Project(tmp_path_factory.mktemp("red")).run_with_torch(plan.replace("FAULT", FAULT)).steps
+    project = Project(tmp_path_factory.mktemp("red"))
+    project.write("source.py", f"half = 0.5\ndef f(x): return x + scale * {FAULT}")
+    return project.run_with_torch(plan.replace("FAULT", FAULT)).steps
 
 
 def run(step, mended=False):
@@ -66,6 +75,10 @@ def test_the_script_fails_until_the_fault_is_mended(steps, name):
 def test_the_script_raises_what_the_call_raised(steps):
     with pytest.raises(RuntimeError, match=r"dtype|type"):
         run(steps["raises"])
+
+
+def test_code_after_a_file_has_its_own_line_numbers(steps):
+    assert "(`code`, line 2)" in steps["fault-in-code"]["message"]
 
 
 def test_there_is_no_script_for_a_fault_that_it_would_not_show(steps):

@@ -18,6 +18,9 @@ _MODULES = ("torch", "math")
 _FILLS = ("zeros", "ones", "rand", "randn", "arange")
 _DTYPES = ("float32", "float64", "float16", "bfloat16", "int8", "uint8", "int16", "int32", "int64", "bool")
 _FP8 = ("float8_e4m3fn", "float8_e5m2", "float8_e4m3fnuz", "float8_e5m2fnuz")
+_DTYPE = field(
+    "string", "The element type of tensors that name none. Default: float32.", "int32", enum=[*_DTYPES, *_FP8]
+)
 _SHAPE_ONLY_CALLS = ("zeros_like", "ones_like", "full_like")
 _SHAPE_ONLY_ATTRIBUTES = ("shape", "dtype", "device", "ndim", "size", "numel")
 
@@ -40,9 +43,7 @@ def comparison_keys(scalar_types: list[str]) -> dict[str, Schema]:
             "shape": one_or_more(
                 "The tensor's sizes. Each may be arithmetic.", [67, "2 * 22 + 1"], size_schema(minimum=0)
             ),
-            "dtype": field(
-                "string", "The tensor's element type; float32 if left out.", "int32", enum=[*_DTYPES, *_FP8]
-            ),
+            "dtype": {**_DTYPE, "description": "The tensor's element type. Default: the check's `dtype`."},
             "fill": field(
                 "string",
                 f"What the tensor holds: {', '.join(_FILLS)}, a number, or a Python expression over `torch` and the "
@@ -62,6 +63,7 @@ def comparison_keys(scalar_types: list[str]) -> dict[str, Schema]:
     )
     return {
         "args": field("array", "The arguments, in order.", [tensor], items=argument, default=[]),
+        "dtype": _DTYPE,
         "equals": mapping_of(
             "For each tensor to check, a Python expression over `torch`, `math` and the arguments as they were before "
             "the launch.",
@@ -88,6 +90,12 @@ def comparison_keys(scalar_types: list[str]) -> dict[str, Schema]:
             },
         ),
     }
+
+
+def with_dtypes(value: Mapping[str, Any]) -> dict[str, Any]:
+    """Return a check's settings with a `dtype` in every tensor argument."""
+    default = {"dtype": value.get("dtype", "float32")}
+    return {**value, "args": [default | each if "shape" in each else each for each in value["args"]]}
 
 
 def comparison_problems(value: Mapping[str, Any], *, returns: bool, more_names: bool = False) -> Iterator[str]:

@@ -11,19 +11,32 @@ from planrun.engine.context import StepContext, StepView
 from planrun.engine.kinds import StepKind
 from planrun.errors import StepFailed
 from planrun.plan.fields import SOURCE, field, record
-from planrun.steps.checks.comparison import RESULT, TIMED_BY, comparison_keys, comparison_problems, expression_problems
+from planrun.steps.checks.comparison import (
+    RESULT,
+    TIMED_BY,
+    comparison_keys,
+    comparison_problems,
+    expression_problems,
+    with_dtypes,
+)
 from planrun.steps.checks.reproducer import reproducer
 from planrun.steps.checks.sanitize import keep_line_numbers, preview_sanitizers, run_check
 from planrun.steps.worker_process import preview_worker
+from planrun.text import decode_file
 
+_LONGEST_FILE_IN_A_SCRIPT = 8000
 SCHEMA = record(
     "Calls any Python function on the device, such as a Triton kernel's or one of torch's, and compares the outcome "
     "with a reference. In `equals`, `result` names the call's value. With no `equals`, the reference is the same call "
     "on the CPU in float64.",
     {"call": "x @ x", "args": [{"name": "x", "shape": [67, 67], "fill": "randn"}]},
     {
-        "file": field("string", "A Python file, whose names `call` and `equals` may use.", "my_triton.py", minLength=1),
-        "code": field("string", "The same as text, in place of `file`.", "from my_package import softmax", **SOURCE),
+        "file": field(
+            "string", "A Python file, whose names `call` and `equals` may use. Empty for none.", "my_triton.py"
+        ),
+        "code": field(
+            "string", "The same as text. With `file`, it runs after that.", "from my_package import softmax", **SOURCE
+        ),
         "call": field(
             "string",
             "An expression over `torch`, `math`, the arguments and those names.",
@@ -41,17 +54,17 @@ SCHEMA = record(
 
 
 def check(value: Mapping[str, Any], options: Mapping[str, Any], os: str | None) -> Iterator[str]:
-    if "file" in value and "code" in value:
-        yield "a function takes `file` or `code`, not both"
+    if value.get("file") == "" and "code" not in value:
+        yield "`file` is empty, and there is no `code`"
     has_source = "file" in value or "code" in value
-    arguments = value.get("args", ())
+    arguments = with_dtypes(value)["args"]
     names = [argument["name"] for argument in arguments]
     yield from expression_problems("`call`", value["call"], names, (), more_names=has_source)
     yield from comparison_problems(value, returns=True, more_names=has_source)
     if value.get("backward"):
         if "equals" in value and RESULT not in value["equals"]:
             yield f"`backward` takes the gradients of `{RESULT}`, so `equals` must name it"
-        if not any("fill" in each and "float" in each.get("dtype", "float32") for each in arguments):
+        if not any("fill" in each and "float" in each.get("dtype", "") for each in arguments):
             yield "`backward` needs a floating tensor with a `fill` among the arguments"
 
 
@@ -59,27 +72,29 @@ def run(step: StepContext) -> str:
     step.require_python()
     keep_line_numbers(step)
     settings = {**step.value, "folder": str(step.plan_dir)}
-    if "file" in step.value:
-        path = step.require_file(step.value["file"])
+    if file := settings.pop("file", ""):
+        path = step.require_file(file)
         settings.update(file=str(path), folder=str(path.parent))
     try:
         return run_check(step, "checks.function", settings)
     except StepFailed as failure:
         notes = step.scratch() / "noted.json"
-        # With `file` or `equals`, the fault is likelier the user's than the vendor's.
-        if step.value.keys() & {"file", "equals"} or not notes.exists():
+        source = decode_file(path.read_bytes()) if file else ""
+        # With `equals` or a long file, the fault is likelier the user's than the vendor's.
+        if "equals" in step.value or len(source) > _LONGEST_FILE_IN_A_SCRIPT or not notes.exists():
             raise
         noted = json.loads(notes.read_text(encoding="utf-8"))
         if noted.get("cannot_be_shown"):
             raise
-        script = reproducer(step.value, BACKENDS[step.backend].torch_device, noted)
+        whole = {**with_dtypes(step.value), "code": f"{source}\n{step.value.get('code', '')}"}
+        script = reproducer(whole, BACKENDS[step.backend].torch_device, noted)
         details = f"{failure.details}\n\n{script}".strip()
         observed = f"{failure.message}\n{failure.details}"
         raise StepFailed(failure.message, details=details, remedy=failure.remedy, observed=observed) from None
 
 
 def preview(step: StepView) -> Iterator[str]:
-    source = f", with the names of {step.path(step.value['file'])}" if "file" in step.value else ""
+    source = f", with the names of {step.path(step.value['file'])}" if step.value.get("file") else ""
     yield f"# evaluate `{' '.join(step.value['call'].split())}`{source}"
     yield preview_worker(step, "checks.function")
     yield from preview_sanitizers(step)

@@ -27,7 +27,7 @@ def reproducer(check: Mapping[str, Any], device: str, noted: Mapping[str, Any]) 
     _, rest = _FUTURE_IMPORTS.split(code, maxsplit=1)
     names = [argument["name"] for argument in arguments]
     tensors = {argument["name"]: argument for argument in arguments if "shape" in argument}
-    floats = [name for name, each in tensors.items() if "float" in each.get("dtype", "float32")]
+    floats = [name for name, each in tensors.items() if "float" in each["dtype"]]
     on_cpu = {name: f"{name}.to({'torch.float64, ' if name in floats else ''}copy=True)" for name in tensors}
     on_device = {name: f"{name}.to({device!r})" for name in tensors}
     for name, (strides, offset, _) in layouts.items():
@@ -76,7 +76,7 @@ def _values(arguments: list[Mapping[str, Any]]) -> Iterator[str]:
             value = argument["value"]
             yield f"{name} = " + (f"float('{value}')" if repr(value).endswith(("inf", "nan")) else repr(value))
             continue
-        shape, dtype = argument["shape"], argument.get("dtype", "float32")
+        shape, dtype = argument["shape"], argument["dtype"]
         fill = argument.get("fill", "math.nan" if "float" in dtype else "zeros").strip()
         if fill in ("rand", "randn") and "float" not in dtype:
             low = -100 if fill == "randn" and dtype.startswith("int") else 0

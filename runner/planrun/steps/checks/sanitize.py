@@ -12,6 +12,7 @@ from planrun.errors import StepEnded, StepError, StepFailed
 from planrun.host.environment import EnvChange
 from planrun.host.process import usable_cores
 from planrun.steps.checks import compute_sanitizer
+from planrun.steps.checks.comparison import with_dtypes
 from planrun.steps.checks.compute_sanitizer import PROGRAM, Tool
 from planrun.steps.worker_process import Worker, run_worker, start_worker
 from planrun.text import decode_output
@@ -38,6 +39,7 @@ def run_check(
     is likely to explain.
     """
     settings = {**settings, "cache": str(step.work_dir / "compiled")}  # the checks of one run share it
+    settings = with_dtypes(settings)
     if not step.value["sanitize"]:
         return str(run_worker(step, task, settings, env=env)["message"])
     sanitizers = _Sanitizers(step, task, settings, env, host_compiler)

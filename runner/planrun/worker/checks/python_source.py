@@ -21,20 +21,19 @@ _MODULE = "planrun_function"
 
 
 class PythonSource:
-    """A task's `file` or `code`. With neither, it is empty."""
+    """A task's `file` and `code`, in that order, as one module. With neither, it is empty."""
 
     def __init__(self, task: Task) -> None:
         self._settings = task.settings
         self._module = types.ModuleType(_MODULE)
-        if "file" in task.settings:
-            self._path = Path(task.settings["file"])
-        else:
-            self._path = Path(task.scratch, f"{_MODULE}.py")  # Triton reads a kernel's source from its file
-            self._path.write_text(task.settings.get("code", ""), encoding="utf-8")
+        self._code = Path(task.scratch, f"{_MODULE}.py")  # Triton reads a kernel's source from its file
+        self._code.write_text(task.settings.get("code", ""), encoding="utf-8")
+        self._path = Path(task.settings.get("file", self._code))
         try:
-            self.text = self._path.read_bytes()
+            self._texts = {path: path.read_bytes() for path in (self._path, self._code)}
         except OSError as error:
             raise TaskError(f"cannot read {self._path}: {error.strerror}") from None
+        self.text = b"".join(self._texts.values())
 
     def load(self) -> None:
         """Run the source as a module, which may import those beside it."""
@@ -44,13 +43,14 @@ class PythonSource:
             sys.path.insert(0, self._settings["folder"])
         sys.argv = [str(self._path)]
         try:
-            exec(compile(self.text, str(self._path), "exec", dont_inherit=True), vars(self._module))
+            for path, text in self._texts.items():
+                exec(compile(text, str(path), "exec", dont_inherit=True), vars(self._module))
         except SkipTest as reason:
             raise TaskSkipped(str(reason)) from None
         except BaseException as error:
             traceback.print_exc()
             remedy = "Install it in an earlier `pip` step." if isinstance(error, ModuleNotFoundError) else ""
-            raise TaskError(f"{self._title(self._path)} does not load: {self.explain(error)}", remedy=remedy) from None
+            raise TaskError(f"{self._title(path)} does not load: {self.explain(error)}", remedy=remedy) from None
 
     def function(self, expression: str) -> Callable[..., Any]:
         """Make an expression a function of the task's arguments, in their order."""
@@ -86,7 +86,7 @@ class PythonSource:
         return bool(files) and self._is_own(files[-1])
 
     def _is_own(self, file: str) -> bool:
-        return file == str(self._path) or os.path.dirname(file) == self._settings["folder"]
+        return Path(file) in self._texts or os.path.dirname(file) == self._settings["folder"]
 
     def _places(self, error: BaseException) -> Iterator[tuple[Path, int]]:
         """Return the user's lines that an exception came through, from the outermost on."""
@@ -99,12 +99,13 @@ class PythonSource:
         # Triton's compiler runs no line of a kernel. It gives the kernel's text, and a node of its syntax tree.
         kernel, offset = getattr(error, "src", None), getattr(getattr(error, "node", None), "lineno", None)
         if isinstance(kernel, str) and offset:
-            before, found, _ = self.text.partition(kernel.partition("\n")[0].encode())
-            if found:
-                yield self._path, before.count(b"\n") + offset
+            for path, text in self._texts.items():
+                before, found, _ = text.partition(kernel.partition("\n")[0].encode())
+                if found:
+                    yield path, before.count(b"\n") + offset
 
     def _title(self, path: Path) -> str:
-        return "`code`" if path == self._path and "file" not in self._settings else path.name
+        return "`code`" if path == self._code else path.name
 
 
 def _words_of(error: BaseException) -> str:
