@@ -4,12 +4,9 @@ description: Build device code for many GPUs, and open each binary to see that n
 tags: [linux-gpu]
 os: linux
 
-vars:                 # change one with --var NAME=VALUE; parts/setup.yaml has more
+vars:                 # change one here, or with --var NAME=VALUE; parts/setup.yaml has more
   channel: nightly    # of AMD's index: nightly, rc or stable
   torch: ""           # a version, or latest; by default that in parts/torch.yaml, and on ROCm the channel's newest
-  gpu_arch: ""        # such as gfx1151; by default, that of the GPU under test
-  index: ""           # a package index to take torch from, such as a mirror
-  python: ""          # for the venv: a version, a range, a command or a path
   installer: auto     # uv or pip
 
   optional: true      # false makes a missing hipcc, clang, hipRTC or nvcc red instead of skipped
@@ -28,14 +25,7 @@ choices:
   installer: [auto, uv, pip, ""]
 
 setup:
-  - id: sanity
-    include: parts/setup.yaml
-    with:
-      channel: ${{ vars.channel }}
-      torch: ${{ vars.torch }}
-      index: ${{ vars.index }}
-      python: ${{ vars.python }}
-      installer: ${{ vars.installer }}
+  - {id: sanity, include: parts/setup.yaml, vars: inherit}
 
   - id: cmake
     pip: {packages: [cmake>=3.27], installer: "${{ vars.installer }}"}

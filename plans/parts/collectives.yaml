@@ -3,6 +3,8 @@
 vars:
   deadline: 3m
 
+timeout: ${{ vars.deadline }}
+
 x-hint: &hint >-
   An IOMMU, or ACS on a PCIe switch, can block or corrupt what passes between cards: try `iommu=pt`, and turn ACS off.
   NCCL_P2P_DISABLE=1 makes NCCL and RCCL go through the host.
@@ -11,18 +13,15 @@ steps:
   - id: peer-copies
     when: {gpu.count: {min: 2}}
     gpus: all
-    timeout: ${{ vars.deadline }}
     health: {test: peer}
     hint: *hint
 
   - id: collective-all-reduce
     unless: {backend: cpu}
     gpus: all
-    timeout: ${{ vars.deadline }}
     health: {test: collective}
     hint: *hint
 
   - id: collective-on-cpu
     when: {backend: cpu}
-    timeout: ${{ vars.deadline }}
     health: {test: collective}

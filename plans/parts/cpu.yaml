@@ -7,10 +7,8 @@ vars:
 
 steps:
   - include: torch.yaml
+    vars: inherit
     with:
-      torch_pin: ${{ vars.torch_pin }}
-      index: ${{ vars.index }}
       # On Linux, PyPI's torch brings 3 GB of CUDA.
       default_index: https://download.pytorch.org/whl/cpu
-      installer: ${{ vars.installer }}
       hint: To take torch from another index, pass --var index=URL. On Linux, PyPI's build brings 3 GB of CUDA.

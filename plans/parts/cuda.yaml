@@ -5,6 +5,8 @@ vars:
   index: ""
   installer: auto
   nvcc: ""              # by default the machine's, if one fits torch, and else that in NVIDIA's wheels
+
+let:
   source:
     cases:
       - {when: {vars.index: {set: true}}, value: "${{ vars.index }}"}
@@ -19,10 +21,10 @@ steps:
 
   - include: torch.yaml
     needs: torch-build-fits
+    vars: inherit
     with:
-      torch_pin: ${{ vars.torch_pin }}
       index: ${{ vars.source }}
-      installer: ${{ vars.installer }}
+      default_index: ""
       hint: If the index lacks that torch, pass --var index=URL. On Linux, PyPI's torch up to 2.10 is of CUDA 12.
 
   - id: toolkit-for-torch

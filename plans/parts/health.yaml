@@ -1,5 +1,5 @@
 # yaml-language-server: $schema=../../schemas/plan.schema.json
-# Each card's state, memory and rates. A `health` step holds its card alone, and on cpu it runs once.
+# Each card's state, memory and rates. On cpu, each step runs once.
 vars:
   burn: 0.5s
   # Bounds of your own. 0 sets none.
@@ -11,12 +11,12 @@ vars:
 
 steps:
   - id: memory
-    gpus: each-shared
+    gpus: each-alone
     timeout: 10m
     health: {test: memory}
 
   - id: bandwidth-copies
-    gpus: each-shared
+    gpus: each-alone
     timeout: 10m
     health:
       test: bandwidth
@@ -37,7 +37,7 @@ steps:
     hint: See `state` for that card's link.
 
   - id: compute-products
-    gpus: each-shared
+    gpus: each-alone
     timeout: 10m
     health:
       test: compute
@@ -53,7 +53,7 @@ steps:
 
   # Last, so that it reads a warm card, and the errors that the tests above provoked.
   - id: state
-    gpus: each-shared
+    gpus: each-alone
     timeout: 5m
     health:
       test: state

@@ -1,6 +1,6 @@
 # yaml-language-server: $schema=../../schemas/plan.schema.json
 # Each check makes one call on the device, and again on the CPU in float64. Its `name` is the library behind the call.
-vars:
+let:
   types:
     - {name: float32, rtol: 1.0e-4}
     - {name: float16, rtol: 4.0e-3}
@@ -12,7 +12,8 @@ steps:
   - include: libraries/matmul.yaml
     matrix: {blas: [standard, lt]}
     unless: {matrix.blas: lt, backend: [xpu, cpu]}
-    with: {blas: "${{ matrix.blas }}", types: "${{ vars.types }}"}
+    vars: inherit
+    with: {blas: "${{ matrix.blas }}"}
 
   - include: libraries/attention.yaml
     matrix: {kernel: [flash, efficient, cudnn, onednn, math]}
@@ -27,11 +28,11 @@ steps:
 
   - include: libraries/conv.yaml
   - include: libraries/norm.yaml
-    with: {types: "${{ vars.types }}"}
+    vars: inherit
   - include: libraries/linalg.yaml
   - include: libraries/fft.yaml
   - include: libraries/reduce.yaml
-    with: {types: "${{ vars.types }}"}
+    vars: inherit
   - include: libraries/index.yaml
   - include: libraries/random.yaml
   - include: libraries/train.yaml

@@ -9,6 +9,7 @@ vars:
   rocm_layout: auto
   rocm_devices: ""
 
+let:
   layout:
     cases:
       - {when: {vars.rocm_layout: auto, vars.index: ["*/v2/gfx*", "*/v2-staging/gfx*", "*/whl/gfx*"]}, value: per-family}

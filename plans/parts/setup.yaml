@@ -10,8 +10,10 @@ vars:
   rocm: ""            # a version of ROCm; by default, the one that torch was built for
   rocm_layout: auto   # multi-arch, or per-family for AMD's older indexes; auto goes by the address of `index`
   rocm_devices: ""    # the extras to install, such as device-gfx1100,device-gfx1201; by default, the GPUs' own
+  nvcc: ""            # by default the machine's, if one fits torch, and else that in NVIDIA's wheels
   require_compiler: true   # false if a later step brings the C++ compiler or Python.h
 
+let:
   torch_pin:
     cases:
       - {when: [{vars.torch: latest}, {vars.torch: "", backend: rocm}], value: ""}
@@ -35,35 +37,10 @@ steps:
   - id: machine-prerequisites
     prerequisites: {require_compiler: "${{ vars.require_compiler }}"}
 
-  - id: rocm
-    when: {backend: rocm}
-    include: rocm.yaml
-    with:
-      torch_pin: ${{ vars.torch_pin }}
-      index: ${{ vars.index }}
-      installer: ${{ vars.installer }}
-      channel: ${{ vars.channel }}
-      rocm: ${{ vars.rocm }}
-      rocm_layout: ${{ vars.rocm_layout }}
-      rocm_devices: ${{ vars.rocm_devices }}
-
-  - id: cuda
-    when: {backend: cuda}
-    include: cuda.yaml
-    with: &install
-      torch_pin: ${{ vars.torch_pin }}
-      index: ${{ vars.index }}
-      installer: ${{ vars.installer }}
-
-  - id: xpu
-    when: {backend: xpu}
-    include: xpu.yaml
-    with: *install
-
-  - id: cpu
-    when: {backend: cpu}
-    include: cpu.yaml
-    with: *install
+  - {id: rocm, when: {backend: rocm}, include: rocm.yaml, vars: inherit}
+  - {id: cuda, when: {backend: cuda}, include: cuda.yaml, vars: inherit}
+  - {id: xpu, when: {backend: xpu}, include: xpu.yaml, vars: inherit}
+  - {id: cpu, when: {backend: cpu}, include: cpu.yaml, vars: inherit}
 
   - id: build-tools
     pip:

@@ -6,6 +6,8 @@ vars:
   default_index: ""     # used if neither `index` nor pip's configuration names one
   installer: auto
   hint: ""
+
+let:
   torch_package:
     cases:
       - {when: {vars.torch_pin: default}, value: torch==2.13.0}

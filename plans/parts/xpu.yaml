@@ -4,14 +4,17 @@ vars:
   torch_pin: default    # see torch.yaml
   index: ""
   installer: auto
+
+let:
   source: ${{ vars.index || 'https://download.pytorch.org/whl/xpu' }}
 
 steps:
   - include: torch.yaml
+    vars: inherit
     with:
-      torch_pin: ${{ vars.torch_pin }}
       index: ${{ vars.source }}
-      installer: ${{ vars.installer }}
+      default_index: ""
+      hint: ""
 
   # It comes with oneAPI, not with the wheels. It exits 0 when it finds only a CPU.
   - id: sycl-ls

@@ -48,7 +48,7 @@ BAD = {
     CHECK + "    needs: [a[n=1]]": "3:14: inside [] or {} the id of a row needs quotes",
     "vars: {code: assert 0}\nchecks:\n  - python: ${{ vars.code }}": "3:5: in Python a reference is a str, never code",
     'os: linux\nchecks:\n  - run: "cat <<EOF\\n  a\\n  EOF\\nfalse"': "3:5: 'EOF' has spaces around it",
-    CHECK + "    gpus: some": "3:11: expected a number, all, each, each-shared or each-if-several",
+    CHECK + "    gpus: some": "3:11: expected a number, all, each, each-alone, each-shared or each-if-several",
     CHECK + "    shell: zsh": "3:12: 'zsh' is not allowed here",
     CHECK + "    env: {A B: 1}": "3:11: expected a variable's name",
     CHECK + "    id: ../up": "3:9: expected an id on one line",

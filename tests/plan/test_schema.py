@@ -79,7 +79,7 @@ def test_an_editor_accepts_the_shipped_plans(path):
         ("{run: x, matrix: {n: []}}", False),
         ("{include: 'planrun:parts/cpu.yaml', with: {index: {cases: [{value: a}]}}}", True),
         ("{include: 'planrun:parts/cpu.yaml', with: {index: {cases: [{valeu: a}]}}}", False),
-        ("{include: 'planrun:parts/cpu.yaml', timeout: 1}", False),
+        ("{include: 'planrun:parts/cpu.yaml', retries: 1}", False),
     ],
 )
 def test_an_editor_and_the_loader_agree(project, step, is_valid):

@@ -37,14 +37,13 @@ from planrun.errors import (
 from planrun.host.files import file_name_for, remove_tree
 from planrun.host.output import StepLog
 from planrun.host.process.base import describe_exit
-from planrun.plan.model import EACH_IF_SEVERAL, EACH_SHARED, ON_EACH_GPU, Plan, Step
+from planrun.plan.model import EACH_ALONE, EACH_IF_SEVERAL, EACH_SHARED, ON_EACH_GPU, Plan, Step
 from planrun.plan.references import NotYetKnown, Unresolvable
 from planrun.plan.resolver import (
     Resolver,
     reason_to_skip,
     resolve_settings,
     resolve_text,
-    scopes_of,
     unmet_requirement,
 )
 from planrun.plan.scope import Scope
@@ -66,6 +65,7 @@ class Assignment(NamedTuple):
     held: Sequence[Gpu]
     cores: int
     stopped: str  # why no more steps are to start, if so
+    run_facts: Mapping[str, str]  # `run.status` and its kin, in teardown
 
 
 class EndedStep(NamedTuple):
@@ -142,7 +142,7 @@ class Executor:
         """Return the step's settings, or raise the reason why it is not to run."""
         step, inherited = assignment.step, assignment.inherited
         self._runtime.redactor.add_variables(inherited.env)
-        hide_vars(self._runtime.redactor, scopes_of(step, self._plan), resolver)
+        hide_vars(self._runtime.redactor, step.scope.outwards(), resolver)
         if inherited.blocked_by or inherited.xfailed or assignment.stopped:
             self._refuse(assignment)
         if step.guards:
@@ -150,7 +150,7 @@ class Executor:
             if reason := unmet_requirement(step, resolver):
                 raise StepFailed(f"a requirement is not met: {reason}")
         machine = self._runtime.machine
-        runs_once = step.gpus == EACH_IF_SEVERAL or (step.gpus == EACH_SHARED and machine.emulated)
+        runs_once = step.gpus == EACH_IF_SEVERAL or (step.gpus in (EACH_ALONE, EACH_SHARED) and machine.emulated)
         if step.gpus and not assignment.held and not runs_once:
             if step.gpus == "each" and machine.emulated:
                 raise StepSkipped(f"it runs on each GPU, and the {machine.backend} backend has none")
@@ -176,6 +176,8 @@ class Executor:
         return self._views.fact(reference, scope, Inherited(self._runtime.env))
 
     def _fact(self, assignment: Assignment, reference: str, scope: Scope) -> str:
+        if reference in assignment.run_facts:
+            return assignment.run_facts[reference]
         if not reference.startswith("steps."):
             return self._views.fact(reference, scope, assignment.inherited, assignment.step.card)
         producer, name = self._plan.find_output(reference, scope)

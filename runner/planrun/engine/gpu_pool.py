@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
-from planrun.plan.model import EACH_IF_SEVERAL, EACH_SHARED
+from planrun.plan.model import EACH_ALONE, EACH_IF_SEVERAL, EACH_SHARED
 from planrun.results import Gpu
 
 _MIB_FOR_A_CONTEXT = 1536  # torch's context with its BLAS loaded, and some room to compute
@@ -34,7 +34,7 @@ class GpuPool:
         if not self._gpus:
             return ()
         taken = [gpu for name, gpus in self._held.items() if name not in overlooked for gpu in gpus]
-        if demand.gpus in (None, EACH_SHARED, EACH_IF_SEVERAL):
+        if demand.gpus in (None, EACH_ALONE, EACH_SHARED, EACH_IF_SEVERAL):
             gpu = self._gpus[demand.card or 0]
             if not self._join(holder, demand, gpu, taken):
                 return None
@@ -52,7 +52,7 @@ class GpuPool:
 
     def _join(self, holder: str, demand: Demand, gpu: Gpu, taken: Collection[Gpu]) -> bool:
         """Put a step on a card, if nobody holds it and there is room."""
-        if demand.alone:
+        if demand.alone or demand.gpus == EACH_ALONE:
             # The partitions of one card share its memory and its power.
             address = self._addresses.get(gpu)
             whole = [other for other in self._gpus if other == gpu or (address and self._addresses[other] == address)]

@@ -7,7 +7,9 @@ import heapq
 import threading
 import time
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 from planrun.engine.context import POLL_SECONDS
@@ -17,6 +19,7 @@ from planrun.engine.inheritance import Contribution, Inherited
 from planrun.engine.kinds import kind_of
 from planrun.engine.pairing import PairedInheritance
 from planrun.engine.runtime import Runtime
+from planrun.engine.views import StepViewBuilder
 from planrun.errors import StepFailed
 from planrun.host.process import usable_cores
 from planrun.host.process.base import Child, describe_exit
@@ -25,6 +28,7 @@ from planrun.plan.model import Plan, Step
 from planrun.results import Status, StepResult
 
 _TICK_SECONDS = 0.25
+WhyRed = Callable[[Sequence[StepResult]], str]  # why a run with these results is red, or "" if it is green
 
 
 class Listener:
@@ -44,8 +48,16 @@ class Completed(NamedTuple):
 
 class Scheduler:
     def __init__(
-        self, plan: Plan, runtime: Runtime, listeners: Sequence[Listener], *, jobs: int, fail_fast: bool
+        self,
+        plan: Plan,
+        runtime: Runtime,
+        listeners: Sequence[Listener],
+        why_red: WhyRed,
+        *,
+        jobs: int,
+        fail_fast: bool,
     ) -> None:
+        self._why_red = why_red
         self._results: dict[int, StepResult] = {}
         self._pythons: dict[str, str] = {}
         self._runtime = runtime
@@ -60,7 +72,9 @@ class Scheduler:
         self._cores = usable_cores()
         self._changed = threading.Condition()
         self._inherited: dict[str, Inherited] = {}
-        self._inheritance = PairedInheritance(runtime.env, plan.steps)
+        views = StepViewBuilder(runtime)
+        plan_env = views.plan_env(plan, partial(views.fact, inherited=Inherited(runtime.env)))
+        self._inheritance = PairedInheritance(runtime.env.updated(plan_env), plan.steps)
         self._passed_on: dict[str, Inherited] = {}  # until the last of its heirs has it
         self._heirs = Counter(parent for parents in self._queue.parents.values() for parent in parents)
         self._services: dict[str, Service] = {}
@@ -133,8 +147,19 @@ class Scheduler:
                 self._runtime.interrupts.tolerated = 1
                 inherited = inherited._replace(blocked_by="", xfailed="")
             rivals = min(self._jobs, len(self._queue.builds)) if step.phase == "checks" else 1
-            return Assignment(step, inherited, held, max(1, self._cores // max(1, rivals)), self._reason_to_stop(step))
+            cores, run_facts = max(1, self._cores // max(1, rivals)), self._run_facts(step)
+            return Assignment(step, inherited, held, cores, self._reason_to_stop(step), run_facts)
         return None
+
+    def _run_facts(self, step: Step) -> dict[str, str]:
+        """Return `run.status` and its kin for a teardown step: the verdict if the run were to end now."""
+        if step.phase != "teardown":
+            return {}
+        serving = {self._queue.order[name]: each.result(self._runtime.strict) for name, each in self._services.items()}
+        results = [result for _, result in sorted((self._results | serving).items())]
+        reason = "planrun itself broke" if self._fault else self._why_red(results)
+        red = (self._runtime.redactor.identifier(result.id) for result in results if result.status.is_red)
+        return {"run.status": "failed" if reason else "passed", "run.red_steps": ", ".join(red), "run.reason": reason}
 
     def _reason_to_stop(self, step: Step) -> str:
         if self._runtime.interrupts.is_set():
@@ -298,6 +323,12 @@ class Service:
         self._stopping = False
         self._watcher = threading.Thread(target=self._watch, daemon=True)
         self._watcher.start()
+
+    def result(self, strict: bool) -> StepResult:
+        """Return the result that it would have if it were stopped now."""
+        last = self.run.last
+        is_red = last and ((strict and last.warnings) or (not self.died and last.service_fault()))
+        return replace(self.run.result, status=Status.FAILED) if is_red else self.run.result
 
     def stop(self) -> None:
         self._stopping = True

@@ -11,12 +11,14 @@ from planrun.engine.inheritance import Inherited
 from planrun.engine.kinds import StepKind
 from planrun.engine.machine import Placement
 from planrun.engine.runtime import RunEnvironment
-from planrun.errors import StepError
+from planrun.errors import PlanError, StepError
 from planrun.host.environment import Environment
 from planrun.host.files import file_name_for
 from planrun.host.interpreter import host_python
-from planrun.plan.model import Step
-from planrun.plan.resolver import options_of
+from planrun.plan.model import Plan, Step
+from planrun.plan.references import NotYetKnown
+from planrun.plan.resolver import Facts, Resolver, options_of
+from planrun.plan.schema import PLAN_KEYS
 from planrun.plan.scope import Scope
 from planrun.results import Gpu
 
@@ -28,9 +30,21 @@ class StepViewBuilder:
         self._run = run
         self.steps_dir = run.work_dir / ".steps"
 
+    def plan_env(self, plan: Plan, facts: Facts) -> dict[str, str]:
+        """Resolve the plan's own `env`, and hide the secrets in it. Raises PlanError."""
+        if not plan.env:
+            return {}
+        variables, problems, _, _ = Resolver(facts).convert(plan.env, PLAN_KEYS["env"], plan.scope)
+        if problems:
+            raise PlanError(problems)
+        self._run.redactor.add_variables(variables)
+        return dict(variables)
+
     def fact(self, reference: str, scope: Scope, inherited: Inherited, card: int | None = None) -> str:
         """Resolve any run-time reference but a step's output. `card` is that of one case of `gpus: each`."""
         machine = self._run.machine
+        if reference.startswith("run."):
+            raise NotYetKnown  # the scheduler gives these, to teardown alone
         if reference.startswith(("env.", "python")):
             inherited.require_one_environment()
         if reference.startswith("env."):

@@ -27,7 +27,6 @@ from planrun.plan.resolver import (
     Resolver,
     reason_to_skip,
     resolve_settings,
-    scopes_of,
     unmet_requirement,
 )
 from planrun.plan.scope import Scope
@@ -72,8 +71,13 @@ class _Preview:
         self._run = run
         self._card: int | None = None  # of the step that is being described
         self._views = StepViewBuilder(run)
+        self._inherited = Inherited(run.env)
 
     def lines(self) -> Iterator[str]:
+        hide_vars(self._run.redactor, [self._plan.scope], Resolver(self._known_fact))
+        if env := self._views.plan_env(self._plan, self._fact_or_placeholder):
+            self._inherited = Inherited(self._run.env.updated(env))
+            yield f"env: {_shown(env)}"
         phase = ""
         for step in self._plan.steps:
             if step.phase != phase:
@@ -91,7 +95,7 @@ class _Preview:
     def _describe(self, step: Step) -> Iterator[str]:
         self._card = step.card
         kind, known = kind_of(step), Resolver(self._known_fact)
-        hide_vars(self._run.redactor, scopes_of(step, self._plan), known)
+        hide_vars(self._run.redactor, step.scope.outwards(), known)
         try:
             if reason := reason_to_skip(step, known):
                 raise StepSkipped(reason)
@@ -112,7 +116,7 @@ class _Preview:
         hide_values(self._run.redactor, settings)  # no environment is built here, so they are known by their keys
         yield from (f"{name}: {_shown(value)}" for name, value in settings.items() if value not in ("", [], {}))
         if kind.preview:
-            fields = self._views.fields(step, kind, settings, Inherited(self._run.env), (), 1)
+            fields = self._views.fields(step, kind, settings, self._inherited, (), 1)
             view = StepView(**{**fields, "python": self._run.python or "<python>"})
             try:
                 yield from (f"$ {command}" for command in kind.preview(view))
@@ -133,7 +137,7 @@ class _Preview:
             or (reference == "python" and not self._run.python)
         ):
             raise NotYetKnown
-        return self._views.fact(reference, scope, Inherited(self._run.env), self._card)
+        return self._views.fact(reference, scope, self._inherited, self._card)
 
     def _fact_or_placeholder(self, reference: str, scope: Scope) -> str:
         try:

@@ -16,6 +16,7 @@ from planrun.diagnosis.catalogue import Catalogue
 from planrun.errors import PlanError, PlanrunError, Position, UsageError
 from planrun.pipeline.rivals import rival_problems
 from planrun.pipeline.secrets import early_resolver, redacted_error
+from planrun.plan.documents import offers
 from planrun.plan.editor_schema import editor_schema
 from planrun.plan.loader import load_plan
 from planrun.plan.model import Plan
@@ -23,14 +24,12 @@ from planrun.plan.nodes import Node, collection_paused
 from planrun.plan.parse import parse_file
 from planrun.plan.references import NotYetKnown
 from planrun.plan.resolver import Resolver, is_left_out
-from planrun.plan.schema import PLAN_KEYS
+from planrun.plan.schema import GPU_ARCH_VAR, PLAN_KEYS
 from planrun.plan.scope import Scope
 from planrun.resources import shipped_plans_dir
 from planrun.steps import Registry
 from planrun.steps.command.script_checks import check_scripts
 from planrun.text import decode_file, suggest
-
-GPU_ARCH_VAR = "gpu_arch"  # overrides the detected architecture, in any plan
 
 
 class PlanSummary(NamedTuple):
@@ -154,8 +153,8 @@ def named_arch(plan: Plan, vars: Mapping[str, str], env: Mapping[str, str]) -> s
 
 
 def _unused(name: str, plan: Plan) -> UsageError:
-    if name in plan.given_vars:
-        return UsageError(f"--var {name} would change nothing: `with` sets it at {plan.given_vars[name]}")
+    if reason := plan.closed_vars.get(name):
+        return UsageError(f"--var {name} would change nothing: {reason}; {plan.path.name} {offers(plan.open_vars)}")
     return UsageError(f"--var {name}: {plan.path.name} has no such var{suggest(name, sorted(plan.open_vars))}")
 
 

@@ -178,11 +178,13 @@ def _digest(plan: Plan, overrides: Mapping[str, str]) -> str:
             step.needs,
             step.gpus,
             _written(step.body),
-            [(key, _written(node)) for key, node, _ in step.guards],
+            [(key, _written(node)) for key, node, _ in (*step.guards, *step.defaults)],
         )
         for step in plan.steps
     ]
-    return hashlib.sha256(json.dumps([public, steps], sort_keys=True).encode()).hexdigest()[:16]
+    return hashlib.sha256(
+        json.dumps([public, plan.env and _written(plan.env), steps], sort_keys=True).encode()
+    ).hexdigest()[:16]
 
 
 def _written(node: Node) -> object:

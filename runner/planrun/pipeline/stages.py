@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,7 +13,7 @@ from planrun.engine.baseline import Baseline, figures_of, figures_to_keep
 from planrun.engine.kinds import kind_of
 from planrun.engine.machine import Machine
 from planrun.engine.runtime import Runtime
-from planrun.engine.scheduler import Scheduler
+from planrun.engine.scheduler import Scheduler, WhyRed
 from planrun.errors import PlanError, PlanrunError, UsageError
 from planrun.host import OS_NAME, interpreter
 from planrun.host.environment import EnvChange, Environment, inherited_environment
@@ -70,7 +71,7 @@ def _run_plan(run: LoadedRun) -> None:
         trial = run.variation
         plan = trial.edit(selection.plan) if trial else selection.plan
         with contextlib.nullcontext(trial.workspace) if trial else claim_workspace(plan.name) as workspace:
-            results = schedule(run, machine, plan, workspace, baseline)
+            results = schedule(run, machine, plan, workspace, baseline, partial(why_red, run, selection, baseline))
     finish(run, judge(run, selection, results, baseline), baseline)
 
 
@@ -200,7 +201,7 @@ def describe(run: LoadedRun, machine: Machine, selection: Selection) -> Report:
 
 
 def schedule(
-    run: LoadedRun, machine: Machine, plan: Plan, workspace: Workspace, baseline: Baseline | None
+    run: LoadedRun, machine: Machine, plan: Plan, workspace: Workspace, baseline: Baseline | None, why_red: WhyRed
 ) -> list[StepResult]:
     """Run the steps, and return their results. Each also goes to the run's writer as soon as it is known."""
     options, writer = run.options, run.writer
@@ -237,7 +238,7 @@ def schedule(
             writer.folder.clear()
         with contextlib.closing(runtime.fork_servers), recorder.showing_progress():
             results, pythons = Scheduler(
-                plan, runtime, [adviser, recorder], jobs=jobs, fail_fast=options.fail_fast
+                plan, runtime, [adviser, recorder], why_red, jobs=jobs, fail_fast=options.fail_fast
             ).run()
         writer.folder.clear(recorder.is_of_a_step_that_ran)
         installed = {}
@@ -305,6 +306,13 @@ def judge(run: LoadedRun, selection: Selection, results: Sequence[StepResult], b
     if baseline and not baseline.judged and not takes_a_share:
         return Verdict(ExitCode.FAILED if run.variation else ExitCode.USAGE, _JUDGED_NOTHING)
     return Verdict(ExitCode.GOOD)
+
+
+def why_red(run: LoadedRun, selection: Selection, baseline: Baseline | None, results: Sequence[StepResult]) -> str:
+    """Return `run.reason` for teardown: one line on why `judge` would find the run red, or "" if it would not."""
+    verdict = judge(run, selection, results, baseline)
+    first = next((f"{each.id}: {each.message}" for each in results if each.status.is_red), verdict.code.name)
+    return "" if verdict.code == ExitCode.GOOD else run.redactor.text(verdict.problem or first)
 
 
 def finish(run: LoadedRun, verdict: Verdict, baseline: Baseline | None) -> None:

@@ -1,1 +1,1 @@
-"""YAML with positions, and the kinds' schemas, to a validated and immutable graph of steps."""
+"""Turns a plan's YAML into a validated, immutable graph of steps. Start at loader.py."""

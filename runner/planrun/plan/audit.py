@@ -1,4 +1,4 @@
-"""Checking every reference that a step could come to use, also in branches that this machine would not take."""
+"""Checking every reference that a step could use, even in branches that this machine would not take."""
 
 from __future__ import annotations
 
@@ -7,15 +7,15 @@ from typing import NamedTuple
 from planrun.errors import Position, Problem
 from planrun.plan import conditions, limits
 from planrun.plan.nodes import Node
-from planrun.plan.references import Unresolvable, operands, parse_template
+from planrun.plan.references import NotYetKnown, Unresolvable, operands, parse_template
 from planrun.plan.resolver import cases_of, too_deep
 from planrun.plan.schema import CASES
 from planrun.plan.scope import Binding, Scope
 from planrun.plan.values import convert
 
 
-class OutputUse(NamedTuple):
-    """A `steps.ID.OUTPUT`, which can be checked only once the graph stands."""
+class LateReference(NamedTuple):
+    """A reference that is valid only in some places, such as `steps.ID.OUTPUT` or `run.status`."""
 
     reference: str
     position: Position
@@ -23,16 +23,16 @@ class OutputUse(NamedTuple):
 
 
 class Auditor:
-    """Reports the references that name nothing. Each method gives the outputs that its argument uses."""
+    """Reports the references that name nothing. Each method returns the late references in its argument."""
 
     def __init__(self, problems: list[Problem]) -> None:
         self._problems = problems
-        self._audited: dict[Binding, set[OutputUse]] = {}
+        self._audited: dict[Binding, set[LateReference]] = {}
         self._open: list[Binding] = []
         self.read_vars: set[Binding] = set()
 
-    def value(self, node: Node, scope: Scope) -> set[OutputUse]:
-        uses: set[OutputUse] = set()
+    def value(self, node: Node, scope: Scope) -> set[LateReference]:
+        uses: set[LateReference] = set()
         for scalar in node.scalars_with_references():
             try:
                 expressions = parse_template(str(scalar.content)).references
@@ -43,14 +43,14 @@ class Auditor:
                 uses |= self._expression(expression, scalar.position, scope)
         return uses
 
-    def condition(self, node: Node, scope: Scope) -> set[OutputUse]:
+    def condition(self, node: Node, scope: Scope) -> set[LateReference]:
         uses = self.value(node, scope)
         for tests in conditions.alternatives(node):
             for test in tests:
                 uses |= self._expression(test.reference, test.position, scope)
         return uses
 
-    def var(self, name: str, binding: Binding) -> set[OutputUse]:
+    def var(self, name: str, binding: Binding) -> set[LateReference]:
         if binding in self._audited:
             return self._audited[binding]
         if binding in self._open or len(self._open) >= limits.VAR_DEPTH:
@@ -63,16 +63,16 @@ class Auditor:
         self._audited[self._open.pop()] = uses
         return uses
 
-    def _cases(self, definition: Node, scope: Scope) -> set[OutputUse]:
+    def _cases(self, definition: Node, scope: Scope) -> set[LateReference]:
         self._problems += convert(definition, CASES).problems
-        uses: set[OutputUse] = set()
+        uses: set[LateReference] = set()
         for when, _ in cases_of(definition):
             if when:
                 self._problems += conditions.condition_problems(when, scope)
                 uses |= self.condition(when, scope)
         return uses
 
-    def _expression(self, expression: str, position: Position, scope: Scope) -> set[OutputUse]:
+    def _expression(self, expression: str, position: Position, scope: Scope) -> set[LateReference]:
         try:
             references = [operand for operand in operands(expression) if isinstance(operand, str)]
             for reference in references:
@@ -80,12 +80,14 @@ class Auditor:
         except Unresolvable as error:
             self._problems.append(Problem(position, str(error)))
             return set()
-        uses: set[OutputUse] = set()
+        except NotYetKnown:
+            return {LateReference(reference, position, scope)}
+        uses: set[LateReference] = set()
         for reference in references:
             group, _, name = reference.partition(".")
-            if group == "vars":
-                self.read_vars.add(scope.vars[name])
-                uses |= self.var(name, scope.vars[name])
-            elif group == "steps":
-                uses.add(OutputUse(reference, position, scope))
+            if binding := scope.binding(reference):
+                self.read_vars.add(binding)
+                uses |= self.var(name, binding)
+            elif group in ("steps", "run", "python"):
+                uses.add(LateReference(reference, position, scope))
         return uses

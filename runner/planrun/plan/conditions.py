@@ -20,8 +20,8 @@ from planrun.text import suggest
 
 _TEXTS = {"type": "array", "x-wrap": True, "items": STRING}
 _TRUTHS = ("true", "false")
-_NEVER_EMPTY = ("os", "backend", "gpu.count")
-_NEVER_A_VERSION = ("os", "backend", "gpu.arch", "gpu.family", "gpu.build", "gpu.extras")
+_NEVER_EMPTY = ("os", "backend", "gpu.count", "run.status")
+_NEVER_A_VERSION = ("os", "backend", "run.status", "gpu.arch", "gpu.family", "gpu.build", "gpu.extras")
 _COMPARISONS = {"<": lt, "<=": le, ">": gt, ">=": ge, "==": eq, "!=": ne}
 _NAMES_A_VERSION = re.compile(r"((?<!con)(?<!in)version[^.]*|\.toolset)$", re.IGNORECASE)
 _NAMES_A_PRODUCT = re.compile(r"[._-](python|py|torch|triton|rocm|hip|cuda)$", re.IGNORECASE)
@@ -40,7 +40,7 @@ class Test(NamedTuple):
         return PlanError.at(self.position, message)
 
 
-class Verdict(NamedTuple):
+class Decision(NamedTuple):
     holds: bool
     reason: str
 
@@ -61,40 +61,40 @@ def condition_problems(condition: Node, scope: Scope) -> Iterator[Problem]:
                 if not isinstance(item.content, str) or item.has_references:
                     continue
                 reference, wanted = test.reference, item.content
-                if fault := _impossible(reference, wanted, scope) or _idle(reference, wanted, scope):
+                if fault := _impossible(reference, wanted, scope) or _pointless(reference, wanted, scope):
                     yield Problem(item.position, fault)
 
 
-def evaluate(condition: Node, lookup: Lookup, scope: Scope) -> Verdict:
+def evaluate(condition: Node, lookup: Lookup, scope: Scope) -> Decision:
     """Decide a condition.
 
-    Raises NotYetKnown, or PlanError for a test that has no answer, only if the verdict depends on it.
+    Raises NotYetKnown, or PlanError for a test that has no answer, only if the decision depends on it.
     """
     faults: list[PlanError] = []
     misses, undecided = [], False
     for tests in alternatives(condition):
-        verdicts, errors = [], []
+        decisions, errors = [], []
         for test in tests:
             try:
-                verdicts.append(_try(test, lookup, scope))
+                decisions.append(_try(test, lookup, scope))
             except PlanError as error:
                 errors.append(error)
-        if miss := next((verdict for verdict in verdicts if verdict and not verdict.holds), None):
+        if miss := next((decision for decision in decisions if decision and not decision.holds), None):
             misses.append(miss.reason)
-        elif None in verdicts:
+        elif None in decisions:
             undecided = True
         elif errors:
             faults += errors
         else:
-            return Verdict(True, " and ".join(verdict.reason for verdict in verdicts if verdict))
+            return Decision(True, " and ".join(decision.reason for decision in decisions if decision))
     if undecided:
         raise NotYetKnown
     if faults:
         raise faults[0]
-    return Verdict(False, "; ".join(dict.fromkeys(misses)))
+    return Decision(False, "; ".join(dict.fromkeys(misses)))
 
 
-def _try(test: Test, lookup: Lookup, scope: Scope) -> Verdict | None:
+def _try(test: Test, lookup: Lookup, scope: Scope) -> Decision | None:
     """Decide one test, or return None if that is not yet possible."""
     wanted = _wanted_bounds(test, lookup, scope) if test.wanted.entries else _wanted_texts(test, lookup)
     try:
@@ -109,17 +109,17 @@ def _try(test: Test, lookup: Lookup, scope: Scope) -> Verdict | None:
     seen = f"{test.reference} is {', '.join(values) or 'empty'}"
     if isinstance(wanted, dict):
         if wanted.get("set", bool(actual)) != bool(actual):
-            return Verdict(False, seen)
+            return Decision(False, seen)
         miss = next(filter(None, (_outside(test, value, wanted) for value in values)), "")
-        return Verdict(not miss, f"{seen}, {miss}" if miss else seen)
+        return Decision(not miss, f"{seen}, {miss}" if miss else seen)
     is_flag = test.reference.endswith(".found") and actual in _TRUTHS
     for text in wanted:
         if message := _impossible(test.reference, text, scope, is_flag=is_flag):
             raise PlanError.at(test.wanted.position, message)
     # Ranges come last, so that `[latest, ">=2.9"]` holds for `latest` in either order.
     if any(_matches(test, value, text) for text in sorted(wanted, key=scalars.looks_like_range) for value in values):
-        return Verdict(True, seen)
-    return Verdict(False, f"{seen}, not {' or '.join(text or 'empty' for text in wanted) or 'in an empty list'}")
+        return Decision(True, seen)
+    return Decision(False, f"{seen}, not {' or '.join(text or 'empty' for text in wanted) or 'in an empty list'}")
 
 
 def _outside(test: Test, value: str, bounds: dict[str, Any]) -> str:
@@ -180,13 +180,13 @@ def _may_be_misread(test: Test, value: str, wanted: str) -> bool:
         return value[:1].isdigit()  # as in 1,050, of which a version is the 1
     if all(_COMPARISONS[sign](number, limit) for sign, limit in limits) != scalars.in_range(value, wanted):
         return True
-    # What the plan does not hold can be 0.95 tonight and 0.15 tomorrow.
+    # A value from outside the plan can be 0.95 tonight and 0.15 tomorrow.
     is_fixed = test.reference.startswith(("vars.", "matrix."))
     return not is_fixed and bool(number % 1) and any(limit % 1 for _, limit in limits)
 
 
 def _as_limits(wanted: str) -> Sequence[tuple[str, float]]:
-    """Read a range as comparisons with numbers. One that only a version can be in, such as >=2.9.0, has none."""
+    """Read a range as comparisons with numbers. Return none for a range that only fits versions, such as >=2.9.0."""
     limits = []
     for clause in wanted.replace(" ", "").split(","):
         sign = clause.rstrip("0123456789.*")
@@ -227,7 +227,7 @@ def _wanted_texts(test: Test, lookup: Lookup) -> list[str] | None:
 
 def _impossible(reference: str, wanted: str, scope: Scope, *, is_flag: bool = False) -> str | None:
     """Say why the reference can never have this value, if it cannot."""
-    possible = {"os": SYSTEMS, "backend": scope.backends}.get(reference)
+    possible = {"os": SYSTEMS, "backend": scope.backends, "run.status": ("passed", "failed")}.get(reference)
     if is_flag or scope.is_flag(reference):
         if not scalars.as_flag(wanted) and not _any_matches(_TRUTHS, wanted):
             return f"{reference} is true or false, and never '{wanted}'"
@@ -244,8 +244,8 @@ def _impossible(reference: str, wanted: str, scope: Scope, *, is_flag: bool = Fa
     return None
 
 
-def _idle(reference: str, wanted: str, scope: Scope) -> str | None:
-    """Say why a text that the plan itself holds decides nothing. Passed in by a var, it may be a filter's default."""
+def _pointless(reference: str, wanted: str, scope: Scope) -> str | None:
+    """Say why a test for this literal always has the same answer. From a var, `*` may be meant as "no filter"."""
     if set(wanted) == {"*"} and reference not in _NEVER_EMPTY:
         return f"'*' also matches an empty or unset {reference}; for \"is set\", write {{set: true}}"
     choices = binding.choices if (binding := scope.binding(reference)) else ()

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
 from planrun.errors import PlanError, Position, Problem, UsageError
 from planrun.plan import scalars
+from planrun.plan.audit import Auditor
 from planrun.plan.fields import Schema
 from planrun.plan.nodes import Node, Value
 from planrun.plan.parse import parse_file
@@ -26,8 +27,9 @@ class Documents:
     def __init__(self, overrides: Mapping[str, str]) -> None:
         self.problems: list[Problem] = []
         self.resolver = Resolver()
+        self.auditor = Auditor(self.problems)
         self.open_vars: set[str] = set()
-        self.given_vars: dict[str, Position] = {}
+        self.closed_vars: dict[str, str] = {}
         self._overrides = overrides
         self._parts: dict[Path, Node | None] = {}
 
@@ -41,7 +43,7 @@ class Documents:
         return document
 
     def part(self, path: Path) -> Node | None:
-        """Read a part, or give None for one that cannot be used."""
+        """Read a part, or return None for one that cannot be used."""
         if path not in self._parts:
             self._parts[path] = None
             try:
@@ -61,6 +63,9 @@ class Documents:
         """Return the value of a key that must be known when the plan loads, or None if it is absent or wrong."""
         if key not in parent.entries:
             return None
+        late = self.auditor.value(parent.entries[key], scope)
+        if any(use.reference.startswith(("vars.", "matrix.")) for use in late):
+            return None  # only the plan that includes this part has the value
         try:
             value, problems, unknowns, _ = self.resolver.convert(parent.entries[key], schema, scope)
         except PlanError as error:
@@ -73,7 +78,7 @@ class Documents:
         return None if problems else value
 
     def definitions(self, parent: Node, key: str) -> dict[str, Node]:
-        """Return the entries of `vars` or `with`, unresolved."""
+        """Return the entries of `vars`, `let` or `with`, unresolved."""
         node = parent.entries.get(key)
         if node is None or node.is_null:
             return {}
@@ -81,28 +86,42 @@ class Documents:
         return node.entries
 
     def declare_vars(self, document: Node, scope: Scope, given: Mapping[str, Binding]) -> None:
-        """Put a file's vars into its scope. `given` is an include's `with`, which wins over --var."""
-        defaults = self.definitions(document, "vars")
-        choices = self._choices(document, defaults)
-        for name, default in defaults.items():
+        """Put a file's `vars` and `let` into its scope. `given` comes from its include, and wins over --var."""
+        offered, derived = self.definitions(document, "vars"), self.definitions(document, "let")
+        for name in offered.keys() & derived.keys():
+            self.problems.append(Problem(document.entries["let"].keys[name], f"'{name}' is in `vars` already"))
+        choices = self._choices(document, offered | derived)
+        for name, default in (offered | derived).items():
             is_flag = _is_flag(default) and all(map(scalars.as_flag, choices.get(name, ())))
-            if name in given:
+            binding = Binding(default, scope)
+            if name in derived:
+                self.closed_vars[name] = f"it is derived by `let` at {default.position}"
+            elif name in given:
                 binding = given[name]
-                self.given_vars.setdefault(name, binding.node.position)
+                self.closed_vars.setdefault(name, f"`with` sets it at {binding.node.position}")
             elif name in self._overrides:
-                if is_flag and scalars.as_flag(text := self._overrides[name]) is None:
+                text = self._overrides[name]
+                if is_flag and scalars.as_flag(text) is None:
                     raise UsageError(f"--var {name} takes true or false, not {text!r}")
-                binding = Binding(
-                    Node.literal(foreign(_override(self._overrides[name], default)), default.position), scope
-                )
-            else:
-                binding = Binding(default, scope)
+                binding = Binding(Node.literal(foreign(_override(text, default)), default.position), scope)
             scope.vars[name] = binding._replace(
-                is_flag=is_flag,
-                is_default=binding.node is default,
-                choices=tuple(choices.get(name, ())),
+                is_flag=is_flag, is_default=binding.node is default, choices=tuple(choices.get(name, ()))
             )
-        self.open_vars |= defaults.keys() - given.keys()
+        self.open_vars |= offered.keys() - given.keys()
+
+    def pass_vars(self, include: Node, part: Node, scope: Scope, outer: Scope, *, inherits: bool) -> None:
+        """Declare a part's vars, with the values that its include gives. `outer` is the including file's scope."""
+        written, offered = self.definitions(include, "with"), self.definitions(part, "vars")
+        for name in written.keys() - offered.keys():
+            file = Path(part.position.file).name
+            message = f"{file} has no var '{name}'{suggest(name, offered)}"
+            if name in self.definitions(part, "let"):
+                message = f"{file} derives '{name}' by `let`, so `with` cannot set it; it {offers(offered)}"
+            self.problems.append(Problem(include.entries["with"].keys[name], message))
+        # Inheriting is short for `with: {x: "${{ vars.x }}"}`, for each name that both files declare.
+        inherited = {name: Node(f"${{{{ vars.{name} }}}}", var.node.position) for name, var in outer.vars.items()}
+        given = inherited | written if inherits else written
+        self.declare_vars(part, scope, {name: Binding(node, outer) for name, node in given.items()})
 
     def _choices(self, document: Node, defaults: Mapping[str, Node]) -> Mapping[str, list[str]]:
         if not (node := document.entries.get("choices")):
@@ -114,6 +133,10 @@ class Documents:
         return {} if problems else dict(choices)
 
 
+def offers(names: Collection[str]) -> str:
+    return f"offers {', '.join(sorted(names)) or 'no vars'}"
+
+
 def _is_flag(default: Node) -> bool:
     if "cases" in default.entries:
         return all(_is_flag(value) for _, value in cases_of(default))
@@ -121,7 +144,7 @@ def _is_flag(default: Node) -> bool:
 
 
 def _override(text: str, default: Node) -> Value:
-    """Return --var's text the shape of the value that it replaces."""
+    """Split --var's text into a list, if the value that it replaces is one."""
     if isinstance(default.content, list):
         items = text[1:-1] if text.startswith("[") and text.endswith("]") else text
         return [item.strip() for item in items.split(",") if item.strip()]

@@ -14,12 +14,12 @@ from planrun.plan.schema import CONDITION, INCLUDE_KEYS, PART_KEYS, PHASES, PLAN
 _REFERENCE = {"$ref": "#/$defs/reference"}
 _STEP_LIST = {"type": ["array", "null"], "items": {"$ref": "#/$defs/step"}}
 _ANNOTATIONS = ("description", "examples", "default")
-# A `$ref`'s target is written out among our own definitions, so a fragment's ways to name it go.
+# A `$ref`'s target is written out among our own definitions, so the keywords that name it are dropped.
 _DROPPED = (*_ANNOTATIONS, "format", "$defs", "definitions", "$id", "$anchor", "$schema")
 _ONE_SCHEMA = ("items", "additionalProperties", "unevaluatedProperties", "unevaluatedItems", "contains", "then", "else")
 _LIST_OF_SCHEMAS = ("allOf", "anyOf", "oneOf", "prefixItems")
 _SCHEMAS_BY_NAME = ("properties", "patternProperties", "dependentSchemas")
-_TESTS = ("if", "not", "propertyNames")  # taking more here would change what they ask
+_TESTS = ("if", "not", "propertyNames")  # making these lenient would change what they test
 
 
 def editor_schema(kinds: Mapping[str, KindShape]) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""Writing out includes and matrices, to a flat list of steps."""
+"""Expanding includes and matrices into a flat list of steps."""
 
 from __future__ import annotations
 
@@ -14,10 +14,10 @@ from planrun.plan import limits
 from planrun.plan.compiled import compile_schema
 from planrun.plan.conditions import condition_problems
 from planrun.plan.documents import Documents
-from planrun.plan.model import ON_EACH_GPU, Guard, Inclusion, KindShape, Step, composed, step_id
+from planrun.plan.model import ON_EACH_GPU, Default, Guard, Inclusion, KindShape, Step, composed, step_id
 from planrun.plan.nodes import Node
-from planrun.plan.schema import GUARDS, INCLUDE, INCLUDE_KEYS, RESERVED_KEYS, SETTING_KEYS, STEP_KEYS
-from planrun.plan.scope import Binding, Row, Scope
+from planrun.plan.schema import DEFAULTS, GUARDS, INCLUDE, INCLUDE_KEYS, RESERVED_KEYS, SETTING_KEYS, STEP_KEYS
+from planrun.plan.scope import Row, Scope
 from planrun.plan.validate import key_problems
 from planrun.resources import shipped_plans_dir
 from planrun.text import suggest
@@ -48,7 +48,13 @@ class _Surroundings(NamedTuple):
     guards: tuple[Guard, ...] = ()
     needs: tuple[Need, ...] = ()
     tags: frozenset[str] = frozenset()
+    defaults: tuple[Default, ...] = ()
     gpus: int | str | None = None
+
+
+def defaults_in(mapping: Node, scope: Scope) -> tuple[Default, ...]:
+    """Return the `timeout` and the `env` of an include or of a file's top level."""
+    return tuple(Default(key, mapping.entries[key], scope) for key in DEFAULTS if key in mapping.entries)
 
 
 class Expander:
@@ -63,8 +69,8 @@ class Expander:
         self.inclusions: list[Inclusion] = []
         self.unusable: set[str] = set()  # ids of entries that gave no step, so that needing them is no second error
 
-    def expand(self, entries: Node, phase: str, scope: Scope, file: Path) -> None:
-        self._list(entries, _Surroundings(phase, scope, (Path(os.path.realpath(file)),)))
+    def expand(self, entries: Node, phase: str, scope: Scope, file: Path, defaults: tuple[Default, ...]) -> None:
+        self._list(entries, _Surroundings(phase, scope, (Path(os.path.realpath(file)),), defaults=defaults))
 
     def _list(self, entries: Node, around: _Surroundings) -> None:
         if not isinstance(entries.content, list):
@@ -132,6 +138,7 @@ class Expander:
                 body=body,
                 guards=here.guards,
                 tags=here.tags,
+                defaults=here.defaults,
                 gpus=gpus,
             )
             self.drafts.append(Draft(step, here.needs))
@@ -148,19 +155,17 @@ class Expander:
                 continue
             gpus = self._documents.fixed_value(entry, "gpus", INCLUDE_KEYS["gpus"], here.scope) or here.gpus
             scope = here.scope.for_part(path.parent, prefix, on_each_gpu=gpus in ON_EACH_GPU)
-            given = {var: Binding(node, here.scope) for var, node in self._documents.definitions(entry, "with").items()}
-            self._documents.declare_vars(part, scope, given)
-            for var in given.keys() - scope.vars.keys():
-                position = entry.entries["with"].keys[var]
-                self._report(position, f"{path.name} has no var '{var}'{suggest(var, scope.vars)}")
-            self.inclusions.append(Inclusion(scope, here.guards))
+            inherits = bool(self._fixed(entry, "vars", here.scope))
+            self._documents.pass_vars(entry, part, scope, here.scope, inherits=inherits)
+            self.inclusions.append(Inclusion(scope, here.guards, inherits))
             if len(self.inclusions) > limits.INCLUDES:
                 raise PlanError.at(
                     entry.position, f"this takes the plan over the limit of {limits.INCLUDES:,} includes"
                 )
             files = (*here.files, Path(os.path.realpath(path)))
-            inside = here._replace(scope=scope, files=files, gpus=gpus, number="" if name else f"{number}.")
-            self._list(part.entries["steps"], inside)
+            defaults = (*here.defaults, *defaults_in(entry, here.scope), *defaults_in(part, scope))
+            inside = here._replace(scope=scope, files=files, gpus=gpus, defaults=defaults)
+            self._list(part.entries["steps"], inside._replace(number="" if name else f"{number}."))
 
     def _part_path(self, entry: Node, here: _Surroundings) -> Path | None:
         written = self._fixed(entry, "include", here.scope)
@@ -181,7 +186,7 @@ class Expander:
         return None
 
     def _rows(self, entry: Node, around: _Surroundings) -> Iterator[_Surroundings]:
-        """Return the surroundings for each row of an entry's matrix, with its own conditions, needs and tags added."""
+        """Yield the surroundings for each row of an entry's matrix, with its own conditions, needs and tags added."""
         axes = self._fixed(entry, "matrix", around.scope) or {}
         for name in axes.keys() & around.scope.row.keys():
             self._report(entry.keys["matrix"], f"an include around this step has '{name}' in its matrix already")

@@ -8,8 +8,8 @@ Beyond JSON Schema's own keywords:
 - `"x-source": true` on a string marks Python source, into which text from outside the plan never enters as code.
 - `"x-condition": true` takes a condition, as in `when`, and gives the kind whether it holds.
 - `"x-file"` on a string is a schema. The string names a YAML file, and the kind gets what that holds.
-- `"x-expected"` words what a `pattern` asks for, in errors.
-- `"x-errors"` words the whole error, by keyword. `{value}` is the value, and `{found}` what it looks like.
+- `"x-expected"` says what a `pattern` asks for, in errors.
+- `"x-errors"` replaces the whole error, by keyword. `{value}` is the value, and `{found}` what it looks like.
 """
 
 from __future__ import annotations

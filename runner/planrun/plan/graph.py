@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
 from planrun.errors import PlanError, Problem
 from planrun.plan import limits
-from planrun.plan.audit import OutputUse
+from planrun.plan.audit import LateReference
 from planrun.plan.expand import Draft
 from planrun.plan.model import ON_EACH_GPU, Step, cells_of, composed
 from planrun.plan.references import Unresolvable
@@ -21,7 +21,7 @@ _MOST_SUGGESTIONS = 50  # each looks at all the steps, and a generated plan can 
 
 
 class Graph:
-    """The `needs` of each step, as ids. `is_unusable` tells the names whose fault has been reported already."""
+    """The `needs` of each step, as ids. `is_unusable` is true of a name whose fault has been reported already."""
 
     def __init__(self, drafts: Sequence[Draft], is_unusable: Callable[[str], bool], problems: list[Problem]) -> None:
         self._problems = problems
@@ -38,8 +38,8 @@ class Graph:
         self.needs = {draft.step.id: tuple(dict.fromkeys(self._link(draft))) for draft in drafts if draft.needs}
         self._check_cycles()
 
-    def check_output(self, reader: Step, use: OutputUse) -> None:
-        """Report an output that the step cannot count on."""
+    def check_output(self, reader: Step, use: LateReference) -> None:
+        """Report a `steps.ID.OUTPUT` that does not exist, or whose step may not have run before `reader`."""
         try:
             producer, output = self.index.producer(use.reference, use.scope)
         except Unresolvable as error:
@@ -92,7 +92,7 @@ class Graph:
 
 
 def ancestors(ids: Iterable[str], needs: Mapping[str, Sequence[str]]) -> Iterator[str]:
-    """Return all that these steps need, nearest first."""
+    """Yield the ids of all that these steps need, directly or not, nearest first."""
     seen: set[str] = set()
     queue = list(ids)
     for name in queue:

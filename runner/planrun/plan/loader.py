@@ -1,23 +1,24 @@
-"""A file to a Plan: read, expand, link, check. All problems are reported at once."""
+"""Loading a plan: read, expand, link, check. All problems are reported at once."""
 
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from pathlib import Path
 
-from planrun.errors import PlanError, Problem
-from planrun.plan.audit import Auditor
+from planrun.errors import PlanError, Position, Problem
 from planrun.plan.documents import Documents
-from planrun.plan.expand import Expander
+from planrun.plan.expand import Expander, defaults_in
 from planrun.plan.graph import Graph
-from planrun.plan.model import Inclusion, KindShape, Plan, Step
+from planrun.plan.model import Default, Inclusion, KindShape, Plan, Step
 from planrun.plan.nodes import Node
 from planrun.plan.references import NotYetKnown
 from planrun.plan.resolver import is_left_out, reason_to_skip, resolve_settings, unmet_requirement
-from planrun.plan.schema import PART_FILE, PHASES, PLAN_FILE
-from planrun.plan.scope import Scope
+from planrun.plan.schema import DEFAULTS, GPU_ARCH_VAR, PART_FILE, PHASES, PLAN_FILE, PLAN_KEYS
+from planrun.plan.scope import Binding, Scope
 from planrun.plan.validate import key_problems
+from planrun.plan.values import ANYTHING, convert
+from planrun.text import suggest
 
 
 def load_plan(
@@ -35,7 +36,7 @@ def load_plan(
     documents = Documents(overrides)
     expander = Expander(documents, kinds)
     try:
-        plan = _assemble(path, Scope(path.parent, tuple(backends)), documents, expander, allow_part)
+        plan = _assemble(path, tuple(backends), documents, expander, allow_part)
     except PlanError as error:
         documents.problems += error.problems
     if documents.problems:
@@ -43,23 +44,29 @@ def load_plan(
     return plan
 
 
-def _assemble(path: Path, scope: Scope, documents: Documents, expander: Expander, allow_part: bool) -> Plan:
+def _assemble(
+    path: Path, backends: tuple[str, ...], documents: Documents, expander: Expander, allow_part: bool
+) -> Plan:
     document = documents.read(path)
     is_part = "steps" in document.entries and not document.entries.keys() & {*PHASES, "name", "os"}
     if is_part and not allow_part:
         raise PlanError.at(document.keys["steps"], "this is a part, to be included; a plan has 'checks' instead")
+    scope = Scope(path.parent, backends, lacks_plan=is_part)
     schema = PART_FILE if is_part else PLAN_FILE
     lists = {"steps": "checks"} if is_part else {phase: phase for phase in PHASES}
     documents.problems += key_problems(document, schema)
     documents.declare_vars(document, scope, {})
     keys = schema["properties"]
-    header_keys = keys.keys() - {"vars", "choices", *lists}
+    header_keys = keys.keys() - {"vars", "let", "choices", *DEFAULTS, *lists}
     header = {key: documents.fixed_value(document, key, keys[key], scope) for key in header_keys}
+    # A plan's `env` is where the run's environment starts, and so no default of each step.
+    defaults = tuple(each for each in defaults_in(document, scope) if is_part or each.key != "env")
+    env = None if is_part else document.entries.get("env")
 
     for key, phase in lists.items():
         if key in document.entries:
-            expander.expand(document.entries[key], phase, scope, path)
-    if not expander.drafts and not documents.problems:
+            expander.expand(document.entries[key], phase, scope, path, defaults)
+    if not (expander.drafts or documents.problems or (is_part and expander.unusable)):
         documents.problems.append(Problem(document.position, "the plan has no steps"))
 
     # A part alone may name steps of the plans that include it, and may be meant for set-up, where order is implied.
@@ -69,6 +76,10 @@ def _assemble(path: Path, scope: Scope, documents: Documents, expander: Expander
     for inclusion in (Inclusion(scope, ()), *expander.inclusions):
         checker.check_vars(inclusion)
     steps = [checker.finished(step, graph.needs.get(step.id, ())) for step, _ in expander.drafts]
+    if env:
+        checker.check_plan_env(env, scope)
+    if not documents.problems:
+        documents.problems += _lost_vars(expander.inclusions, documents.auditor.read_vars)
     return Plan(
         name=header.get("name") or path.stem,
         path=path,
@@ -76,14 +87,33 @@ def _assemble(path: Path, scope: Scope, documents: Documents, expander: Expander
         description=header["description"] or "",
         secrets=tuple(header.get("secrets") or ()),
         hint_files=tuple(path.parent / name for name in header.get("hints") or ()),
+        env=env,
         steps=tuple(steps),
         scope=scope,
         inclusions=tuple(expander.inclusions),
-        read_vars=frozenset(checker.auditor.read_vars),
+        read_vars=frozenset(documents.auditor.read_vars),
         open_vars=frozenset(documents.open_vars),
-        given_vars=documents.given_vars,
+        closed_vars=documents.closed_vars,
         find_output=graph.index.producer,
     )
+
+
+def _lost_vars(inclusions: Iterable[Inclusion], read: Collection[Binding]) -> Iterator[Problem]:
+    """Yield a problem for each var that was meant for a part and reaches none, so that the part's default would run."""
+    for scope, _, inherits in inclusions:
+        assert scope.outer
+        for name, var in scope.outer.vars.items():
+            if var in read or name == GPU_ARCH_VAR:
+                continue
+            if inherits:
+                yield Problem(var.node.position, f"nothing uses vars.{name}{suggest(name, scope.vars)}")
+            elif (own := scope.vars.get(name)) and own.is_default and var.is_default and _differ(own.node, var.node):
+                message = f"nothing uses vars.{name}, since a part has its own at {own.node.position}"
+                yield Problem(var.node.position, f"{message}; to set that one, give its include `vars: inherit`")
+
+
+def _differ(one: Node, other: Node) -> bool:
+    return bool(convert(one, ANYTHING).value != convert(other, ANYTHING).value)
 
 
 def _head(name: str) -> str:
@@ -92,20 +122,20 @@ def _head(name: str) -> str:
 
 
 class _StepChecker:
-    """Checks the vars and the steps of a plan whose graph stands. A part alone has no graph to check against."""
+    """Checks the vars and the steps of a plan, once they are linked. A part alone has no graph."""
 
     def __init__(self, documents: Documents, graph: Graph | None, os: str | None) -> None:
         self._documents = documents
         self._graph = graph
         self._os = os
-        self.auditor = Auditor(documents.problems)
-        self._same_in_every_row: dict[Node, Mapping[str, object] | None] = {}
+        self._auditor = documents.auditor
+        self._same_in_every_row: dict[tuple[Node, tuple[Default, ...]], Mapping[str, object] | None] = {}
 
     def check_vars(self, inclusion: Inclusion) -> None:
         """Check the references of a file's vars, and the values of those that are flags or have `choices`."""
         resolver = self._documents.resolver
         for name, binding in inclusion.scope.vars.items():
-            self.auditor.var(name, binding)
+            self._auditor.var(name, binding)
             if (binding.choices or binding.is_flag) and not is_left_out(inclusion, resolver):
                 try:
                     resolver.lookup_in(inclusion.scope)(f"vars.{name}")
@@ -114,26 +144,41 @@ class _StepChecker:
                 except PlanError as error:
                     self._documents.problems += error.problems
 
+    def check_plan_env(self, env: Node, scope: Scope) -> None:
+        for reference, position, _ in self._auditor.value(env, scope):
+            self._report(position, f"the plan's `env` is set before any step runs, so it cannot use {reference}")
+        try:
+            self._documents.problems += self._documents.resolver.convert(env, PLAN_KEYS["env"], scope).problems
+        except PlanError as error:
+            self._documents.problems += error.problems
+
     def finished(self, step: Step, needs: tuple[str, ...]) -> Step:
-        """Check a step, and give it its needs and whatever settings are known."""
+        """Check a step, and return it with its needs and, if they are known, its settings."""
         resolver = self._documents.resolver
         resolver.conditions, resolver.files = [], []
-        settings = self._same_in_every_row[step.body] if step.body in self._same_in_every_row else self._settings(step)
+        key = step.body, step.defaults
+        settings = self._same_in_every_row[key] if key in self._same_in_every_row else self._settings(step)
         if not (step.body.has_references or resolver.conditions or resolver.files):
-            self._same_in_every_row[step.body] = settings
-        uses = self.auditor.value(step.body, step.scope)
+            self._same_in_every_row[key] = settings
+        uses = self._auditor.value(step.body, step.scope)
+        for _, node, scope in step.defaults:
+            uses |= self._auditor.value(node, scope)
         for document in resolver.files:
-            uses |= self.auditor.value(document, step.scope)
+            uses |= self._auditor.value(document, step.scope)
         for condition in resolver.conditions:
-            uses |= self.auditor.condition(condition, step.scope)
+            uses |= self._auditor.condition(condition, step.scope)
         known_problems = len(self._documents.problems)
         for guard in step.guards:
-            uses |= self.auditor.condition(guard.condition, guard.scope)
+            uses |= self._auditor.condition(guard.condition, guard.scope)
         if step.guards and len(self._documents.problems) == known_problems:
             self._try_guards(step)
-        if self._graph:
-            for use in uses:
+        for use in uses:
+            if self._graph and use.reference.startswith("steps."):
                 self._graph.check_output(step, use)
+            elif self._graph and use.reference.startswith("run.") and step.phase != "teardown":
+                self._report(
+                    use.position, f"{use.reference} is known only in `teardown`, and '{step.base}' runs before"
+                )
         return step._replace(needs=needs, settings=settings)
 
     def _try_guards(self, step: Step) -> None:
@@ -153,6 +198,10 @@ class _StepChecker:
             return resolve_settings(step, step.shape, self._documents.resolver, self._os)
         except PlanError as error:
             # A step that its vars leave out anyway need not have usable values from them.
-            if not (step.body.has_references and is_left_out(step, self._documents.resolver)):
+            uses_vars = step.body.has_references or any(default.node.has_references for default in step.defaults)
+            if not (uses_vars and is_left_out(step, self._documents.resolver)):
                 self._documents.problems += error.problems
             return None
+
+    def _report(self, position: Position, message: str) -> None:
+        self._documents.problems.append(Problem(position, message))

@@ -13,9 +13,10 @@ from planrun.plan.fields import Schema
 from planrun.plan.nodes import Node, Value
 from planrun.plan.scope import Binding, Row, Scope
 
+EACH_ALONE = "each-alone"  # as `each`, but it also holds the card's other partitions, and runs once on cpu
 EACH_SHARED = "each-shared"
-EACH_IF_SEVERAL = "each-if-several"  # as `each-shared`, but an only card's case keeps the step's own id
-ON_EACH_GPU = ("each", EACH_SHARED, EACH_IF_SEVERAL)  # the values of `gpus` that make a case for each card
+EACH_IF_SEVERAL = "each-if-several"  # as `each-shared`, but with one card the id has no `gpu=0`
+ON_EACH_GPU = ("each", EACH_ALONE, EACH_SHARED, EACH_IF_SEVERAL)  # the values of `gpus` that make a case for each card
 
 
 class KindShape(Protocol):
@@ -39,11 +40,20 @@ class Guard(NamedTuple):
     scope: Scope
 
 
+class Default(NamedTuple):
+    """A `timeout` or an `env` that a file or an include gives to all its steps."""
+
+    key: str
+    node: Node
+    scope: Scope
+
+
 class Inclusion(NamedTuple):
     """One use of a part."""
 
     scope: Scope
     guards: tuple[Guard, ...]
+    inherits_vars: bool = False
 
 
 class Step(NamedTuple):
@@ -57,6 +67,7 @@ class Step(NamedTuple):
     body: Node  # the kind's keys, and the others that resolve when the step starts
     guards: tuple[Guard, ...]
     tags: frozenset[str]
+    defaults: tuple[Default, ...] = ()  # the plan's first; a later one wins, and `body` wins over all
     gpus: int | str | None = None
     needs: tuple[str, ...] = ()  # ids; the order of set-up and teardown is not repeated here
     settings: Mapping[str, Any] | None = None  # `body` as values, if that was known when the plan loaded
@@ -86,17 +97,18 @@ class Plan:
     description: str
     secrets: tuple[str, ...]
     hint_files: tuple[Path, ...]
+    env: Node | None
     steps: tuple[Step, ...]  # set-up, checks, teardown
     scope: Scope
     inclusions: tuple[Inclusion, ...]
     read_vars: frozenset[Binding]  # those that a reference names
     open_vars: frozenset[str]  # those that --var can change
-    given_vars: Mapping[str, Position]  # those of parts that a `with` sets
+    closed_vars: Mapping[str, str]  # why --var cannot change the others
     find_output: Callable[[str, Scope], tuple[Step, str]]  # the step and the output that `steps.ID.OUTPUT` names
 
 
 def label(value: Value) -> str:
-    """Return a matrix value as it stands in an id."""
+    """Return a matrix value as an id shows it."""
     if isinstance(value, dict):
         return label(value["name"]) if "name" in value else "-".join(map(label, value.values()))
     if isinstance(value, list):
@@ -109,7 +121,7 @@ def cells_of(row: Row) -> dict[str, str]:
 
 
 def composed(name: str) -> str:
-    """Return a name with each accent as one character. It can also be typed as two, and both must find the step."""
+    """Normalise a name, so that `é` finds its step whether it was typed as one character or as two."""
     return unicodedata.normalize("NFC", name)
 
 

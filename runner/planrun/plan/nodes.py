@@ -1,4 +1,4 @@
-"""A YAML tree that remembers where each part stands, and keeps each scalar as it was typed."""
+"""A YAML tree that remembers each node's position, and keeps each scalar as it was typed."""
 
 from __future__ import annotations
 
@@ -28,7 +28,7 @@ class Node:
 
     @classmethod
     def literal(cls, value: Value, position: Position) -> Node:
-        """Make a node of a resolved value, to stand where its reference stood. A `${{` in it is only text."""
+        """Make a node of a resolved value, at its reference's position. A `${{` in it is only text."""
         if isinstance(value, list):
             return cls([cls.literal(item, position) for item in value], position)
         if isinstance(value, dict):

@@ -1,4 +1,4 @@
-"""A YAML file to Nodes. They are built from the parser's events, so that limits hold before anything recurses."""
+"""Parsing a YAML file into Nodes. They are built from events, so that the limits hold before anything recurses."""
 
 from __future__ import annotations
 
@@ -28,7 +28,7 @@ _QUOTED = re.compile(r""""(?:[^"\\]|\\.)*"|'[^']*'""")
 
 
 def parse_file(path: Path, problems: list[Problem]) -> Node | None:
-    """Read a YAML file, or give None for an empty one.
+    """Read a YAML file, or return None for an empty one.
 
     Faults that leave the tree usable go to `problems`; the others raise PlanError.
     """

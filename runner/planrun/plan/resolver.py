@@ -12,7 +12,7 @@ from planrun.errors import PlanError, PlanrunError, Position, Problem, kind_brok
 from planrun.plan import conditions, limits, scalars
 from planrun.plan.compiled import compile_schema
 from planrun.plan.fields import Schema
-from planrun.plan.model import Inclusion, KindShape, Plan, Step
+from planrun.plan.model import Inclusion, KindShape, Step
 from planrun.plan.nodes import Node, Value
 from planrun.plan.parse import parse_file
 from planrun.plan.references import NotYetKnown, Quoted, operands
@@ -22,7 +22,7 @@ from planrun.plan.source import Foreign
 from planrun.plan.values import ANYTHING, Converted, Lookup, convert
 from planrun.text import suggest
 
-# Gives what only a run can know: RUN_TIME_NAMES, `env.X` and `steps.ID.OUTPUT`.
+# Returns what only a run can know: RUN_TIME_NAMES, `env.X` and `steps.ID.OUTPUT`.
 Facts = Callable[[str, Scope], str]
 
 
@@ -37,7 +37,7 @@ class Resolver:
         self._facts = facts
         self._values: dict[Binding, Value | None] = {}  # None: not yet known
         self._depth = 0
-        # What the values that it has converted hold besides their own text. The loader checks the references in these.
+        # The conditions and YAML files met while converting values. The loader checks the references in them.
         self.conditions: list[Node] = []
         self.files: list[Node] = []
 
@@ -48,7 +48,7 @@ class Resolver:
         """Resolve, type and judge a node that was written in `scope`."""
         return convert(node, schema, self.lookup_in(scope), partial(self._holds, scope), partial(self._read, scope))
 
-    def evaluate(self, condition: Node, scope: Scope) -> conditions.Verdict:
+    def evaluate(self, condition: Node, scope: Scope) -> conditions.Decision:
         return conditions.evaluate(condition, self.lookup_in(scope), scope)
 
     def _holds(self, scope: Scope, condition: Node) -> bool:
@@ -83,9 +83,9 @@ class Resolver:
         group, _, name = reference.partition(".")
         if group == "matrix":
             return scope.matrix_value(name)
-        if group == "vars":
-            return self._var(name, scope.vars[name])
-        if group in ("env", "steps"):
+        if binding := scope.binding(reference):
+            return self._var(name, binding)
+        if group in ("env", "steps", "run"):
             return Foreign(self._facts(reference, scope))
         return str(scope.folder) if reference == "plan_dir" else self._facts(reference, scope)
 
@@ -124,10 +124,10 @@ class Resolver:
     def _chosen_case(self, name: str, binding: Binding) -> Node:
         misses = []
         for when, value in cases_of(binding.node):
-            verdict = self.evaluate(when, binding.scope) if when else None
-            if verdict is None or verdict.holds:
+            decision = self.evaluate(when, binding.scope) if when else None
+            if decision is None or decision.holds:
                 return value
-            misses.append(verdict.reason)
+            misses.append(decision.reason)
         raise PlanError.at(binding.node.position, f"no case of vars.{name} applies: {'; '.join(misses)}")
 
 
@@ -149,18 +149,18 @@ def cases_of(definition: Node) -> list[tuple[Node | None, Node]]:
 
 
 def reason_to_skip(step: Step | Inclusion, resolver: Resolver) -> str | None:
-    """Say what `when` or `unless` has against a step. Raises NotYetKnown only if the answer depends on it."""
+    """Return why `when` or `unless` skips a step, or None. Raises NotYetKnown only if the answer depends on it."""
     undecided = False
     for key, condition, scope in step.guards:
         if key == "require":
             continue
         try:
-            verdict = resolver.evaluate(condition, scope)
+            decision = resolver.evaluate(condition, scope)
         except NotYetKnown:
             undecided = True
             continue
-        if verdict.holds == (key == "unless"):
-            return verdict.reason
+        if decision.holds == (key == "unless"):
+            return decision.reason
     if undecided:
         raise NotYetKnown
     return None
@@ -175,10 +175,10 @@ def is_left_out(step: Step | Inclusion, resolver: Resolver) -> bool:
 
 
 def unmet_requirement(step: Step, resolver: Resolver) -> str | None:
-    """Say what `require` has against a step."""
+    """Return why `require` fails a step, or None."""
     for key, condition, scope in step.guards:
-        if key == "require" and not (verdict := resolver.evaluate(condition, scope)).holds:
-            return verdict.reason
+        if key == "require" and not (decision := resolver.evaluate(condition, scope)).holds:
+            return decision.reason
     return None
 
 
@@ -188,18 +188,22 @@ def resolve_settings(step: Step, kind: KindShape, resolver: Resolver, os_name: s
     Raises PlanError for all that is wrong with the rest.
     """
     schemas = {**kind.options, **SETTING_KEYS, kind.name: kind.schema}
-    parts = {name: resolver.convert(node, schemas[name], step.scope) for name, node in step.body.entries.items()}
-    if problems := [problem for part in parts.values() for problem in part.problems]:
+    written = [*step.defaults, *((name, node, step.scope) for name, node in step.body.entries.items())]
+    parts = [(name, resolver.convert(node, schemas[name], scope)) for name, node, scope in written]
+    if problems := [problem for _, part in parts for problem in part.problems]:
         raise PlanError(problems)
-    settings = _option_defaults(kind) | {name: part.value for name, part in parts.items()}
-    own_is_known = not any(part.unknowns for name, part in parts.items() if name not in SETTING_KEYS)
-    if kind.check and own_is_known:
+    settings = _option_defaults(kind) | {name: part.value for name, part in parts}
+    if kind.check and not any(part.unknowns for name, part in parts if name not in SETTING_KEYS):
         _check(kind, settings, os_name, step.body.keys[kind.name])
-    return None if any(part.unknowns or part.unknown_in_script for part in parts.values()) else settings
+    if any(part.unknowns or part.unknown_in_script for _, part in parts):
+        return None
+    if "env" in settings:
+        settings["env"] = {key: text for name, part in parts if name == "env" for key, text in part.value.items()}
+    return settings
 
 
 def _check(kind: KindShape, settings: Mapping[str, Any], os_name: str | None, position: Position) -> None:
-    """Ask the kind what its schema cannot say."""
+    """Run the kind's own `check`, for the rules that a schema cannot express."""
     assert kind.check
     try:
         messages = list(kind.check(settings[kind.name], options_of(settings, kind), os_name) or ())
@@ -220,11 +224,6 @@ def resolve_text(step: Step, key: str, resolver: Resolver) -> str:
             text, problems, unknowns, _ = resolver.convert(step.body.entries[key], SETTING_KEYS[key], step.scope)
             return "" if problems or unknowns else str(text)
     return ""
-
-
-def scopes_of(step: Step, plan: Plan) -> list[Scope]:
-    """Return the scopes whose vars a step can show."""
-    return [plan.scope, *(guard.scope for guard in step.guards), step.scope]
 
 
 def _option_defaults(kind: KindShape) -> dict[str, Any]:

@@ -7,6 +7,8 @@ from planrun.plan.fields import STRING, Schema, field, mapping_of, one_or_more, 
 SYSTEMS = ("linux", "windows")
 PHASES = ("setup", "checks", "teardown")
 GUARDS = ("when", "unless", "require")
+DEFAULTS = ("timeout", "env")  # the settings that a file or an include can give to all its steps
+GPU_ARCH_VAR = "gpu_arch"  # overrides the detected architecture, in any plan
 
 ENV_NAMES: Schema = {"pattern": r"^[^=\s]+$", "x-expected": "a variable's name, without '=' or spaces"}
 VAR_NAMES: Schema = {"pattern": r"^[A-Za-z_][A-Za-z0-9_-]*$", "x-expected": "a name of letters, digits, '_' and '-'"}
@@ -55,6 +57,7 @@ CASES: Schema = {
     "additionalProperties": False,
 }
 
+_GPUS = "all|each|each-alone|each-shared|each-if-several|[1-9][0-9]*"
 _TAGS = one_or_more("Labels to select by, with --tag.", ["quick"])
 _ID = field(
     "string",
@@ -78,20 +81,38 @@ _GUARD_KEYS = {
     "require": _condition("Fail the step unless this condition holds.", {"gpu.count": ">=2"}),
 }
 _VARS = mapping_of(
-    "Values for `${{ vars.NAME }}`: text, a list, or `cases`, of which the first that holds wins.",
+    "Values for `${{ vars.NAME }}` that --var and `with` can set: text, a list, or `cases`, of which the first that "
+    "holds wins.",
     {"channel": "nightly", "cc": {"cases": [{"when": {"backend": "rocm"}, "value": "hipcc"}, {"value": "c++"}]}},
     {"if": {"type": "object", "required": ["cases"]}, "then": CASES},
     propertyNames=VAR_NAMES,
 )
+_ENV = mapping_of("Variables for this step alone.", {"OMP_NUM_THREADS": "1"}, propertyNames=ENV_NAMES)
+_TIMEOUT = field(
+    ["number", "string"],
+    "Seconds, or a duration such as 10m, for each attempt. Default: 30m.",
+    "10m",
+    format="duration",
+)
+_DEFAULT_KEYS = {
+    "timeout": {**_TIMEOUT, "description": "The `timeout` of all its steps that give none."},
+    "env": {**_ENV, "description": "Variables to add to the `env` of each of its steps."},
+}
 _FILE_KEYS = {
     "version": field("integer", "The version of the plan format.", 1, enum=[1]),
     "description": field("string", "One line, shown by `nox -l` and `tox list`.", "Checks for the lab's GPUs"),
     "vars": _VARS,
+    "let": {
+        **_VARS,
+        "description": "Derived values. They are written and read like `vars`, but --var and `with` cannot set them.",
+        "examples": [{"wheel": "torch==${{ vars.torch }}"}],
+    },
     "choices": mapping_of(
         "The values that this file's vars may have. Any other is an error, wherever it comes from.",
         {"channel": ["nightly", "rc", "stable"]},
         {"type": "array", "items": STRING, "minItems": 1},
     ),
+    **_DEFAULT_KEYS,
 }
 
 PLAN_KEYS: dict[str, Schema] = {
@@ -103,6 +124,7 @@ PLAN_KEYS: dict[str, Schema] = {
         **{"x-expected": "a name that a folder can have"},
     ),
     **_FILE_KEYS,
+    "env": {**_ENV, "description": "Variables that every step starts from, as if the host had set them."},
     "os": field("string", "The system that the plan is for. Default: any.", "linux", enum=list(SYSTEMS)),
     "tags": one_or_more("The session's tags, for `nox -t`.", ["gpu"]),
     "secrets": one_or_more(
@@ -129,12 +151,12 @@ STRUCTURE_KEYS: dict[str, Schema] = {
     "tags": _TAGS,
     "gpus": field(
         ["integer", "string"],
-        "Hold this many GPUs, or `all`, exclusively; or run once on `each`. Default: share the GPU under test. "
-        "`each-shared` is that default, once for each GPU; `each-if-several` is the same, but on one GPU the id stays.",
+        "Hold this many GPUs, or `all`. Default: share the first. To run once on every GPU: `each` and `each-alone` "
+        "hold it, and `each-shared` and `each-if-several` share it. Only `each` is skipped on cpu.",
         "each",
         minimum=1,
-        pattern="^(all|each|each-shared|each-if-several|[1-9][0-9]*)$",
-        **{"x-expected": "a number, all, each, each-shared or each-if-several"},
+        pattern=f"^({_GPUS})$",
+        **{"x-expected": "a number, all, each, each-alone, each-shared or each-if-several"},
     ),
 }
 
@@ -146,14 +168,9 @@ _REASON: Schema = {
 # These resolve when the step starts.
 SETTING_KEYS: dict[str, Schema] = {
     "name": field("string", "A title for people, shown beside the id.", "Matrix product, JIT"),
-    "env": mapping_of("Variables for this step alone.", {"OMP_NUM_THREADS": "1"}, propertyNames=ENV_NAMES),
+    "env": _ENV,
     "cwd": field("string", "The working folder. Default: that of the file that holds the step.", "${{ work_dir }}"),
-    "timeout": field(
-        ["number", "string"],
-        "Seconds, or a duration such as 10m, for each attempt. Default: 30m.",
-        "10m",
-        format="duration",
-    ),
+    "timeout": _TIMEOUT,
     "retries": field("integer", "Further attempts after a failure. A late pass is marked flaky.", 2, minimum=0),
     "xfail": field(
         ["string", "object"],
@@ -187,6 +204,13 @@ INCLUDE_KEYS: dict[str, Schema] = {
         "string", "A part's file: a relative path, or a shipped one.", "planrun:parts/setup.yaml", minLength=1
     ),
     "with": {**_VARS, "description": "Values for the part's vars.", "examples": [{"channel": "stable"}]},
+    "vars": field(
+        "string",
+        "With `inherit`, the part's vars take the values of this file's vars of the same names. `with` wins.",
+        "inherit",
+        pattern="^inherit$",
+        **{"x-expected": "the word inherit (values go under `with`)"},
+    ),
     "id": {**_ID, "description": "Prefixes the ids of the part's steps, as ID/STEP, and names them all in `needs`."},
     "needs": _NEEDS,
     "matrix": _MATRIX,
@@ -194,12 +218,13 @@ INCLUDE_KEYS: dict[str, Schema] = {
     "gpus": {
         **STRUCTURE_KEYS["gpus"],
         "description": "The `gpus` of the part's steps that give none. With `each`, the part runs on each card.",
-        "pattern": "^(all|each|each-shared|each-if-several|[1-9][0-9]*|)$",
+        "pattern": f"^({_GPUS}|)$",
     },
     **_GUARD_KEYS,
+    **_DEFAULT_KEYS,
 }
 
-RESERVED_KEYS = frozenset({*STEP_KEYS, *INCLUDE_KEYS})
+RESERVED_KEYS = frozenset({*STEP_KEYS, "include", "with"})
 
 # For the keys alone. Those that start with `x-` are a place to keep anchors.
 PLAN_FILE: Schema = {"properties": PLAN_KEYS, "patternProperties": {"^x-": True}, "additionalProperties": False}

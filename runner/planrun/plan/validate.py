@@ -1,4 +1,4 @@
-"""Letting jsonschema judge a typed value, and rewording its errors with their positions."""
+"""Validating a typed value with jsonschema, and rewording its errors with their positions."""
 
 from __future__ import annotations
 
@@ -48,48 +48,48 @@ _FORMAT_MESSAGES = {
 }
 _SIZES = ("minLength", "minItems", "minProperties")
 _ABOUT_KEYS = ("required", "additionalProperties", "unevaluatedProperties")
-_MOST_TELLING_FIRST = {keyword: rank for rank, keyword in enumerate(("type", "enum", "const", *_SIZES, "pattern"))}
+_MOST_USEFUL_FIRST = {keyword: rank for rank, keyword in enumerate(("type", "enum", "const", *_SIZES, "pattern"))}
 # Whether these apply depends on other parts of the value.
 _CONDITIONAL = frozenset({"then", "else", "prefixItems", "unevaluatedProperties", "unevaluatedItems"})
 
 
-class Place(NamedTuple):
+class Origin(NamedTuple):
     """Where a part of a value was written, and the schema that typed it."""
 
     node: Node
     schema: CompiledSchema
 
 
-# By the keys and indexes that lead to each part. A default has no place, and is not judged.
-Places = Mapping[tuple[str | int, ...], Place]
+# By the keys and indexes that lead to each part. A default has no origin, and is not judged.
+Origins = Mapping[tuple[str | int, ...], Origin]
 
 
-def judge(value: Any, places: Places, schema: CompiledSchema) -> list[Problem]:
+def judge(value: Any, origins: Origins, schema: CompiledSchema) -> list[Problem]:
     """Return all that is wrong with a value, as far as it is known."""
     instance = _as_json(value)
     text = repr(instance)
-    key = (text, *places)
+    key = (text, *origins)
     if key in schema.passed:
         return []
     errors = list(schema.errors(instance))
-    if errors and (certain := _certain(errors, places, _is_known(instance))):
-        return _problems(certain, places)
+    if errors and (certain := _certain(errors, origins, _is_known(instance))):
+        return _problems(certain, origins)
     if len(text) < _LONGEST_REMEMBERED:
         schema.passed.add(key)
     return []
 
 
-def misfit(value: Any, places: Places, schema: CompiledSchema, branch: Subschema) -> tuple[int, ...]:
+def misfit(value: Any, origins: Origins, schema: CompiledSchema, branch: Subschema) -> tuple[int, ...]:
     """Measure how badly a value fits one branch of a schema. It is empty for one that fits, and sorts best first."""
     instance = _as_json(value)
-    return _distance(_certain(schema.errors(instance, branch), places, _is_known(instance)), depth=0)
+    return _distance(_certain(schema.errors(instance, branch), origins, _is_known(instance)), depth=0)
 
 
 def key_problems(node: Node, schema: Schema) -> list[Problem]:
     """Judge a mapping's keys alone. Its values are judged when they are used."""
     compiled = compile_schema(schema)
     instance = dict.fromkeys(node.entries, UNKNOWN) if isinstance(node.content, dict) else ""
-    return judge(instance, {(): Place(node, compiled)}, compiled)
+    return judge(instance, {(): Origin(node, compiled)}, compiled)
 
 
 def _as_json(value: Any) -> Any:
@@ -106,16 +106,16 @@ def _is_known(value: Any) -> bool:
     return value is not UNKNOWN
 
 
-def _certain(errors: Iterable[ValidationError], places: Places, all_known: bool) -> list[ValidationError]:
+def _certain(errors: Iterable[ValidationError], origins: Origins, all_known: bool) -> list[ValidationError]:
     """Keep the errors that hold whatever the unknown parts turn out to be. A fork gives its nearest branch's."""
     kept = []
     for error in errors:
-        if tuple(error.absolute_path) not in places or error.instance is UNKNOWN:
+        if tuple(error.absolute_path) not in origins or error.instance is UNKNOWN:
             continue
         if not all_known and not _CONDITIONAL.isdisjoint(error.absolute_schema_path):
             continue
         if error.context:
-            kept += _of_nearest_branch(error, places, all_known)
+            kept += _of_nearest_branch(error, origins, all_known)
         elif error.validator == "type":
             is_seconds = _schema_of(error).get("format") == "duration" and isinstance(error.instance, (int, float))
             if not is_seconds:
@@ -125,11 +125,11 @@ def _certain(errors: Iterable[ValidationError], places: Places, all_known: bool)
     return kept
 
 
-def _of_nearest_branch(fork: ValidationError, places: Places, all_known: bool) -> list[ValidationError]:
+def _of_nearest_branch(fork: ValidationError, origins: Origins, all_known: bool) -> list[ValidationError]:
     by_branch: dict[object, list[ValidationError]] = defaultdict(list)
     for error in fork.context:
         if error.relative_schema_path:  # the branch `false` has none
-            by_branch[error.relative_schema_path[0]] += _certain([error], places, all_known)
+            by_branch[error.relative_schema_path[0]] += _certain([error], origins, all_known)
     depth = len(fork.absolute_path)
     nearest = min(by_branch.values(), key=lambda errors: _distance(errors, depth), default=[fork])
     # Where each branch only names other types or other choices, name them all.
@@ -151,30 +151,30 @@ def _distance(errors: list[ValidationError], depth: int) -> tuple[int, ...]:
     return wrong_type, any(error.validator == "const" for error in errors), len(errors)
 
 
-def _problems(errors: list[ValidationError], places: Places) -> list[Problem]:
+def _problems(errors: list[ValidationError], origins: Origins) -> list[Problem]:
     problems = []
-    told = set()
-    for error in sorted(errors, key=lambda error: _MOST_TELLING_FIRST.get(str(error.validator), 99)):
+    reported = set()
+    for error in sorted(errors, key=lambda error: _MOST_USEFUL_FIRST.get(str(error.validator), 99)):
         path = tuple(error.absolute_path)
-        place = places[path]
+        origin = origins[path]
         if error.validator in _ABOUT_KEYS:
-            problems += _about_keys(error, place)
-        elif isinstance(error.instance, str) and error.instance in place.node.entries:  # from `propertyNames`
-            problems.append(Problem(place.node.keys[error.instance], _message(error, place.node)))
-        elif path not in told:
-            told.add(path)
-            problems.append(Problem(place.node.position, _message(error, place.node)))
-    # `unevaluatedProperties` also blames a known key whose value is wrong. That is told only for want of better.
-    return problems or [Problem(places[tuple(error.absolute_path)].node.position, error.message) for error in errors]
+            problems += _about_keys(error, origin)
+        elif isinstance(error.instance, str) and error.instance in origin.node.entries:  # from `propertyNames`
+            problems.append(Problem(origin.node.keys[error.instance], _message(error, origin.node)))
+        elif path not in reported:
+            reported.add(path)
+            problems.append(Problem(origin.node.position, _message(error, origin.node)))
+    # `unevaluatedProperties` also blames a known key whose value is wrong. Report that only if there is nothing else.
+    return problems or [Problem(origins[tuple(error.absolute_path)].node.position, error.message) for error in errors]
 
 
-def _about_keys(error: ValidationError, place: Place) -> list[Problem]:
-    node, schema = place.node, _schema_of(error)
+def _about_keys(error: ValidationError, origin: Origin) -> list[Problem]:
+    node, schema = origin.node, _schema_of(error)
     given: Any = error.instance
     if error.validator == "required":
         missing = [name for name in schema["required"] if name not in given]
         return [Problem(node.position, f"the key '{name}' is missing") for name in missing]
-    known = schema.get("properties", ()) if error.validator == "additionalProperties" else place.schema.properties
+    known = schema.get("properties", ()) if error.validator == "additionalProperties" else origin.schema.properties
     unknown = list(_unknown_keys(node, known, schema.get("patternProperties", ())))
     if schema[str(error.validator)] is not False:
         return [Problem(node.position, error.message)]

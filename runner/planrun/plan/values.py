@@ -1,4 +1,4 @@
-"""Nodes to plain values: references are resolved, the schema decides what each scalar means, and defaults are added.
+"""Converting nodes to plain values: resolve references, type each scalar by the schema, and add defaults.
 
 Nothing here judges a value. A scalar that fits none of the schema's types stays text, for jsonschema to refuse.
 """
@@ -15,11 +15,11 @@ from planrun.plan.fields import Schema
 from planrun.plan.nodes import Node, Value
 from planrun.plan.references import NotYetKnown, Script, Template, Unresolvable, parse_template
 from planrun.plan.source import as_source, joined
-from planrun.plan.validate import UNKNOWN, Place, judge, misfit
+from planrun.plan.validate import UNKNOWN, Origin, judge, misfit
 
 Lookup = Callable[[str], Value]
 Holds = Callable[[Node], bool]
-Read = Callable[[str, Position], Node | None]  # gives the YAML file that a plan names at that place
+Read = Callable[[str, Position], Node | None]  # returns the YAML file that a plan names at that position
 _Path = tuple[str | int, ...]
 
 ANYTHING: Schema = {}
@@ -27,7 +27,7 @@ _SCALAR_READERS = {"integer": scalars.as_integer, "number": scalars.as_number, "
 
 
 class Converted(NamedTuple):
-    """A value, which is of use only if there are no problems and no unknowns."""
+    """A converted value. It is usable only if there are no problems and no unknowns."""
 
     value: Any
     problems: list[Problem]
@@ -38,7 +38,7 @@ class Converted(NamedTuple):
 def convert(
     node: Node, schema: Schema, lookup: Lookup | None = None, holds: Holds | None = None, read: Read | None = None
 ) -> Converted:
-    """Type a node by a schema, and have it judged.
+    """Convert a node to the types that a schema asks for, and validate it.
 
     Without `lookup`, a reference is only text. Without `holds`, a condition is left undecided, and without
     `read` a file is left unread.
@@ -47,7 +47,7 @@ def convert(
     typer = _Typer(lookup, holds, read, {})
     value = typer.value(node, compiled, ())
     if schema:
-        typer.problems += judge(value, typer.places, compiled)
+        typer.problems += judge(value, typer.origins, compiled)
     return Converted(value, typer.problems, typer.unknowns, typer.unknown_in_script)
 
 
@@ -63,7 +63,7 @@ class _Typer:
         self._holds = holds
         self._read = read
         self._decided = decided  # shared with trials, or nested forks would take exponential time
-        self.places: dict[_Path, Place] = {}
+        self.origins: dict[_Path, Origin] = {}
         self.problems: list[Problem] = []
         self.unknowns: list[Position] = []
         self.unknown_in_script = False
@@ -87,7 +87,7 @@ class _Typer:
         if template := self._template(node):
             resolved = self._script(template, schema) if schema.keywords.get("x-script") else self._resolved(template)
             if isinstance(resolved, Script):
-                self.places[path] = Place(node, schema)
+                self.origins[path] = Origin(node, schema)
                 return resolved
             node = Node.literal(resolved, node.position)
         if schema.keywords.get("x-source") and isinstance(node.content, str):
@@ -95,7 +95,7 @@ class _Typer:
             node = Node.literal(as_source(parts or Script(("", ""), (node.content,))), node.position)
         if "x-file" in schema.keywords and isinstance(node.content, str) and node.content:
             return self._file(node.content, node.position, schema.keywords["x-file"])
-        self.places[path] = Place(node, schema)
+        self.origins[path] = Origin(node, schema)
         if isinstance(node.content, list):
             return self._list(node.content, schema, path)
         if schema.keywords.get("x-wrap") and not node.is_blank:
@@ -115,7 +115,7 @@ class _Typer:
         return [self.value(item, schema.of_item(index), (*path, index)) for index, item in enumerate(items)]
 
     def _spliced(self, item: Node) -> list[Node]:
-        """Return the items that one item stands for: those of a list that it refers to, or else itself."""
+        """Return the items of the list that an item refers to, or else the item alone."""
         try:
             template = self._template(item)
             value = self._resolved(template) if template and template.is_one_reference else None
@@ -135,7 +135,7 @@ class _Typer:
 
     def _misfit(self, node: Node, schema: CompiledSchema, branch: Subschema) -> tuple[int, ...]:
         trial = _Typer(self._lookup, self._holds, self._read, self._decided)
-        return misfit(trial.value(node, schema.taking(branch), ()), trial.places, schema, branch)
+        return misfit(trial.value(node, schema.taking(branch), ()), trial.origins, schema, branch)
 
     def _truth(self, condition: Node) -> Any:
         try:
@@ -145,7 +145,7 @@ class _Typer:
             return UNKNOWN
 
     def _file(self, name: str, position: Position, schema: Schema) -> Any:
-        """Return what a file holds. It is judged here, by its own schema, and so has no place."""
+        """Return what a file holds. It is judged here, by its own schema, and so has no origin."""
         if not self._read:
             return UNKNOWN
         try:
