@@ -20,3 +20,4 @@ class Finding(NamedTuple):
     sign: str = ""  # a pattern for the line of output by which a failure shows that this is its cause
     within: str = ""  # a pattern that the output must also hold somewhere, such as the folder of a package
     output: str = ""  # what a program printed, for the catalogue to read
+    package: str = ""  # Debian's name for the system package that is missing

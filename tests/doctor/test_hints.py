@@ -7,6 +7,7 @@ import time
 import psutil
 
 from tests.doctor.environments import LOADS, ROCM, Venv, printing
+from tests.standins.rocm_index import torch_files
 from tests.support import eventually
 
 NO_LIBRARY = "ImportError: libtorch_cuda.so: cannot open shared object file: No such file or directory"
@@ -72,12 +73,16 @@ def test_a_failure_in_another_interpreter_is_not_blamed_on_this_one(venv, projec
 
 def test_a_mask_that_the_plan_sets_explains_that_torch_sees_no_gpu(venv, project):
     venv.machine().add_amd("gfx1100")
+    version = "2.13.0+rocm7.13.0"
+    venv.add("torch", version, torch_files({"version": version, "rocm": "7.13.0", "archs": ["gfx1100"]}))
     plan = """
     checks:
       - {id: masked, env: {HIP_VISIBLE_DEVICES: "3"}, run: 'echo "RuntimeError: No HIP GPUs are available"; false'}
+      - {id: kind, env: {HIP_VISIBLE_DEVICES: "3"}, torch: {}}
     """
-    hint = project.run(plan, backend="auto").steps["masked"]["hints"][0]
-    assert (hint["id"], hint["cause"]) == ("examine:gpu-access", "HIP_VISIBLE_DEVICES='3' hides the AMD GPU")
+    steps = project.run(plan, "--use-python", venv.python, backend="auto").steps
+    for hint in steps["masked"]["hints"][0], steps["kind"]["hints"][0]:
+        assert (hint["id"], hint["cause"]) == ("examine:gpu-access", "HIP_VISIBLE_DEVICES='3' hides the AMD GPU")
 
 
 def test_many_failures_examine_once_and_an_ordinary_one_not_at_all(venv):
@@ -119,6 +124,12 @@ def test_examining_holds_up_neither_other_results_nor_an_interrupt(venv, project
     assert time.monotonic() - began < 20
     assert (outcome.code, outcome.red) == (130, ["fails"])
     eventually(lambda: not psutil.pid_exists(int(notes.read_text())))
+
+
+def test_an_examine_step_ends_at_its_own_time_out(venv, project):
+    counting_torch(venv, then="time.sleep(600)")
+    outcome = project.run("checks: [{id: slow, examine: imports, timeout: 0.5s}]", "--use-python", venv.python)
+    assert (outcome.statuses["slow"], outcome.steps["slow"]["message"]) == ("failed", "timed out after 0.5 s")
 
 
 def test_a_secret_is_redacted_in_a_hint(venv, project):

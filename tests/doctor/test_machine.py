@@ -21,8 +21,8 @@ def test_a_toolchain_that_cannot_build_is_a_warning_and_red_under_strict(venv, p
     outcome = venv.doctor("toolchain", backend="auto", options=["--strict"], env=env)
     warnings = "\n".join(outcome.report["warnings"])
     assert outcome.red == ["toolchain"]
-    assert "a working C++ compiler (no-such-compiler, from CXX)" in warnings
-    assert "the machine lacks Python.h" in warnings
+    assert "no working C++ compiler (no-such-compiler, from CXX)" in warnings
+    assert "there is no Python.h" in warnings
     assert "CUDA_HOME names a folder that does not exist" in warnings
     assert "nvcc is of version 12, but torch 2.13.0+cu130 was built with 13.0" in warnings
 
@@ -84,4 +84,4 @@ def test_miopens_database_in_a_read_only_home_is_red_and_on_nfs_a_warning(venv, 
 def test_a_venv_too_deep_for_rocm_is_a_warning_on_windows(project):
     venv = Venv(project, "deep" * 10)
     venv.machine().add_amd("gfx1151")
-    assert "and ROCm bears 78" in doubts(venv.doctor("limits", backend="rocm"))
+    assert "and ROCm's limit is 78" in doubts(venv.doctor("limits", backend="rocm"))

@@ -77,9 +77,9 @@ def test_a_small_disk_and_a_path_with_a_space_that_the_user_chose(user):
     (user.folder / "my disk").mkdir()
     mounting(user, "-t tmpfs -o size=200m tmpfs 'my disk'")
     message, remedy = lacking(user.run_plan("linux", env={"PLANRUN_SCRATCH": "my disk"}))
-    assert "disk space (0.2 GiB are free" in message
-    assert "no space in it" in message
-    assert remedy.count("PLANRUN_SCRATCH") == 2
+    assert "only 0.2 GiB are free" in message
+    assert "path has a space" in message
+    assert all(words in remedy for words in ("larger disk", "no space in its path", "PLANRUN_SCRATCH"))
 
 
 def test_a_compiler_is_asked_only_of_a_run_that_builds(user):

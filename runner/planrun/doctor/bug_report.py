@@ -10,9 +10,9 @@ import re
 from collections.abc import Iterator, Mapping
 
 from planrun.doctor.examination import STACK_VARIABLES, Examination
+from planrun.doctor.importing import find_torch
 from planrun.doctor.subjects import SUBJECTS
 from planrun.doctor.subjects.gpu_access import users_environment
-from planrun.doctor.trials import find_torch
 from planrun.finding import Severity
 from planrun.host import WINDOWS
 from planrun.resources import VERSION
@@ -54,13 +54,14 @@ def _system(examination: Examination) -> Iterator[tuple[str, str]]:
 
 
 def _findings(examination: Examination) -> Iterator[str]:
-    told = examination.memo.told
+    reported = dict(examination.memo.reported)
     for name in SUBJECTS:
-        for finding in told.get(name, ()):
+        on_any_gpu = (finding for (subject, _), found in reported.items() if subject == name for finding in found)
+        for finding in dict.fromkeys(on_any_gpu):
             if finding.severity is not Severity.FACT:
                 yield f"{finding.severity.value} in {name}: {finding.message}"
                 yield from (f"    {line}" for line in finding.evidence.splitlines())
-    if others := [name for name in SUBJECTS if name not in told]:
+    if others := [name for name in SUBJECTS if all(name != subject for subject, _ in reported)]:
         yield f"not examined: {', '.join(others)}"
 
 

@@ -1,4 +1,4 @@
-"""The environment of one step, as the subjects see it. What is costly to learn is learnt once in a run."""
+"""The environment of one step, as the subjects see it. Costly answers are cached for the run."""
 
 from __future__ import annotations
 
@@ -8,8 +8,9 @@ import tempfile
 import threading
 import time
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, wait
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
@@ -19,14 +20,13 @@ from packaging.utils import canonicalize_name
 
 from planrun.backends import BACKENDS
 from planrun.devicecode.binaries.links import needed_libraries
-from planrun.doctor.finding import Subject
 from planrun.engine.context import POLL_SECONDS, StepContext
 from planrun.errors import StepError, UsageError
 from planrun.finding import Finding
 from planrun.host import interpreter
 from planrun.host.output import Tail
 from planrun.host.process.base import Command
-from planrun.packages.installed import Distribution, on_search_path
+from planrun.packages.installed import Distribution, by_name, on_search_path
 
 T = TypeVar("T")
 
@@ -40,27 +40,29 @@ _TORCH_LIBRARY = re.compile(r"(lib)?(c10|torch)(_\w+)?\.")
 _COMMAND_SECONDS = 180.0
 
 
+class Subject(NamedTuple):
+    """One aspect of an environment, such as its requirements or its caches."""
+
+    examine: Callable[[Examination], Iterable[Finding]]  # it may raise StepSkipped
+    summary: Callable[[Examination], str]  # the line to show if there is no fault
+    symptoms: str = ""  # a pattern for the failures that it might explain; hints examine it for no other
+    of_machine: bool = False  # it is not about what is installed
+    per_step: bool = False  # it depends on a step's own folder or settings
+
+
 class Ran(NamedTuple):
     code: int | None  # None if it did not end in time
     output: str
 
 
 class Memo:
-    """What a run has learnt. Any thread may ask, and only the first works it out."""
+    """The run's cache. Any thread may ask for a value, and only the first computes it."""
 
     def __init__(self) -> None:
-        self.by_card: dict[tuple[str, Hashable], list[Finding]] = {}  # of the `examine` steps, by subject and GPUs
+        self.reported: dict[tuple[str, Hashable], list[Finding]] = {}  # by `examine` steps, keyed by subject and GPUs
         self.is_too_slow = False  # looking for hints has run out of time once
         self._values: dict[Hashable, Any] = {}
         self._locks: dict[Hashable, threading.Lock] = {}
-
-    @property
-    def told(self) -> dict[str, list[Finding]]:
-        """What the `examine` steps found on any card, by their subjects."""
-        told: dict[str, list[Finding]] = {}
-        for (subject, _), findings in list(self.by_card.items()):
-            told[subject] = list(dict.fromkeys([*told.get(subject, ()), *findings]))
-        return told
 
     def once(self, key: Hashable, compute: Callable[[], T]) -> T:
         with self._locks.setdefault(key, threading.Lock()):
@@ -70,26 +72,26 @@ class Memo:
             return value
 
 
+@dataclass(eq=False)
 class Examination:
-    """One step's interpreter, variables and GPU.
+    """One step's interpreter, variables and GPU. Those of one `generation` share a cache until a package changes."""
 
-    Examinations share what they learn until a package is installed or removed, if they have the same `occasion`.
-    """
+    step: StepContext
+    executable: str
+    wait_for: Callable[[Callable[[], bool]], object]  # it asks until the condition holds, or raises when time is up
+    folders: Sequence[Path] = ()  # where the user's code is started
+    other_archs: Sequence[str] = ()  # to examine besides the step's own
+    generation: Hashable = None
+    mentioned: frozenset[str] | None = None  # if given, only dependents with such a module are imported
+    has_msvc: Callable[[], bool] = lambda: True
 
-    def __init__(self, step: StepContext, python: str, occasion: Hashable = None) -> None:
-        self.step = step
-        self.env = step.env
-        self.executable = python
-        self.machine = step.machine
-        self.backend = BACKENDS[step.backend]
-        self.archs = [arch for arch in [step.gpu_arch or self.machine.emulated_arch] if arch]
-        self.folders = [step.cwd]  # where the user's code is started
-        self.mentioned: frozenset[str] | None = None  # if given, only dependents with such a module are imported
-        self.has_msvc: Callable[[], bool] = lambda: True
-        self.memo = step.shared(Memo)
-        self._interpreter_key = python, occasion, self._variables(_LOADER_VARIABLES)
-        self._interrupts = step.interrupts
-        self._is_abandoned = False
+    def __post_init__(self) -> None:
+        self.env, self.machine, self.backend = self.step.env, self.step.machine, BACKENDS[self.step.backend]
+        archs = (self.step.gpu_arch or self.machine.emulated_arch, *self.other_archs)
+        self.archs = list(dict.fromkeys(filter(None, archs)))
+        self.memo = self.step.shared(Memo)
+        self._interpreter_key = self.executable, self.generation, self._variables(_LOADER_VARIABLES)
+        self._ending: BaseException | None = None  # what `wait_for` raised
 
     def findings(self, subject: Subject) -> list[Finding]:
         """Return a subject's findings, each once."""
@@ -103,8 +105,8 @@ class Examination:
         tried = () if subject.per_step else tuple(each.name for each in self.suspects)
         return self.once((subject, *self.archs, tried, own), look)
 
-    def within(self, seconds: float, work: Callable[[], T]) -> T:
-        """Do work that may block in a file system or a driver. Raise StepError on an interrupt, or TimeoutError."""
+    def in_thread(self, work: Callable[[], T]) -> T:
+        """Do work that may block in a file system or a driver, and abandon it if `wait_for` raises."""
         future: Future[T] = Future()
 
         def attempt() -> None:
@@ -114,17 +116,13 @@ class Examination:
                 future.set_exception(error)
 
         threading.Thread(target=attempt, daemon=True).start()
-        deadline = time.monotonic() + seconds
-        while not wait([future], POLL_SECONDS).done:
-            self._stop_if_unwanted()
-            if time.monotonic() > deadline:
-                self._is_abandoned = True
-                raise TimeoutError
+        self._wait(lambda: bool(wait([future], POLL_SECONDS).done))
         return future.result()
 
     def run(self, argv: Sequence[str], env: Mapping[str, str] | None = None) -> Ran:
         """Run a command apart from the step's log. It writes no bytecode, and starts in an empty folder."""
-        self._stop_if_unwanted()
+        if self._ending:
+            raise self._ending
         output = Tail(1 << 16)
         variables = self.env.updated({"PYTHONDONTWRITEBYTECODE": "1", **(env or {})})
         command = Command([self.env.which(argv[0]) or argv[0], *argv[1:]], variables, self.new_folder())
@@ -132,19 +130,18 @@ class Examination:
             child = self.step.launcher.start(command, output.write, output.write)
         except OSError as error:
             return Ran(127, f"cannot start {argv[0]}: {error.strerror}")
-        deadline = time.monotonic() + _COMMAND_SECONDS
+        hung_at = time.monotonic() + _COMMAND_SECONDS
         try:
-            while (code := child.wait(POLL_SECONDS)) is None and time.monotonic() < deadline:
-                self._stop_if_unwanted()
+            self._wait(lambda: child.wait(POLL_SECONDS) is not None or time.monotonic() > hung_at)
+            return Ran(child.wait(0), output.text())
         finally:
             child.kill()
-        return Ran(code, output.text())
 
     def new_folder(self) -> Path:
         return Path(tempfile.mkdtemp(prefix=".examine-", dir=self.step.work_dir))
 
     def once(self, key: Hashable, compute: Callable[[], T]) -> T:
-        """Work something out about what is installed, unless that has been done."""
+        """Compute a value once for what is installed now."""
         return self.memo.once((key, self._interpreter_key, self._changed_at), compute)
 
     @cached_property
@@ -175,8 +172,7 @@ class Examination:
 
     @cached_property
     def installed(self) -> dict[str, Distribution]:
-        """The distributions by name. The first on the search path wins, as in an import."""
-        return {each.name: each for each in reversed(self.distributions)}
+        return by_name(self.distributions)
 
     def requirements(self, distribution: Distribution, extra: str = "") -> list[Requirement]:
         """Return what a distribution requires under this interpreter."""
@@ -204,7 +200,7 @@ class Examination:
 
     @property
     def dependents(self) -> list[Distribution]:
-        """The distributions that require torch, bear its name or an extra of it, link it or bring Triton."""
+        """The distributions that require or link torch, are named like it, have a `torch` extra or bring Triton."""
 
         def depends(each: Distribution) -> bool:
             if is_triton(each):
@@ -255,9 +251,14 @@ class Examination:
     def _variables(self, names: re.Pattern[str]) -> frozenset[tuple[str, str]]:
         return frozenset(item for item in self.env.items() if names.match(item[0]))
 
-    def _stop_if_unwanted(self) -> None:
-        if self._is_abandoned or self.step.interrupts > self._interrupts:
-            raise StepError("interrupted")
+    def _wait(self, condition: Callable[[], bool]) -> None:
+        """Wait as `wait_for` does. Once it has raised in one thread, every thread ends with that error."""
+        try:
+            self.wait_for(lambda: bool(self._ending) or condition())
+        except BaseException as error:
+            self._ending = error
+        if self._ending:
+            raise self._ending
 
 
 def is_triton(distribution: Distribution) -> bool:

@@ -1,16 +1,18 @@
-"""The findings that bear on a step's failure, as its hints."""
+"""Hints for a failed step, from the findings that explain its output."""
 
 from __future__ import annotations
 
 import contextlib
 import os
 import re
+import time
+from collections.abc import Callable
 
-from planrun.doctor.examination import Examination
-from planrun.doctor.finding import Failure, Subject, any_of
-from planrun.doctor.subjects import SUBJECTS
+from planrun.doctor.examination import Examination, Memo, Subject
+from planrun.doctor.subjects import SUBJECTS, load_subject
+from planrun.doctor.symptoms import FailureOutput, any_of
 from planrun.engine.context import StepContext
-from planrun.errors import PlanrunError
+from planrun.errors import PlanrunError, StepError
 from planrun.host.interpreter import host_python
 from planrun.results import Hint
 from planrun.text import shortened
@@ -24,23 +26,28 @@ _ISOLATED_BUILD = re.compile(r"pip-build-env-|builds-v\d")  # the folders of pip
 
 def hints_for(step: StepContext, output: str) -> list[Hint]:
     """Examine the subjects whose symptoms the output shows, and no others. This never raises, nor outlasts Ctrl-C."""
-    examination = Examination(step, step.python or host_python(step.env))
-    if step.interrupts or examination.memo.is_too_slow:
-        return []
-    try:
-        return examination.within(_PATIENCE_SECONDS, lambda: _bearing(examination, Failure(output)))
-    except TimeoutError:
-        examination.memo.is_too_slow = True
-    except Exception:  # the step's result matters more
-        pass
+    memo, deadline = step.shared(Memo), time.monotonic() + _PATIENCE_SECONDS
+
+    def wait_for(condition: Callable[[], bool]) -> None:  # the step has ended, so its own time-out does not count
+        while not condition():
+            memo.is_too_slow |= time.monotonic() > deadline
+            if step.interrupts or memo.is_too_slow:
+                raise StepError("interrupted")
+
+    if not step.interrupts and not memo.is_too_slow:
+        with contextlib.suppress(Exception):  # the step's result matters more
+            failure, python = FailureOutput(output), step.python or host_python(step.env)
+            words = frozenset(re.findall(r"\w+", failure.text))
+            examination = Examination(step, python, wait_for, [step.cwd], mentioned=words)
+            return examination.in_thread(lambda: _matching_findings(examination, failure))
     return []
 
 
-def _bearing(examination: Examination, failure: Failure) -> list[Hint]:
-    examination.mentioned = frozenset(re.findall(r"\w+", failure.text))
+def _matching_findings(examination: Examination, failure: FailureOutput) -> list[Hint]:
     redact = examination.step.redact
     by_line: dict[str, Hint] = {}
-    for name, subject in SUBJECTS.items():
+    for name in SUBJECTS:
+        subject = load_subject(name)
         with contextlib.suppress(PlanrunError, OSError):  # it does not apply here, or cannot be examined
             if failure.line_with(subject.symptoms) and _is_about(examination, subject, failure):
                 for finding in examination.findings(subject):
@@ -51,7 +58,7 @@ def _bearing(examination: Examination, failure: Failure) -> list[Hint]:
     return list(by_line.values())[:_MOST_HINTS]
 
 
-def _is_about(examination: Examination, subject: Subject, failure: Failure) -> bool:
+def _is_about(examination: Examination, subject: Subject, failure: FailureOutput) -> bool:
     """Tell whether it was the examined interpreter that failed. A command may well start another."""
     if subject.of_machine:
         return True

@@ -56,8 +56,8 @@ def install_torch(examination: Examination, backend: Backend) -> str:
     return install(examination, f"torch[{extras}]" if extras else "torch", "--index-url", index)
 
 
-def refit(examination: Examination, package: Distribution) -> str:
-    """Say how to get a package that suits the installed torch, which stays as it is."""
+def remedy_for_mismatch(examination: Examination, package: Distribution) -> str:
+    """Return the remedy for a package that does not suit the installed torch. It leaves torch as it is."""
     if package.name in BESIDE_TORCH and not package.project:
         return f"Run {uninstall(examination, package.name)}, then {install_beside_torch(examination, package.name)}."
     if package.native_files:
@@ -81,7 +81,7 @@ def install_keeping_torch(examination: Examination, *arguments: str, index: Sequ
 
 
 def index_options(examination: Examination, distribution: Distribution) -> list[str]:
-    """Name the index of a distribution that is published beside torch, and so may not be on PyPI."""
+    """Return --index-url for a distribution that is published beside torch, and so may not be on PyPI."""
     torch = examination.installed.get("torch")
     # What torch pins is published with it. Of the rest, its index mirrors only some versions.
     needs = examination.needs([torch] if torch else [])

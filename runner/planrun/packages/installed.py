@@ -7,7 +7,7 @@ import csv
 import json
 import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -142,12 +142,13 @@ def on_search_path(folders: Iterable[str | Path]) -> tuple[list[Distribution], l
     return found, unreadable
 
 
+def by_name(distributions: Sequence[Distribution]) -> dict[str, Distribution]:
+    """Index distributions by their names. The first of a name wins, as in an import."""
+    return {each.name: each for each in reversed(distributions)}
+
+
 def installed_on(folders: Iterable[str | Path]) -> dict[str, Distribution]:
-    """Return the distributions by name. The first on the search path wins, as in an import."""
-    found: dict[str, Distribution] = {}
-    for each in on_search_path(folders)[0]:
-        found.setdefault(each.name, each)
-    return found
+    return dict(sorted(by_name(on_search_path(folders)[0]).items()))
 
 
 def installed_in(venv: Path) -> dict[str, Distribution]:

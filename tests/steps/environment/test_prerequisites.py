@@ -16,6 +16,6 @@ def test_a_deep_venv_and_no_visual_studio_are_told_together(project):
     outcome = project.run(PLAN, backend="rocm", env={**nowhere, "PLANRUN_SCRATCH": "deep" * 10})
     assert outcome.red == ["lacks"], outcome
     step = outcome.steps["lacks"]
-    assert "a short path for the venv" in step["message"]
+    assert "ROCm's limit is 78" in step["message"]
     assert "Visual Studio's C++ tools" in step["message"]
     assert "PLANRUN_SCRATCH" in step["hints"][0]["remedy"]

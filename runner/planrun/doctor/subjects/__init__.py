@@ -1,37 +1,16 @@
-"""The subjects, by the names that `examine` takes. Where several bear on a failure, the first come first."""
+"""The subjects, by the names that `examine` takes. Each is a module, imported when it is first needed."""
 
-from planrun.doctor.subjects import (
-    caches,
-    companions,
-    compute,
-    device_code,
-    files,
-    gpu_access,
-    gpu_settings,
-    imports,
-    libraries,
-    limits,
-    requirements,
-    shadowing,
-    shared_memory,
-    toolchain,
-    torch_build,
+from importlib import import_module
+
+from planrun.doctor.examination import Subject
+
+# Where several explain a failure, the first come first.
+SUBJECTS = (
+    *("gpu-access", "gpu-settings", "torch-build", "shadowing", "companions", "requirements", "files", "libraries"),
+    *("device-code", "imports", "compute", "toolchain", "shared-memory", "limits", "caches"),
 )
 
-SUBJECTS = {
-    "gpu-access": gpu_access.SUBJECT,
-    "gpu-settings": gpu_settings.SUBJECT,
-    "torch-build": torch_build.SUBJECT,
-    "shadowing": shadowing.SUBJECT,
-    "companions": companions.SUBJECT,
-    "requirements": requirements.SUBJECT,
-    "files": files.SUBJECT,
-    "libraries": libraries.SUBJECT,
-    "device-code": device_code.SUBJECT,
-    "imports": imports.SUBJECT,
-    "compute": compute.SUBJECT,
-    "toolchain": toolchain.SUBJECT,
-    "shared-memory": shared_memory.SUBJECT,
-    "limits": limits.SUBJECT,
-    "caches": caches.SUBJECT,
-}
+
+def load_subject(name: str) -> Subject:
+    subject: Subject = import_module(f"{__name__}.{name.replace('-', '_')}").SUBJECT
+    return subject

@@ -10,8 +10,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from planrun.backends import sysfs
-from planrun.doctor.examination import Examination
-from planrun.doctor.finding import Subject
+from planrun.doctor.examination import Examination, Subject
 from planrun.finding import Finding, Severity
 from planrun.host import WINDOWS
 from planrun.text import plural
@@ -39,12 +38,10 @@ def examine(examination: Examination) -> Iterator[Finding]:
         # The error names the first folder that could not be made, or a file in the cache.
         named = folder if nearest == folder else nearest / folder.relative_to(nearest).parts[0]
         sign = rf"(?m)^(?=.*{re.escape(str(named))}\b).*({_REFUSED})"
-        if obstacle := _obstacle(nearest, runs_code=variable in _COMPILED):
+        if reason := _why_unusable(nearest, runs_code=variable in _COMPILED):
             is_sure = variable in examination.backend.caches or (variable in _COMPILED and variable in examination.env)
             message = f"the cache {folder} cannot be used"
-            yield Finding(
-                message, remedy, f"{nearest} {obstacle}", Severity.FAULT if is_sure else Severity.WARNING, sign
-            )
+            yield Finding(message, remedy, f"{nearest} {reason}", Severity.FAULT if is_sure else Severity.WARNING, sign)
         elif variable in examination.backend.caches and (kind := _file_system(nearest)) in _SHARED_FILE_SYSTEMS:
             message = f"the cache {folder} is on a shared file system, where several nodes can corrupt it"
             yield Finding(message, remedy, f"{nearest} is on {kind}", Severity.WARNING, sign)
@@ -61,8 +58,8 @@ def _folders(examination: Examination) -> dict[str, Path]:
     return folders
 
 
-def _obstacle(folder: Path, *, runs_code: bool) -> str:
-    """Say why a cache could not be kept in an existing folder, and leave nothing there."""
+def _why_unusable(folder: Path, *, runs_code: bool) -> str:
+    """Return why a cache cannot be kept in an existing folder, or "". It leaves no file there."""
     if not os.path.isdir(folder):
         return "is not a folder"
     if sys.platform == "win32":

@@ -6,20 +6,27 @@ import re
 from collections.abc import Iterator
 
 from planrun.backends import BACKENDS, backend_of_build
-from planrun.doctor.examination import Examination, is_triton, links_torch
-from planrun.doctor.finding import IMPORT_SYMPTOMS, LOADER_SYMPTOMS, Subject, any_of, import_errors
-from planrun.doctor.remedies import BESIDE_TORCH, install, install_beside_torch, refit, reinstall, uninstall
-from planrun.doctor.subjects.requirements import TRITON_ERRORS, frames_in, is_met, severity_for
-from planrun.doctor.trials import (
+from planrun.doctor.examination import Examination, Subject, is_triton, links_torch
+from planrun.doctor.importing import (
+    ImportResult,
     Refusal,
     Torch,
-    Trial,
+    import_suspects,
+    import_torch,
     is_library,
-    package_trials,
     require_torch,
     severity_of,
-    torch_trial,
 )
+from planrun.doctor.remedies import (
+    BESIDE_TORCH,
+    install,
+    install_beside_torch,
+    reinstall,
+    remedy_for_mismatch,
+    uninstall,
+)
+from planrun.doctor.subjects.requirements import TRITON_ERRORS, frames_in, is_met, severity_for
+from planrun.doctor.symptoms import IMPORT_SYMPTOMS, LOADER_SYMPTOMS, any_of, import_errors
 from planrun.finding import Finding, Severity
 from planrun.packages.installed import Distribution
 from planrun.text import plural
@@ -33,34 +40,34 @@ _NO_OPERATOR = (
 
 
 def examine(examination: Examination) -> Iterator[Finding]:
-    torch, trials = require_torch(examination), package_trials(examination)
+    torch, results = require_torch(examination), import_suspects(examination)
     for each in examination.suspects:
-        if finding := misfit_of(examination, torch, each, trials.get(each, Trial())):
+        if finding := mismatch_of(examination, torch, each, results.get(each, ImportResult())):
             yield finding
-    if (numpy := examination.installed.get("numpy")) and (error := torch_trial(examination).numpy_error):
+    if (numpy := examination.installed.get("numpy")) and (error := import_torch(examination).numpy_error):
         is_too_new = bool(re.match(r"1\.|2\.[012]\.", torch.version))  # NumPy 2 needs torch 2.3
         remedy = f"Run {install(examination, 'numpy<2') if is_too_new else reinstall(examination, numpy)}."
         yield Finding(f"{torch} cannot use {numpy}", remedy, error, sign=_NO_NUMPY)
 
 
-def misfit_of(examination: Examination, torch: Torch, package: Distribution, trial: Trial) -> Finding | None:
-    """Return the gravest way in which a package does not fit torch."""
+def mismatch_of(examination: Examination, torch: Torch, package: Distribution, result: ImportResult) -> Finding | None:
+    """Return the most severe mismatch between a package and torch. The `_by` functions give the end of its message."""
     if is_triton(package):
-        return _triton_misfit(examination, torch, package)
-    misfits = [
+        return _triton_mismatch(examination, torch, package)
+    mismatches = [
         *_by_requirement(examination, torch, package),
-        *_by_label(torch, package, trial),
-        *_by_links(examination, torch, package, trial),
-        *_by_symbols(examination, torch, package, trial),
+        *_by_label(torch, package, result),
+        *_by_links(examination, torch, package, result),
+        *_by_symbols(examination, torch, package, result),
     ]
-    if not misfits:
+    if not mismatches:
         return None
-    gravest = min(misfits, key=lambda misfit: list(Severity).index(misfit.severity))
-    evidence = "\n".join(dict.fromkeys(misfit.evidence for misfit in misfits))
+    worst = min(mismatches, key=lambda each: list(Severity).index(each.severity))
+    evidence = "\n".join(dict.fromkeys(each.evidence for each in mismatches))
     sign = f"{LOADER_SYMPTOMS}|{_NO_OPERATOR}|{import_errors(['torch'])}"
     within = rf"{frames_in(package)}|\b{any_of(package.modules)}(::|\.\w*_C\b|\.cp)"
     return Finding(
-        f"{package} {gravest.message}", refit(examination, package), evidence, gravest.severity, sign, within
+        f"{package} {worst.message}", remedy_for_mismatch(examination, package), evidence, worst.severity, sign, within
     )
 
 
@@ -79,11 +86,11 @@ def _by_requirement(examination: Examination, torch: Torch, package: Distributio
             yield Finding(message, "", f"{package.info} has: {requirement}", severity_for(examination, package))
 
 
-def _by_label(torch: Torch, package: Distribution, trial: Trial) -> Iterator[Finding]:
+def _by_label(torch: Torch, package: Distribution, result: ImportResult) -> Iterator[Finding]:
     """Read a version such as 0.28.0+cu130 or 2.8.3+cu12torch2.8."""
     built_for, label = backend_of_build(package.version), package.version.partition("+")[2]
     evidence = f"its version ends in +{label}"
-    if_broken = Severity.FAULT if trial.error else Severity.WARNING
+    if_broken = Severity.FAULT if result.error else Severity.WARNING
     if built_for and built_for is not torch.backend:
         message = f"is a {built_for.title} build, but {torch} is a {torch.backend.title} build"
         yield Finding(message, "", evidence, if_broken if built_for.emulated else Severity.FAULT)
@@ -97,7 +104,7 @@ def _by_label(torch: Torch, package: Distribution, trial: Trial) -> Iterator[Fin
         yield Finding(f"was built for torch {named[1]}, but this is {torch}", "", evidence, if_broken)
 
 
-def _by_links(examination: Examination, torch: Torch, package: Distribution, trial: Trial) -> Iterator[Finding]:
+def _by_links(examination: Examination, torch: Torch, package: Distribution, result: ImportResult) -> Iterator[Finding]:
     """Tell the vendor by the libraries that a package links. One that has a build for each vendor fits any."""
     linked = {
         backend.name: f"{file} links {name}"
@@ -109,8 +116,8 @@ def _by_links(examination: Examination, torch: Torch, package: Distribution, tri
     if not linked or torch.backend.name in linked:
         return
     severity = Severity.FAULT
-    if torch.backend.emulated and not trial.error:  # no GPU code is asked of it, and it may do without
-        judged = {severity_of(refusal, package, trial) for refusal in trial.refusals}
+    if torch.backend.emulated and not result.error:  # no GPU code is asked of it, and it may do without
+        judged = {severity_of(refusal, package, result) for refusal in result.refusals}
         severity = Severity.WARNING if judged - {Severity.FACT} else Severity.FACT
     titles = " and ".join(BACKENDS[name].title for name in linked)
     yield Finding(
@@ -121,18 +128,20 @@ def _by_links(examination: Examination, torch: Torch, package: Distribution, tri
     )
 
 
-def _by_symbols(examination: Examination, torch: Torch, package: Distribution, trial: Trial) -> Iterator[Finding]:
-    for refusal in trial.refusals:
+def _by_symbols(
+    examination: Examination, torch: Torch, package: Distribution, result: ImportResult
+) -> Iterator[Finding]:
+    for refusal in result.refusals:
         if lacks_torch_symbol(examination, package, refusal):
             yield Finding(
                 f"was built for another torch than {torch.version}",
                 "",
                 refusal.error,
-                severity_of(refusal, package, trial),
+                severity_of(refusal, package, result),
             )
 
 
-def _triton_misfit(examination: Examination, torch: Torch, triton: Distribution) -> Finding | None:
+def _triton_mismatch(examination: Examination, torch: Torch, triton: Distribution) -> Finding | None:
     backends = triton.folder / "triton" / "backends"
     wanted = torch.backend.triton_backend
     if not wanted or not backends.is_dir() or (backends / wanted).is_dir():

@@ -4,10 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from planrun.doctor.examination import Examination
-from planrun.doctor.finding import Subject
+from planrun.doctor.examination import Examination, Subject
+from planrun.doctor.importing import compute_on_device, last_line, require_torch
 from planrun.doctor.subjects import gpu_access, torch_build
-from planrun.doctor.trials import device_trial, last_line, require_torch
 from planrun.errors import StepSkipped
 from planrun.finding import Finding, Severity
 from planrun.host.process.base import show_command
@@ -21,7 +20,7 @@ def examine(examination: Examination) -> Iterator[Finding]:
         for finding in examination.findings(subject):
             if finding.severity is Severity.FAULT:
                 raise StepSkipped(finding.message)
-    if error := device_trial(examination).device_error:
+    if error := compute_on_device(examination).device_error:
         code = f"import torch; print(torch.ones(2, device='{examination.backend.torch_device}') + 1)"
         command = show_command([examination.python.executable, "-c", code])
         remedy = f"`{command}` should show it too. Report it to torch's makers, with environment.md."

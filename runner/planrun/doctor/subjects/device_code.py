@@ -10,11 +10,11 @@ from pathlib import Path
 from planrun.backends import backend_of
 from planrun.devicecode.archs import in_order, runs_on, vendor_of
 from planrun.devicecode.binaries import BadBinary, Form, read_modules
-from planrun.doctor.examination import Examination
-from planrun.doctor.finding import NO_CODE, Subject, any_of
-from planrun.doctor.remedies import BESIDE_TORCH, rebuild, refit
+from planrun.doctor.examination import Examination, Subject
+from planrun.doctor.importing import is_library, is_main_module
+from planrun.doctor.remedies import BESIDE_TORCH, rebuild, remedy_for_mismatch
 from planrun.doctor.subjects.requirements import frames_in
-from planrun.doctor.trials import is_library, is_main_module
+from planrun.doctor.symptoms import NO_CODE, any_of
 from planrun.errors import StepSkipped
 from planrun.finding import Finding, Severity
 from planrun.packages.installed import Distribution
@@ -81,7 +81,7 @@ def _finding(
     build = f"set {variable}={value} and run {rebuild(examination, package)}"
     remedy = f"Take a wheel that was built for {arch}, or {build}."
     if package.name in BESIDE_TORCH and not package.url:  # no index has their sources
-        remedy = refit(examination, package)
+        remedy = remedy_for_mismatch(examination, package)
     return Finding(
         f"{subject} holds no code for {arch}",
         remedy,

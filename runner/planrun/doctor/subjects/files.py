@@ -8,10 +8,10 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from planrun.doctor.examination import Examination, is_triton
-from planrun.doctor.finding import IMPORT_SYMPTOMS, Subject, any_of, import_errors
+from planrun.doctor.examination import Examination, Subject, is_triton
 from planrun.doctor.remedies import reinstall, uninstall
 from planrun.doctor.subjects.requirements import TRITON_ERRORS, severity_for
+from planrun.doctor.symptoms import IMPORT_SYMPTOMS, any_of, import_errors
 from planrun.finding import Finding, Severity
 from planrun.packages.installed import NATIVE, STRAY, Distribution
 from planrun.text import plural

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator
 
-from planrun.backends.base import Survey
-from planrun.doctor.examination import Examination
-from planrun.doctor.finding import NO_GPU, Subject
+from planrun.backends.base import Card, Survey
+from planrun.doctor.examination import Examination, Subject
+from planrun.doctor.symptoms import NO_GPU
 from planrun.errors import StepNotApplicable
-from planrun.finding import Finding
+from planrun.finding import Finding, Severity
 from planrun.host.environment import EnvChange, Environment
+from planrun.results import Gpu
 
 _UNUSABLE = rf"{NO_GPU}|Unable to open /dev/kfd|HSA_STATUS_ERROR_OUT_OF_RESOURCES|CUDA (unknown error|driver init)"
 
@@ -17,8 +19,14 @@ _UNUSABLE = rf"{NO_GPU}|Unable to open /dev/kfd|HSA_STATUS_ERROR_OUT_OF_RESOURCE
 def examine(examination: Examination) -> Iterator[Finding]:
     if examination.backend.emulated:
         raise StepNotApplicable(f"the {examination.backend.name} backend uses no GPU")
-    if obstacle := survey(examination).obstacle:
-        yield Finding(obstacle.message, obstacle.remedy, obstacle.evidence, sign=_UNUSABLE)
+    return findings_in(survey(examination))
+
+
+def findings_in(found: Survey) -> Iterator[Finding]:
+    if obstacle := found.obstacle:
+        yield obstacle._replace(sign=_UNUSABLE, output=f"{obstacle.message}\n{obstacle.evidence}")
+    elif found.doubt:
+        yield Finding(found.doubt, "", severity=Severity.WARNING)
 
 
 def users_environment(examination: Examination) -> Environment:
@@ -34,12 +42,16 @@ def survey(examination: Examination, without: str = "") -> Survey:
     env = users_environment(examination).apply(EnvChange(unset=[without]))
     override = examination.backend.arch_override
     names = (*examination.backend.mask_variables, override.variable if override else "", "PATH")
-    return examination.memo.once(("survey", *map(env.get, names)), lambda: examination.backend.survey(env))
+    key = "survey", examination.generation, *map(env.get, names)
+    return examination.memo.once(key, lambda: examination.backend.survey(env))
 
 
-def summary(examination: Examination) -> str:
-    cards = survey(examination).cards
-    return ", ".join(dict.fromkeys(f"{card.name} ({card.arch or 'architecture unknown'})" for card in cards))
+def describe(cards: Iterable[Card | Gpu]) -> str:
+    """Return a line such as "8 x AMD Instinct MI300X (gfx942)"."""
+    models = Counter(f"{card.name} ({card.arch or 'architecture unknown'})" for card in cards)
+    return ", ".join(model if count == 1 else f"{count} x {model}" for model, count in models.items())
 
 
-SUBJECT = Subject(examine, summary, _UNUSABLE, of_machine=True, per_step=True)
+SUBJECT = Subject(
+    examine, lambda examination: describe(survey(examination).cards), _UNUSABLE, of_machine=True, per_step=True
+)

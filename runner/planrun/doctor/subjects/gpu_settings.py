@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from planrun.backends.base import ArchOverride
-from planrun.doctor.examination import Examination
-from planrun.doctor.finding import NO_CODE, NO_GPU, Subject
+from planrun.doctor.examination import Examination, Subject
+from planrun.doctor.importing import find_torch
 from planrun.doctor.subjects.gpu_access import survey, users_environment
 from planrun.doctor.subjects.torch_build import has_code_for
-from planrun.doctor.trials import find_torch
+from planrun.doctor.symptoms import NO_CODE, NO_GPU
 from planrun.errors import StepNotApplicable
 from planrun.finding import Finding, Severity
 from planrun.host import WINDOWS

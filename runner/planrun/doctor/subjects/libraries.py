@@ -11,75 +11,77 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from planrun.backends import BACKENDS
-from planrun.doctor.examination import Examination
-from planrun.doctor.finding import LOADER_SYMPTOMS, Subject, any_of
-from planrun.doctor.remedies import index_options, install, reinstall
-from planrun.doctor.subjects.companions import lacks_torch_symbol, misfit_of
-from planrun.doctor.trials import (
+from planrun.doctor.examination import Examination, Subject
+from planrun.doctor.importing import (
+    ImportResult,
     Refusal,
-    Trial,
+    import_suspects,
+    import_torch,
     imports_with,
     is_library,
     last_line,
-    package_trials,
     require_torch,
     severity_of,
-    torch_trial,
 )
+from planrun.doctor.prerequisites import library_missing, remedy_for
+from planrun.doctor.remedies import index_options, install, reinstall
+from planrun.doctor.subjects.companions import lacks_torch_symbol, mismatch_of
+from planrun.doctor.symptoms import LOADER_SYMPTOMS, any_of
 from planrun.finding import Finding, Severity
 from planrun.host import WINDOWS
 from planrun.host.process.base import show_command
-from planrun.host.toolchain import library_lack, remedy_for
 from planrun.packages.installed import Distribution
 from planrun.text import plural
 
 _SEARCH_VARIABLE = "PATH" if WINDOWS else "LD_LIBRARY_PATH"
-_COMPILERS_OWN = ("atomic", "quadmath", "gomp", r"stdc\+\+", "numa", "vcruntime", "msvcp", "vcomp")
+_COMPILER_RUNTIMES = ("atomic", "quadmath", "gomp", r"stdc\+\+", "numa", "vcruntime", "msvcp", "vcomp")
 _TOO_OLD = re.compile(r"(.+): version `((GLIBC|GLIBCXX|CXXABI)_[\w.]+)' not found")
 _CLASHES = r"undefined symbol|version `.*' not found|[vV]ersion (incompatib|mismatch)|WinError 127"
 
 
 def examine(examination: Examination) -> Iterator[Finding]:
-    torch, trials = require_torch(examination), package_trials(examination)
+    torch, results = require_torch(examination), import_suspects(examination)
     if installed := examination.installed.get("torch"):
-        trials = {installed: torch_trial(examination), **trials}
-    copies = _other_copies(examination, {path for trial in trials.values() for path in trial.loaded}, Severity.WARNING)
-    for package, trial in trials.items():
-        if trial.error and (spoiler := _spoiler(examination, package, trial)):
-            yield spoiler
+        results = {installed: import_torch(examination), **results}
+    copies = _other_copies(
+        examination, {path for result in results.values() for path in result.loaded}, Severity.WARNING
+    )
+    for package, result in results.items():
+        if result.error and (harmful := _harmful_entry(examination, package, result)):
+            yield harmful
             continue
-        misfit = None if package is installed else misfit_of(examination, torch, package, trial)
-        if misfit and misfit.severity is not Severity.FACT:
+        mismatch = None if package is installed else mismatch_of(examination, torch, package, result)
+        if mismatch and mismatch.severity is not Severity.FACT:
             continue  # that is the cause of all else
-        told = set()
-        judged = [(severity_of(refusal, package, trial), refusal) for refusal in trial.refusals]
+        reported = set()
+        judged = [(severity_of(refusal, package, result), refusal) for refusal in result.refusals]
         for severity, refusal in sorted(judged, key=lambda pair: list(Severity).index(pair[0])):
             if blamed := _blamed_copies(examination, refusal, severity):
                 copies.update(blamed)
-            elif (cause := tuple(refusal.missing) or refusal.error) not in told:
-                told.add(cause)
-                yield from _refused(examination, package, trial, refusal, severity)
+            elif (cause := tuple(refusal.missing) or refusal.error) not in reported:
+                reported.add(cause)
+                yield from _refused(examination, package, result, refusal, severity)
     yield from copies.values()
 
 
-def _spoiler(examination: Examination, package: Distribution, trial: Trial) -> Finding | None:
-    """Find an entry of the loader's variables without which a failed import works, unless more can be said."""
-    if any(_TOO_OLD.match(each.error) or _blamed_copies(examination, each, Severity.FAULT) for each in trial.refusals):
+def _harmful_entry(examination: Examination, package: Distribution, result: ImportResult) -> Finding | None:
+    """Find the entry of LD_PRELOAD or LD_LIBRARY_PATH that breaks an import, unless a more exact cause is known."""
+    if any(_TOO_OLD.match(each.error) or _blamed_copies(examination, each, Severity.FAULT) for each in result.refusals):
         return None
     for variable in () if WINDOWS else ("LD_PRELOAD", "LD_LIBRARY_PATH"):
         for entry in filter(os.path.exists, dict.fromkeys(_listed(examination, variable))):
             if imports_with(examination, package, {variable: _without(examination, variable, entry)}):
-                error = last_line(trial.error)
+                error = last_line(result.error)
                 message = f"{package} can be imported only without {entry} in {variable}"
                 return Finding(message, _leave_out(examination, variable, entry), error, sign=re.escape(error))
     return None
 
 
 def _refused(
-    examination: Examination, package: Distribution, trial: Trial, refusal: Refusal, severity: Severity
+    examination: Examination, package: Distribution, result: ImportResult, refusal: Refusal, severity: Severity
 ) -> Iterator[Finding]:
     evidence = refusal.error if str(refusal.file) in refusal.error else f"{refusal.file}: {refusal.error}"
-    stops_import = bool(trial.error) and severity is Severity.FAULT
+    stops_import = bool(result.error) and severity is Severity.FAULT
     # Windows names the module that was asked for, and not the library that it lacks.
     on_windows = (
         rf"(DLL load failed|WinError 12[67]|Could not find module).*\b{any_of([refusal.file.name.partition('.')[0]])}\b"
@@ -119,8 +121,8 @@ def _how_to_find(examination: Examination, package: Distribution, name: str) -> 
         return (
             f"It is in {folders[0]}. Run `export LD_LIBRARY_PATH={show_command([str(folders[0])])}:$LD_LIBRARY_PATH`."
         )
-    if is_library(name, _COMPILERS_OWN):
-        return remedy_for([library_lack(name)])
+    if is_library(name, _COMPILER_RUNTIMES):
+        return remedy_for([library_missing(name)])
     if any(is_library(name, backend.driver_libraries) for backend in BACKENDS.values()):
         return "It comes with the GPU's driver. Install that, or start the container with the GPU."
     return (
@@ -151,8 +153,8 @@ def _too_old(
 
 def _blamed_copies(examination: Examination, refusal: Refusal, severity: Severity) -> dict[str, Finding]:
     """Find other copies among what a refused library links. The loader has unloaded them, so ldd is asked."""
-    is_steered = _listed(examination, "LD_LIBRARY_PATH") or _listed(examination, "LD_PRELOAD")
-    if WINDOWS or not is_steered or not re.search(_CLASHES, refusal.error):
+    is_redirected = _listed(examination, "LD_LIBRARY_PATH") or _listed(examination, "LD_PRELOAD")
+    if WINDOWS or not is_redirected or not re.search(_CLASHES, refusal.error):
         return {}
     listing = examination.run(["ldd", str(refusal.file)]).output
     paths = re.findall(r"(?m)^\t(?:\S+ => )?(/.*) \(0x", listing)
@@ -166,7 +168,7 @@ def _other_copies(
     found, searched = {}, _listed(examination, _SEARCH_VARIABLE)
     for path in map(Path, sorted(loaded)):
         is_preloaded = path in _listed(examination, "LD_PRELOAD")
-        if not (is_preloaded or path.parent in searched) or (WINDOWS and is_library(path.name, _COMPILERS_OWN)):
+        if not (is_preloaded or path.parent in searched) or (WINDOWS and is_library(path.name, _COMPILER_RUNTIMES)):
             continue
         name = re.sub(r"(\.so\.\d+)[.\d]*$", r"\1", path.name.lower())
         shipped = examination.shipped.get(path.name.lower()) or examination.shipped.get(name, [])
@@ -206,8 +208,8 @@ def _leave_out(examination: Examination, variable: str, entry: Path) -> str:
 
 
 def summary(examination: Examination) -> str:
-    trials = [torch_trial(examination), *package_trials(examination).values()]
-    return f"{plural(len({path for trial in trials for path in trial.loaded}), 'library', 'libraries')} loaded"
+    results = [import_torch(examination), *import_suspects(examination).values()]
+    return f"{plural(len({path for result in results for path in result.loaded}), 'library', 'libraries')} loaded"
 
 
 SUBJECT = Subject(examine, summary, f"{LOADER_SYMPTOMS}|{_CLASHES}|Could not find module|ELF|file too short")

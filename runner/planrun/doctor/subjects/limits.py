@@ -7,20 +7,19 @@ import sys
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from planrun.doctor.examination import Examination
-from planrun.doctor.finding import Subject
+from planrun.doctor.examination import Examination, Subject
+from planrun.doctor.prerequisites import TOO_LONG, check_venv_path
 from planrun.finding import Finding, Severity
 
 _FILE_SYSTEM_KEY = r"SYSTEM\CurrentControlSet\Control\FileSystem"
 _LONGEST_PATH = 259
-_TOO_LONG = r"Filename too long|WinError 206|os error 206|Long Path support"
 
 
 class _Limit(NamedTuple):
     resource: str
     what: str
     flag: str  # of ulimit
-    doubtful: int  # under this it is a warning
+    warn_under: int
     tight: int  # under this it can be the cause of a failure with its sign
     sign: str
 
@@ -39,20 +38,13 @@ def examine(examination: Examination) -> Iterator[Finding]:
         yield from _long_paths(examination)
     else:
         yield from _process_limits()
-    backend, venv = examination.backend, examination.python.venv if examination.backend.splits_paths else ""
-    if " " in venv:
-        message = f"the venv's path has a space, at which {backend.title}'s compilers split it"
-        yield Finding(message, "Make the venv in a folder with no space in its path.", venv, Severity.WARNING)
+    yield from (each._replace(severity=Severity.WARNING) for each in check_venv_path(examination))
 
 
 if sys.platform == "win32":
     import winreg
 
     def _long_paths(examination: Examination) -> Iterator[Finding]:
-        backend, venv = examination.backend, examination.python.venv
-        if len(venv) > (most := backend.longest_venv_path.get("windows", len(venv))):
-            message = f"the venv's path has {len(venv)} characters, and {backend.title} bears {most}"
-            yield Finding(message, "Make the venv in a short folder, such as C:\\v.", venv, Severity.WARNING, _TOO_LONG)
         with contextlib.suppress(OSError), winreg.OpenKey(winreg.HKEY_LOCAL_MACHINE, _FILE_SYSTEM_KEY) as key:
             if winreg.QueryValueEx(key, "LongPathsEnabled")[0]:
                 return
@@ -64,7 +56,7 @@ if sys.platform == "win32":
             "git also needs `git config --global core.longpaths true`. Or work in a shorter folder.",
             f"LongPathsEnabled is off, and the longest installed path has {longest}",
             Severity.WARNING if longest > _LONGEST_PATH else Severity.FACT,
-            _TOO_LONG,
+            TOO_LONG,
         )
 
 else:
@@ -81,7 +73,7 @@ else:
                     f"a process may have only {soft:,} {limit.what}",
                     remedy,
                     f"RLIMIT_{limit.resource} is {soft}, and can be raised to {hard if hard >= 0 else 'any size'}",
-                    Severity.WARNING if soft < limit.doubtful else Severity.FACT,
+                    Severity.WARNING if soft < limit.warn_under else Severity.FACT,
                     limit.sign,
                 )
 
@@ -89,6 +81,6 @@ else:
 SUBJECT = Subject(
     examine,
     lambda examination: "the length of paths" if sys.platform == "win32" else "open files, processes and memory",
-    "|".join([_TOO_LONG, *(limit.sign for limit in _LIMITS)]),
+    "|".join([TOO_LONG, *(limit.sign for limit in _LIMITS)]),
     of_machine=True,
 )

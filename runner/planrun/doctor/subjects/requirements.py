@@ -10,8 +10,7 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
-from planrun.doctor.examination import Examination, is_triton
-from planrun.doctor.finding import IMPORT_SYMPTOMS, Subject, any_of, import_errors
+from planrun.doctor.examination import Examination, Subject, is_triton
 from planrun.doctor.remedies import (
     BESIDE_TORCH,
     index_options,
@@ -19,9 +18,10 @@ from planrun.doctor.remedies import (
     install_beside_torch,
     install_keeping_torch,
     install_torch,
-    refit,
+    remedy_for_mismatch,
     uninstall,
 )
+from planrun.doctor.symptoms import IMPORT_SYMPTOMS, any_of, import_errors
 from planrun.finding import Finding, Severity
 from planrun.packages.installed import Distribution
 from planrun.text import plural
@@ -94,7 +94,7 @@ def _unmet(
     if found and owner not in examination.core:
         remedy += f" If that conflicts with another package, take another release of {owner.name}."
     if name == "torch" and found:  # PyPI's torch would take the place of the one for this GPU
-        remedy = refit(examination, owner)
+        remedy = remedy_for_mismatch(examination, owner)
     elif name == "torch":  # no sign, since an isolated build lacks torch wherever it is installed
         remedy, sign = f"Run {install_torch(examination, examination.backend)}.", ""
     message = f"{owner} requires {wanted}, but {state}"

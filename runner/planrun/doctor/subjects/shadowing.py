@@ -8,10 +8,10 @@ from collections.abc import Iterator, Sequence
 from importlib.machinery import PathFinder
 from pathlib import Path
 
-from planrun.doctor.examination import Examination
-from planrun.doctor.finding import IMPORT_SYMPTOMS, Subject, any_of, import_errors
+from planrun.doctor.examination import Examination, Subject
+from planrun.doctor.importing import import_torch, main_modules
 from planrun.doctor.remedies import uninstall
-from planrun.doctor.trials import main_modules, torch_trial
+from planrun.doctor.symptoms import IMPORT_SYMPTOMS, any_of, import_errors
 from planrun.finding import Finding, Severity
 from planrun.packages.installed import Distribution
 from planrun.text import plural
@@ -21,7 +21,7 @@ def examine(examination: Examination) -> Iterator[Finding]:
     own = [*map(str, examination.folders), *filter(None, examination.env.get("PYTHONPATH", "").split(os.pathsep))]
     for name in sorted(sys.stdlib_module_names - set(sys.builtin_module_names)):
         if origin := _origin(name, own):
-            severity = Severity.FAULT if name in torch_trial(examination).imported else Severity.WARNING
+            severity = Severity.FAULT if name in import_torch(examination).imported else Severity.WARNING
             yield _shadow(severity, name, origin, f"the standard library's {name}")
     folders = [*own, *examination.search_path]
     for each in examination.installed.values():

@@ -8,8 +8,7 @@ import stat
 from collections.abc import Iterator
 
 from planrun.backends import sysfs
-from planrun.doctor.examination import Examination
-from planrun.doctor.finding import Subject
+from planrun.doctor.examination import Examination, Subject
 from planrun.errors import StepNotApplicable
 from planrun.finding import Finding, Severity
 from planrun.host import WINDOWS

@@ -9,13 +9,12 @@ from pathlib import Path
 
 from planrun.backends import sysfs
 from planrun.backends.toolkit import Toolkit
-from planrun.doctor.examination import Examination
-from planrun.doctor.finding import Subject
-from planrun.doctor.trials import Torch, find_torch
+from planrun.doctor.examination import Examination, Subject
+from planrun.doctor.importing import Torch, find_torch
+from planrun.doctor.prerequisites import check_compiler, check_headers, remedy_for
 from planrun.finding import Finding, Severity
 from planrun.host import WINDOWS
 from planrun.host.process.base import show_command
-from planrun.host.toolchain import NO_MSVC, Lack, compiler_lacks, header_lacks, remedy_for
 
 _NO_COMPILER = (
     r"InvalidCxxCompiler|Failed to find C compiler|Visual C\+\+ .* is required|cannot execute .cc1plus"
@@ -28,28 +27,15 @@ _OTHER_VERSION = r"detected CUDA version .* mismatches"
 
 
 def examine(examination: Examination) -> Iterator[Finding]:
-    for lack in _compiler(examination):
-        yield _lacking(lack, _NO_COMPILER)
-    for lack in header_lacks(examination.python):
-        yield _lacking(lack, _NO_HEADERS)
+    for check, sign in ((check_compiler, _NO_COMPILER), (check_headers, _NO_HEADERS)):
+        for found in check(examination):
+            evidence = "extensions, Triton and torch.compile need it"
+            yield Finding(found.message, remedy_for([found]), evidence, Severity.WARNING, sign)
     if toolkit := examination.backend.toolkit:
         yield from _roots(examination, toolkit)
         torch = find_torch(examination)
         if toolkit.version_pattern and torch and torch.backend is examination.backend:
             yield from _device_compiler(examination, toolkit, torch)
-
-
-def _compiler(examination: Examination) -> Iterator[Lack]:
-    if not WINDOWS:
-        env, folder = examination.env, examination.new_folder()
-        yield from compiler_lacks(env, folder, lambda command: examination.run(command).code == 0)
-    elif not examination.env.which("cl") and not examination.has_msvc():
-        yield NO_MSVC
-
-
-def _lacking(lack: Lack, sign: str) -> Finding:
-    evidence = "extensions, Triton and torch.compile need it"
-    return Finding(f"the machine lacks {lack.what}", remedy_for([lack]), evidence, Severity.WARNING, sign)
 
 
 def _roots(examination: Examination, toolkit: Toolkit) -> Iterator[Finding]:

@@ -4,14 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from packaging.utils import canonicalize_name
-
 from planrun.backends import BACKENDS, Backend, backend_of
 from planrun.devicecode.archs import in_order, runs_on, vendor_of
-from planrun.doctor.examination import Examination
-from planrun.doctor.finding import NO_CODE, NO_GPU, Subject
+from planrun.doctor.examination import Examination, Subject
+from planrun.doctor.importing import Torch, find_torch, require_torch
 from planrun.doctor.remedies import index_options, install, install_torch, uninstall
-from planrun.doctor.trials import Torch, find_torch, require_torch
+from planrun.doctor.symptoms import NO_CODE, NO_GPU
 from planrun.finding import Finding, Severity
 
 _NOT_BUILT_FOR = r"Torch not compiled with \w+ enabled|PyTorch is not linked with support for"
@@ -73,9 +71,7 @@ def _code_for(examination: Examination, torch: Torch, arch: str) -> Iterator[Fin
         return
     if (installed := examination.installed.get("torch")) and torch.backend.device_extra:
         extra = torch.backend.device_extra.format(arch=arch)
-        always = examination.requirements(installed)
-        needed = (each for each in examination.requirements(installed, extra) if each not in always)
-        if absent := [each.name for each in needed if canonicalize_name(each.name) not in examination.installed]:
+        if absent := installed.missing_for(extra, examination.installed, examination.python.release):
             command = install(
                 examination, f"torch[{extra}]=={installed.version}", *index_options(examination, installed)
             )

@@ -1,4 +1,4 @@
-"""`examine`: look at one side of an existing environment, and change nothing."""
+"""`examine`: look at one subject of an existing environment, and change nothing."""
 
 from __future__ import annotations
 
@@ -6,9 +6,8 @@ import textwrap
 from collections.abc import Sequence
 from pathlib import Path
 
-from planrun.doctor.bug_report import bug_report
 from planrun.doctor.examination import Examination
-from planrun.doctor.subjects import SUBJECTS
+from planrun.doctor.subjects import SUBJECTS, load_subject
 from planrun.engine.context import StepContext, StepView
 from planrun.engine.kinds import StepKind
 from planrun.errors import StepFailed, StepSkipped
@@ -22,43 +21,49 @@ _REPORT = "report"
 
 
 def run(step: StepContext) -> str:
-    # An ancestor may have changed any file, so nothing that was learnt before it holds.
-    examination = Examination(step, step.python or active_python(), occasion=step.generation)
-    examination.folders = list(dict.fromkeys([step.cwd, Path.cwd()]))
-    examination.has_msvc = lambda: bool(installations(step))
-    examination.archs = list(
-        dict.fromkeys([*examination.archs, *(gpu.arch for gpu in examination.machine.gpus if gpu.arch)])
+    examination = examination_of(step, step.python or active_python())
+    return examination.in_thread(lambda: (_write_report if step.value == _REPORT else _examine)(examination))
+
+
+def examination_of(step: StepContext, python: str) -> Examination:
+    """Return an examination that ends with the step, and that trusts nothing from before the step's ancestors ran."""
+    return Examination(
+        step,
+        python,
+        step.wait_for,
+        folders=list(dict.fromkeys([step.cwd, Path.cwd()])),
+        other_archs=[gpu.arch for gpu in step.machine.gpus],
+        generation=step.generation,
+        has_msvc=lambda: bool(installations(step)),
     )
-    work = _write_report if step.value == _REPORT else _judge
-    try:
-        return examination.within(step.seconds_left, lambda: work(examination))
-    except TimeoutError:
-        step.end_if_due()
-        raise
 
 
-def _judge(examination: Examination) -> str:
-    step, subject = examination.step, SUBJECTS[examination.step.value]
-    findings = examination.memo.by_card[step.value, tuple(step.gpus)] = examination.findings(subject)
-    for finding in findings:
-        if finding.severity is Severity.WARNING:
-            evidence = finding.evidence.rpartition("\n")[2]
-            step.warn(f"{finding.message}{f' ({evidence})' if evidence else ''}. {finding.remedy}")
-    if faults := [finding for finding in findings if finding.severity is Severity.FAULT]:
-        raise _failure(faults)
+def _examine(examination: Examination) -> str:
+    step, subject = examination.step, load_subject(examination.step.value)
+    findings = examination.memo.reported[step.value, tuple(step.gpus)] = examination.findings(subject)
+    judge(step, findings)
     return subject.summary(examination)
 
 
-def _failure(faults: Sequence[Finding]) -> StepFailed:
+def judge(step: StepContext, findings: Sequence[Finding]) -> None:
+    """Report the warnings among the findings, and fail the step if there is a fault."""
+    for finding in findings:
+        if finding.severity is Severity.WARNING:
+            evidence = finding.evidence.rpartition("\n")[2]
+            step.warn(". ".join(filter(None, [finding.message + (evidence and f" ({evidence})"), finding.remedy])))
+    if not (faults := [finding for finding in findings if finding.severity is Severity.FAULT]):
+        return
     message, details = faults[0].message, faults[0].evidence
     if len(faults) > 1:
         message += f", and {len(faults) - 1} more"
         details = "\n".join(f"{fault.message}\n{textwrap.indent(fault.evidence, '  ')}" for fault in faults)
     remedy = "\n".join(dict.fromkeys(fault.remedy for fault in faults))
-    return StepFailed(message, details=details, remedy=remedy, observed="\n".join(fault.output for fault in faults))
+    raise StepFailed(message, details=details, remedy=remedy, observed="\n".join(fault.output for fault in faults))
 
 
 def _write_report(examination: Examination) -> str:
+    from planrun.doctor.bug_report import bug_report  # set-up's kinds import this module, and write no report
+
     step = examination.step
     if step.interrupts:
         raise StepSkipped("the run was interrupted")

@@ -2,32 +2,29 @@
 
 from __future__ import annotations
 
-from collections import Counter
-
 from planrun.backends import BACKENDS
 from planrun.backends.detect import gpus_to_test
 from planrun.engine.context import StepContext, StepView
 from planrun.engine.kinds import StepKind
-from planrun.errors import StepFailed, StepNotApplicable
+from planrun.errors import StepNotApplicable
 from planrun.host.environment import EnvChange
 from planrun.plan.fields import record
 
 
 def run(step: StepContext) -> str:
+    from planrun.doctor.subjects.gpu_access import describe, findings_in  # `validate` needs no doctor
+    from planrun.steps.environment.examine import judge
+
     backend = BACKENDS[step.backend]
     if backend.emulated:
         raise StepNotApplicable(f"the {backend.name} backend uses no GPU")
-    found = backend.survey(step.env)
+    found = backend.survey(step.env)  # never the doctor's cached one: a card may have failed since
     step.versions.update(found.versions)
-    if found.obstacle:
-        raise StepFailed(found.obstacle.message, details=found.obstacle.evidence, remedy=found.obstacle.remedy)
-    if found.doubt:
-        step.warn(found.doubt)
+    judge(step, list(findings_in(found)))
     step.export(EnvChange(set=found.settings))
     gpus = gpus_to_test(found, step.gpu_arch)
     step.outputs.update(name=gpus[0].name, arch=gpus[0].arch)
-    models = Counter(f"{gpu.name} ({gpu.arch or 'architecture unknown'})" for gpu in gpus)
-    return ", ".join(model if count == 1 else f"{count} x {model}" for model, count in models.items())
+    return describe(gpus)
 
 
 def preview(step: StepView) -> list[str]:

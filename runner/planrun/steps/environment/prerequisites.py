@@ -2,89 +2,42 @@
 
 from __future__ import annotations
 
-import shutil
-from collections.abc import Iterator
-
-from planrun.backends import BACKENDS
 from planrun.engine.context import StepContext, StepView
 from planrun.engine.kinds import StepKind
-from planrun.errors import StepError, StepFailed
-from planrun.host.interpreter import DESCRIBE_SCRIPT, Interpreter, parse_description
-from planrun.host.toolchain import NO_MSVC, Lack, compiler_lacks, header_lacks, library_lack, remedy_for
-from planrun.packages.installed import installed_on
+from planrun.errors import StepFailed
 from planrun.plan.fields import field, record
-from planrun.steps.environment.msvc import installations
 
-_TORCH_LIBRARIES = {"linux": ("libstdc++.so.6",), "windows": ("vcruntime140_1.dll", "msvcp140.dll")}
-_LIST_UNLOADABLE = """
-import ctypes, sys
-for name in sys.argv[1:]:
-    try: ctypes.CDLL(name)
-    except OSError: print(name)
-"""
 _BROUGHT_LATER = "If a later step of the plan brings the compiler or Python.h, set `require_compiler: false`."
-_ANOTHER_FOLDER = "Set PLANRUN_SCRATCH to {}."
+_WHERE_VENVS_GO = " PLANRUN_SCRATCH names the folder for it."
 
 
 def run(step: StepContext) -> str:
-    python = parse_description(step.run([step.require_python(), "-I", DESCRIBE_SCRIPT], quiet=True).stdout)
-    if python is None:
-        raise StepError(f"{step.python} is not a working Python 3")
-    lacks = [] if step.use_python else [*_libraries(step), *_room(step, python)]
-    backend, tools = BACKENDS[step.backend], []
+    from planrun.doctor import prerequisites as checks  # `validate` needs no doctor
+    from planrun.steps.environment.examine import examination_of
+
+    examination = examination_of(step, step.require_python())
+    examination.in_thread(lambda: examination.python)  # the one question that the step's time-out would not end
+    backend, libraries, of_venv, tools = examination.backend, [], [], []
+    if not step.use_python:
+        libraries = [*checks.check_libraries(examination)]
+        of_venv = [*checks.check_disk(examination), *checks.check_venv_path(examination)]
     # On a backend that builds neither CUDA nor HIP, the extension checks skip, unless the machine has that compiler.
     if step.run_builds and not backend.extension_suffix:
-        tools = [*_compiler(step), *header_lacks(python)]
+        tools = [*checks.check_compiler(examination), *checks.check_headers(examination)]
     elif backend.kernel_launcher == "host" and step.os != "windows":  # there, `vcvars` brings it and checks it
-        tools = [*_compiler(step)]
-    for lack in tools:
-        if step.value["require_compiler"]:
-            lacks.append(lack)
-        else:
-            step.warn(f"the plan builds, and the machine lacks {lack.what}. {remedy_for([lack])}")
-    if lacks:
+        tools = [*checks.check_compiler(examination)]
+    if not step.value["require_compiler"]:
+        for tool in tools:
+            step.warn(f"the plan builds, and {tool.message}. {checks.remedy_for([tool])}")
+        tools = []
+    if missing := [*libraries, *tools, *of_venv]:
+        details = [*dict.fromkeys(each.evidence for each in missing), _BROUGHT_LATER if tools else ""]
         raise StepFailed(
-            f"the machine lacks {'; '.join(lack.what for lack in lacks)}",
-            details=_BROUGHT_LATER if set(tools) & set(lacks) else "",
-            remedy=remedy_for(lacks),
+            "; ".join(each.message for each in missing),
+            details="\n".join(filter(None, details)),
+            remedy=checks.remedy_for(missing) + (_WHERE_VENVS_GO if of_venv else ""),
         )
-    return "nothing is lacking"
-
-
-def _libraries(step: StepContext) -> Iterator[Lack]:
-    """Have the interpreter load each library, so that its own loader and search path decide."""
-    names = [*_TORCH_LIBRARIES[step.os], *BACKENDS[step.backend].system_libraries.get(step.os, ())]
-    unloadable = step.run([step.require_python(), "-I", "-c", _LIST_UNLOADABLE, *names], quiet=True).stdout
-    return map(library_lack, unloadable.split())
-
-
-def _room(step: StepContext, python: Interpreter) -> Iterator[Lack]:
-    """Check the venv's disk and its path."""
-    backend, venv = BACKENDS[step.backend], python.venv or str(step.work_dir)
-    free_gib = shutil.disk_usage(venv).free / 2**30
-    if free_gib < backend.install_gib and "torch" not in installed_on(python.search_path):
-        yield Lack(
-            f"disk space ({free_gib:.1f} GiB are free for {venv}, and torch takes at least {backend.install_gib})",
-            remedy=_ANOTHER_FOLDER.format("a folder on a larger disk, or free some space"),
-        )
-    longest = backend.longest_venv_path.get(step.os, len(venv))
-    if len(venv) > longest:
-        yield Lack(
-            f"a short path for the venv ({venv} has {len(venv)} characters, and {backend.title} bears {longest})",
-            remedy=_ANOTHER_FOLDER.format("a shorter folder, such as C:\\pr"),
-        )
-    if backend.splits_paths and " " in venv:
-        yield Lack(
-            f"a path for the venv with no space in it ({backend.title}'s tools would split {venv})",
-            remedy=_ANOTHER_FOLDER.format("a folder with no space in its path"),
-        )
-
-
-def _compiler(step: StepContext) -> Iterator[Lack]:
-    if step.os != "windows":
-        yield from compiler_lacks(step.env, step.scratch(), lambda command: step.run(command, check=False).code == 0)
-    elif not step.env.which("cl") and not installations(step):
-        yield NO_MSVC
+    return "nothing is missing"
 
 
 def preview(step: StepView) -> list[str]:

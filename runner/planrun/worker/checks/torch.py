@@ -8,8 +8,7 @@ import torch
 
 from ..device import architecture, cards_under_test, device_name, open_device
 from ..protocol import Passed, Task, TaskFailed, describe
-
-_COUNT = 1000
+from ..scripts.try_import import wrong_sums
 
 
 def run(task: Task) -> Passed:
@@ -49,11 +48,8 @@ def _require_code_for(arch: str) -> None:
 def _compute(task: Task, device: torch.device) -> None:
     task.stage(f"computing on {_title(device)}")
     try:
-        values = (torch.arange(_COUNT, dtype=torch.float32).to(device) * 2 + 1).tolist()
+        wrong = wrong_sums(torch, device)
     except RuntimeError as error:
         raise TaskFailed(f"torch cannot compute on {_title(device)}: {describe(error)}", details=str(error)) from None
-    if wrong := [index for index in range(_COUNT) if values[index] != index * 2 + 1]:
-        raise TaskFailed(
-            f"torch computes wrongly on {_title(device)}: {wrong[0]} * 2 + 1 gave {values[wrong[0]]}, "
-            f"and {len(wrong)} of {_COUNT} such values are wrong"
-        )
+    if wrong:
+        raise TaskFailed(f"torch computes wrongly on {_title(device)}: {wrong}")

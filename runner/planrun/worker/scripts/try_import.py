@@ -57,7 +57,10 @@ def main(job: dict[str, Any]) -> None:
         else:
             os.waitpid(child, 0)
     if job["device"] and not error:
-        tell(device_error=_compute(sys.modules["torch"], job["device"]))
+        try:
+            tell(device_error=wrong_sums(sys.modules["torch"], job["device"]))
+        except Exception:
+            tell(device_error=traceback.format_exc())
 
 
 def _version_on_disk() -> dict[str, str]:
@@ -110,13 +113,12 @@ def _numpy_error(torch: Any) -> str:
     return ""
 
 
-def _compute(torch: Any, device: str) -> str:
-    try:
-        values = (torch.arange(_COUNT, dtype=torch.float32).to(device) * 2 + 1).tolist()
-    except Exception:
-        return traceback.format_exc()
-    wrong = sum(value != index * 2 + 1 for index, value in enumerate(values))
-    return f"{wrong} of {_COUNT} values of x * 2 + 1 are wrong" if wrong else ""
+def wrong_sums(torch: Any, device: Any) -> str:
+    """Compute on a device, and describe the wrong values, if any. The `torch` step makes this check too."""
+    values = (torch.arange(_COUNT, dtype=torch.float32).to(device) * 2 + 1).tolist()
+    if not (wrong := [index for index in range(_COUNT) if values[index] != index * 2 + 1]):
+        return ""
+    return f"{wrong[0]} * 2 + 1 gave {values[wrong[0]]}, and {len(wrong)} of {_COUNT} such values are wrong"
 
 
 def _loaded_libraries() -> list[str]:
@@ -171,4 +173,4 @@ if __name__ == "__main__":
             os.add_dll_directory(folder)
     with open(sys.argv[1], encoding="utf-8") as job_file:
         main(json.load(job_file))
-    os._exit(0)  # a package's threads and exit handlers are not on trial
+    os._exit(0)  # a package's threads and exit handlers are not under test

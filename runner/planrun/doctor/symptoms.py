@@ -1,10 +1,9 @@
-"""A finding, a subject that has findings, and a failure on which one may bear."""
+"""Reading a failed command's output for the signs of a finding."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterable
-from typing import Any, NamedTuple
+from collections.abc import Iterable
 
 from planrun.finding import Finding
 from planrun.text import strip_ansi
@@ -17,18 +16,8 @@ _CHAINED = ("direct cause of the following exception:", "another exception occur
 _RELAYED = re.compile(r"CalledProcessError|ChildFailedError|ProcessExited|Error (building|compiling)|NCCL|DataLoader")
 
 
-class Subject(NamedTuple):
-    """One side of an environment. Both functions take an Examination, and `examine` may raise StepSkipped."""
-
-    examine: Callable[[Any], Iterable[Finding]]
-    summary: Callable[[Any], str]  # the line to show if there is no fault
-    symptoms: str = ""  # a pattern for the failures that it might explain; no other makes it look
-    of_machine: bool = False  # it is not about what is installed
-    per_step: bool = False  # it depends on a step's own folder or settings
-
-
-class Failure:
-    """A failed command's output, less what it went on from: warnings, and exceptions that were handled."""
+class FailureOutput:
+    """A failed command's output, without the warnings and the exceptions that it handled."""
 
     def __init__(self, output: str) -> None:
         text = strip_ansi(output[-_READ_CHARS:].replace("\0", "")).replace("\\\\", "\\")  # repr doubles a path's
@@ -58,7 +47,7 @@ def any_of(texts: Iterable[object]) -> str:
 
 
 def import_errors(modules: Iterable[str]) -> str:
-    """Return a pattern for the errors of code that finds one of these modules other than it expects."""
+    """Return a pattern for the errors that say that one of these modules is missing, or lacks a name."""
     name = rf"'{any_of(modules)}(\.[\w.]+)?'"
     no_attribute = f"module {name} .*has no attribute(?!.*Did you mean)"
     return f"cannot import name .* from .*{name}|{no_attribute}|No module named {name}"
@@ -72,5 +61,5 @@ NO_CODE = (
 )
 NO_GPU = (
     r"No (HIP|CUDA|XPU) (GPU|device)s are available|no (ROCm|CUDA)-capable device|Found no NVIDIA driver"
-    r"|hipErrorNoDevice|XPU device count is zero|torch \S+ sees no GPU"
+    r"|hipErrorNoDevice|XPU device count is zero|Unexpected error from (cuda|hip)GetDeviceCount"
 )

@@ -25,7 +25,7 @@ _SCRIPT = WORKER_DIR / "scripts" / "try_import.py"
 _MOST_AT_ONCE = 4  # each holds a torch in memory
 # These import nothing of torch until a name is asked for.
 _BEHIND_LAZY_IMPORTS = {"transformers": "transformers.modeling_utils", "diffusers": "diffusers.models.modeling_utils"}
-_LOADERS_WORDS = re.compile(
+_LOADER_ERROR = re.compile(
     r"(?m)^(?:Import|OS)Error: (.*(?:cannot open shared object|undefined symbol|version `|ELF|file too short"
     r"|executable stack).*)"
 )
@@ -41,8 +41,8 @@ class Refusal(NamedTuple):
 
 
 @dataclass
-class Trial:
-    """What came of importing torch, and then a package."""
+class ImportResult:
+    """The result of importing torch, and then a package."""
 
     error: str = ""  # the traceback, or how the process ended
     version: Mapping[str, str] = field(default_factory=dict)  # what torch.version holds
@@ -68,14 +68,14 @@ class Torch(NamedTuple):
 
 
 def find_torch(examination: Examination) -> Torch | None:
-    trial, installed = torch_trial(examination), examination.installed.get("torch")
-    version = trial.version.get("__version__") or (installed.version if installed else "")
+    result, installed = import_torch(examination), examination.installed.get("torch")
+    version = result.version.get("__version__") or (installed.version if installed else "")
     if not version:
         return None
     # A ROCm build may also name a CUDA version, and the table has ROCm first.
-    builds = (backend for backend in BACKENDS.values() if trial.version.get(backend.torch_build))
-    backend = next(builds, None) or (None if trial.version else backend_of_build(version)) or BACKENDS["cpu"]
-    return Torch(version, backend, trial.version.get(backend.torch_build, ""), trial.archs, not trial.error)
+    builds = (backend for backend in BACKENDS.values() if result.version.get(backend.torch_build))
+    backend = next(builds, None) or (None if result.version else backend_of_build(version)) or BACKENDS["cpu"]
+    return Torch(version, backend, result.version.get(backend.torch_build, ""), result.archs, not result.error)
 
 
 def require_torch(examination: Examination) -> Torch:
@@ -84,29 +84,29 @@ def require_torch(examination: Examination) -> Torch:
     raise StepSkipped("torch is not installed")
 
 
-def torch_trial(examination: Examination) -> Trial:
-    def attempt() -> Trial:
+def import_torch(examination: Examination) -> ImportResult:
+    def attempt() -> ImportResult:
         # Where the import's own error does not name the library that is missing, each must be tried.
         torch = examination.installed.get("torch")
-        trial = _try(examination, files=examination.links(torch) if torch and WINDOWS else {})
-        if not trial.error:
-            trial.refusals.clear()
-        return trial
+        result = _try(examination, files=examination.links(torch) if torch and WINDOWS else {})
+        if not result.error:
+            result.refusals.clear()
+        return result
 
     return examination.once("torch", attempt)
 
 
-def device_trial(examination: Examination) -> Trial:
+def compute_on_device(examination: Examination) -> ImportResult:
     return _try(examination, device=examination.backend.torch_device)
 
 
-def package_trials(examination: Examination) -> dict[Distribution, Trial]:
-    """Try each suspect, side by side. If torch cannot be imported, none is tried."""
+def import_suspects(examination: Examination) -> dict[Distribution, ImportResult]:
+    """Import each suspect, in parallel. If torch cannot be imported, none is."""
 
-    def attempt(each: Distribution) -> Trial:
+    def attempt(each: Distribution) -> ImportResult:
         return examination.once(each.info, lambda: _try(examination, each, examination.links(each)))
 
-    if torch_trial(examination).error:
+    if import_torch(examination).error:
         return {}
     with ThreadPoolExecutor(min(usable_cores(), _MOST_AT_ONCE)) as pool:
         return dict(zip(examination.suspects, pool.map(attempt, examination.suspects), strict=True))
@@ -124,15 +124,15 @@ def main_modules(distribution: Distribution) -> list[str]:
     return named or [name for name in modules if name not in scripts] or (scripts if len(scripts) == 1 else [])
 
 
-def severity_of(refusal: Refusal, distribution: Distribution, trial: Trial) -> Severity:
-    """Judge a library that does not load. Packages ship plugins, and builds for other machines, that are not to."""
+def severity_of(refusal: Refusal, distribution: Distribution, result: ImportResult) -> Severity:
+    """Judge a library that does not load. That is harmless for a plugin, or for a build meant for another machine."""
     file, files = refusal.file, distribution.native_files
     stem = file.name.partition(".")[0]
-    if refusal.error in trial.error or (WINDOWS and re.search(rf"\b{re.escape(stem)}\b", last_line(trial.error))):
+    if refusal.error in result.error or (WINDOWS and re.search(rf"\b{re.escape(stem)}\b", last_line(result.error))):
         return Severity.FAULT
     variants = [each for each in files if _VARIANT.sub("", each.name) == _VARIANT.sub("", file.name)]
     if len(variants) > 1:
-        none_loads = {each.file for each in trial.refusals}.issuperset(variants)
+        none_loads = {each.file for each in result.refusals}.issuperset(variants)
         return Severity.WARNING if none_loads and file == max(variants) else Severity.FACT  # one warning for all
     is_module = not stem.startswith("lib") and file.suffix != ".dll" and "plugin" not in str(file.parent.name + stem)
     if is_main_module(file) or (is_module and (len(files) == 1 or file.parent == distribution.folder)):
@@ -162,7 +162,7 @@ def _try(
     files: Mapping[Path, list[str]] | None = None,
     device: str = "",
     variables: Mapping[str, str] | None = None,
-) -> Trial:
+) -> ImportResult:
     if re.match(r"3\.[0-7]\.", examination.python.release):
         raise StepError(f"imports can be tried only under Python 3.8 or later, not {examination.python.release}")
     modules, guesses = _modules_to_try(package) if package else ([], [])
@@ -177,19 +177,19 @@ def _try(
     env = {"HF_HUB_OFFLINE": "1", **caches, **(variables or {})}
     ran = examination.run([examination.executable, str(_SCRIPT), str(job_file)], env)
     ending = f"{ran.output}\nthe process {'hung' if ran.code is None else describe_exit(ran.code)}".strip()
-    trial = Trial(error=ending, device_error=ending)
+    result = ImportResult(error=ending, device_error=ending)
     for line in result_file.read_text(encoding="utf-8").splitlines():
         with contextlib.suppress(ValueError):  # cut short by a crash
             facts = json.loads(line)
-            trial.loaded.update(facts.pop("loaded", ()))
+            result.loaded.update(facts.pop("loaded", ()))
             if load := facts.pop("load", None):
-                trial.refusals.append(_refusal(Path(load["file"]), load["error"], load.get("missing", ())))
-            vars(trial).update(facts)
+                result.refusals.append(_refusal(Path(load["file"]), load["error"], load.get("missing", ())))
+            vars(result).update(facts)
     # A library that is no file of the package's, or torch's own.
-    for error in _LOADERS_WORDS.findall(trial.error)[-1:]:
-        if all(error != refusal.error for refusal in trial.refusals):
-            trial.refusals.append(_refusal(_culprit(error, trial.error), error))
-    return trial
+    for error in _LOADER_ERROR.findall(result.error)[-1:]:
+        if all(error != refusal.error for refusal in result.refusals):
+            result.refusals.append(_refusal(_culprit(error, result.error), error))
+    return result
 
 
 def _modules_to_try(package: Distribution) -> tuple[list[str], list[str]]:
