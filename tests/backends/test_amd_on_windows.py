@@ -2,8 +2,8 @@
 
 import pytest
 
-from planrun.backends import pci, rocm
-from planrun.backends.rocm import listings
+from planrun.backends import pci
+from planrun.backends.rocm import driver, listings
 from tests.standins.machine import (
     AMD,
     AMD_DEVICE_IDS,
@@ -21,9 +21,7 @@ RTX_4090 = ("NVIDIA GeForce RTX 4090", "8.9")
 
 @pytest.fixture
 def windows(machine, monkeypatch):
-    monkeypatch.setattr(rocm, "WINDOWS", True)
-    for function in (rocm.visible_cards, rocm.narrow):
-        monkeypatch.setitem(function.__kwdefaults__, "has_rocr", False)
+    monkeypatch.setattr(driver, "WINDOWS", True)
     monkeypatch.setattr(pci, "_all_gpus", lambda: [pci.PciGpu(*adapter) for adapter in machine.adapters])
     write_tool(machine.tools, "clinfo", clinfo_listing([]))
     return machine
@@ -91,7 +89,7 @@ def after_the_install(machine, archs, places, **variables):
     listing = hipinfo_listing([archs[place] for place in places], [bus_of(place) for place in places])
     write_tool(machine.root / "sdk", "hipInfo", listing)
     found = machine.detect(**variables)
-    return found.relisted(rocm.installed_cards(str(machine.root / "sdk"), found.env, found.env))
+    return found.relisted(driver.installed_cards(str(machine.root / "sdk"), found.env, found.env))
 
 
 @pytest.mark.parametrize("has_clinfo", [True, False])
@@ -119,7 +117,7 @@ def test_an_apu_too_new_to_know_is_tested_where_it_is_alone(windows):
 def test_rocrs_mask_reaches_hipinfo_in_case_hip_obeys_it(windows):
     write_script(windows.root / "sdk" / "hipInfo", 'echo "device# 0"; echo "gcnArchName: gfx110$ROCR_VISIBLE_DEVICES"')
     env = windows.env(ROCR_VISIBLE_DEVICES="2")
-    assert [card.arch for card in rocm.installed_cards(str(windows.root / "sdk"), env, env)] == ["gfx1102"]
+    assert [card.arch for card in driver.installed_cards(str(windows.root / "sdk"), env, env)] == ["gfx1102"]
 
 
 def test_a_disabled_radeon_beside_a_working_one_is_named_unless_a_mask_picks_the_cards(windows):

@@ -74,7 +74,7 @@ def test_cpu_has_no_gpu_even_where_there_is_one(machine):
 def test_an_amd_gpu_is_described_from_sysfs(machine):
     stack = machine.add_amd("gfx90a").detect()
     assert stack.gpus == [Gpu(0, "AMD Instinct MI210", "gfx90a", 23 * 1024, False, amd_uuid(0))]
-    assert (stack.arch, stack.versions) == ("gfx90a", {"driver.amdgpu": "6.16.6"})
+    assert (stack.arch, stack.survey.versions) == ("gfx90a", {"driver.amdgpu": "6.16.6"})
 
 
 def test_an_apu_has_libdrms_name_and_its_shared_memory(machine):
@@ -85,7 +85,7 @@ def test_an_apu_has_libdrms_name_and_its_shared_memory(machine):
     machine.write("usr/share/libdrm/amdgpu.ids", "1586,\tC2,\tAnother\n1586,\tC1,\tAMD Radeon 8060S Graphics")
     stack = machine.detect()
     assert stack.gpus == [Gpu(0, "AMD Radeon 8060S Graphics", "gfx1151", 64 * 1024, True, amd_uuid(0))]
-    assert stack.versions == {"driver.amdgpu": "kernel 6.18.4"}
+    assert stack.survey.versions == {"driver.amdgpu": "kernel 6.18.4"}
 
 
 def test_a_card_that_no_torch_is_published_for_is_tested_only_if_it_is_named(machine):
@@ -163,7 +163,7 @@ def test_nvidia_gpus_are_described_by_nvidia_smi(machine):
         Gpu(0, "NVIDIA RTX 6000, Ada", "sm_89", 81000, uuid=nvidia_uuid(0)),
         Gpu(1, "NVIDIA B200", "sm_100", 81000, uuid=nvidia_uuid(1)),
     ]
-    assert stack.versions == {"driver.nvidia": "580.95.05"}
+    assert stack.survey.versions == {"driver.nvidia": "580.95.05"}
 
 
 def test_stray_lines_and_missing_fields_are_tolerated(machine):
@@ -173,7 +173,7 @@ def test_stray_lines_and_missing_fields_are_tolerated(machine):
 
 
 def test_a_tool_that_hangs_selects_its_backend_and_is_given_up(machine, monkeypatch):
-    monkeypatch.setattr(tools, "PATIENCE_SECONDS", 0.2)
+    monkeypatch.setattr(tools, "TIMEOUT_SECONDS", 0.2)
     machine.write("usr/bin/nvidia-smi.txt")
     write_script(machine.tools / "nvidia-smi", "sleep 600 & sleep 600")
     stack = machine.detect()

@@ -4,8 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from planrun.backends import cuda, rocm, xpu
+from planrun.backends import cuda, xpu
 from planrun.backends.base import Card
+from planrun.backends.rocm import driver as rocm
 from planrun.host.environment import EnvChange, Environment
 from tests.standins.machine import H100, amd_uuid, nvidia_uuid
 
@@ -34,13 +35,15 @@ def numbers(cards):
         ({ROCR: "GPU-7a1f"}, []),
     ],
 )
-def test_amds_masks_compose(inherited, left):
-    assert numbers(rocm.visible_cards(CARDS, inherited, has_rocr=True)) == left
+def test_amds_masks_compose(monkeypatch, inherited, left):
+    monkeypatch.setattr(rocm, "WINDOWS", False)
+    assert numbers(rocm.visible_cards(CARDS, inherited)) == left
 
 
-def test_windows_has_only_hips_mask():
-    visible = rocm.visible_cards(CARDS, {ROCR: "0", HIP: "3,5"}, has_rocr=False)
-    assert rocm.narrow(visible[1:], {}, has_rocr=False).set == {HIP: "5"}
+def test_windows_has_only_hips_mask(monkeypatch):
+    monkeypatch.setattr(rocm, "WINDOWS", True)
+    visible = rocm.visible_cards(CARDS, {ROCR: "0", HIP: "3,5"})
+    assert rocm.narrow(visible[1:], {}).set == {HIP: "5"}
 
 
 @pytest.mark.parametrize(
@@ -63,13 +66,13 @@ lists = st.lists(st.integers(0, 8).map(str) | st.sampled_from([amd_uuid(3), amd_
 VENDORS = {
     "amd": (
         st.fixed_dictionaries({}, optional={ROCR: lists, HIP: lists, CUDA: lists}),
-        lambda env: rocm.visible_cards(CARDS, env, has_rocr=True),
-        lambda cards, env: rocm.narrow(cards, env, has_rocr=True),
+        lambda env: rocm.visible_cards(CARDS, env),
+        rocm.narrow,
     ),
     "amd on windows": (
         st.fixed_dictionaries({}, optional={HIP: lists, CUDA: lists}),
-        lambda env: rocm.visible_cards(CARDS, env, has_rocr=False),
-        lambda cards, env: rocm.narrow(cards, env, has_rocr=False),
+        lambda env: rocm.visible_cards(CARDS, env),
+        rocm.narrow,
     ),
     "nvidia": (
         st.fixed_dictionaries({}, optional={CUDA: lists}),
@@ -86,7 +89,8 @@ VENDORS = {
 
 @pytest.mark.parametrize("vendor", VENDORS)
 @given(data=st.data())
-def test_a_narrowed_mask_leaves_exactly_the_chosen_cards(vendor, data):
+def test_a_narrowed_mask_leaves_exactly_the_chosen_cards(monkeypatch, vendor, data):
+    monkeypatch.setattr(rocm, "WINDOWS", vendor == "amd on windows")
     inherited, visible, narrowed = VENDORS[vendor]
     env = Environment(data.draw(inherited.filter(visible)))
     chosen = [card for card in visible(env) if data.draw(st.booleans())] or visible(env)[-1:]

@@ -1,4 +1,4 @@
-"""The Backend record, and what a backend's survey of the machine gives."""
+"""The Backend record, and the results of a backend's survey of the machine."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ class PciGpu(NamedTuple):
     vendor: int
     device: int
     place: str  # 0000:03:00.0; on Windows, the hardware id
-    driver: str = ""  # the vendor's or another that is bound to it; empty if none is
+    driver: str = ""  # the driver that is bound to it, of any vendor; empty if none is
     name: str = ""
     driver_version: str = ""
 
@@ -39,11 +39,12 @@ class Card:
     integrated: bool = False
     obsolete: bool = False  # the vendor publishes no torch for it
     uuid: str = ""
-    address: str = ""  # the word that selects it in the vendor's outermost mask
+    address: str = ""  # the index or UUID that selects it in the vendor's outermost mask
     pci: str = ""  # its domain, bus and device, as 0000:03:00; a card's partitions share them
     device_id: int = 0  # its model, on the PCI bus
-    simds: int = 0  # its size, where cards of one name differ in it
-    partition: int = 0  # its number among those of one card
+    simds: int = 0  # tells apart cards of one name and different sizes
+    partition: int = 0  # its number among the partitions of one card
+    driver_id: str = ""  # the number by which the kernel's driver knows it
 
 
 @dataclass
@@ -53,9 +54,9 @@ class Survey:
     cards: Sequence[Card] = ()  # those that the masks leave, in the runtime's order; none if there is an obstacle
     obstacle: Finding | None = None  # why the GPUs cannot be used
     present: bool = True  # the vendor has hardware here, usable or not
-    only_integrated: bool = False  # and it is known to be part of the processor
+    only_integrated: bool = False  # all that hardware is known to be part of the processor
     unconfirmed: bool = False  # no runtime listed the cards, so even their kind may be unknown
-    doubt: str = ""  # about a card that is not among them, and may have been left out on purpose
+    doubt: str = ""  # about a card that is missing from `cards`, perhaps on purpose
     versions: dict[str, str] = field(default_factory=dict)
     settings: Mapping[str, str] = field(default_factory=dict)  # variables without which the runtime misses the cards
 
@@ -64,42 +65,47 @@ class Survey:
 class CardState:
     """What a driver says of a card's condition. What could not be read is None, which never means healthy."""
 
-    uncorrected_errors: int | None = None  # that ECC has found since the driver started
+    uncorrected_errors: int | None = None  # those that ECC has found since the driver started
     deferred_errors: int | None = None  # uncorrected too, but marked as poison until something reads them
     retired: int | None = None  # rows of memory that were remapped, or pages that were retired
     failed_to_retire: bool = False
     waits_to_retire: bool = False  # bad memory stays in use until the card is reset
-    throttling: list[str] | None = None  # the reasons that no sound card has; it means something only under load
+    throttling: list[str] | None = None  # causes that no sound card has; meaningful only under load
     link_width: int | None = None
     link_generation: int | None = None
     full_width: int | None = None  # the card's own
     full_generation: int | None = None  # the highest that the card and its slot share
-    replays: int | None = None  # of packets on the link
-    processes: list[int] | None = None  # the ids of those that hold memory on it to compute
+    replays: int | None = None  # packets that the PCIe link had to send again
+    processes: list[int] | None = None  # the ids of compute processes that hold memory on it
     trouble: str = ""  # why the driver cannot reach the card
 
 
 class Aoti(NamedTuple):
     """How AOTInductor builds multi-arch kernels for a backend."""
 
-    suffix: str = ""  # of their files
-    portable_arch: str = ""  # what they hold, if torch cannot be asked for architectures
+    suffix: str = ""  # of the kernels' files
+    portable_arch: str = ""  # what they are built for, if torch cannot be given architectures
     needs_module: str = ""  # a torch without this module cannot build them
     needs_version: tuple[int, ...] = ()  # nor can one built with an older toolkit
     needed_by_standalone: bool = False  # a standalone program cannot be built without them
-    why_missing: str = ""  # the remedy, when one lacks an architecture
+    why_missing: str = ""  # the remedy, for a kernel that lacks an architecture
 
 
 class ArchOverride(NamedTuple):
     """A variable that makes the runtime take a GPU for one of another architecture."""
 
     variable: str
-    parse: Callable[[str], str]  # gives the architecture that a value names, or ""
+    parse: Callable[[str], str]  # returns the architecture that a value names, or ""
     generation: Callable[[str], str]  # code of another generation cannot run at all
 
 
+def no_gpu(vendor: str) -> Finding:
+    remedy = "Check that the card is seated and powered, or name another backend with --backend."
+    return Finding(f"this machine has no {vendor} GPU", remedy)
+
+
 def pytorch_index(version: str) -> str:
-    """Return the index that publishes the torch of this version. One with no label is from PyPI, and gives ""."""
+    """Return the index that publishes the torch of this version. Return "" for PyPI's, which has no label."""
     release, _, label = version.partition("+")
     if not re.fullmatch(r"cpu|xpu|cu\d+|rocm[\d.]+", label):
         return ""

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from planrun.backends import nvml, pci, sysfs, visibility
-from planrun.backends.base import Aoti, Backend, Card, PciGpu, Survey
+from planrun.backends.base import Aoti, Backend, Card, PciGpu, Survey, no_gpu
 from planrun.backends.toolkit import Toolkit
 from planrun.backends.tools import Answer, ask, number
 from planrun.devicecode.archs import NVIDIA
@@ -29,10 +29,6 @@ _BLACKWELL, _FIRST_CUDA_FOR_BLACKWELL = 100, (12, 8)
 _PUBLISHED = {"linux": ("cu130", "cu126", "cu129"), "windows": ("cu130", "cu126")}
 _CONTAINER_OPTIONS = "`--gpus all`, through the NVIDIA Container Toolkit"
 _INSTALL = "Install NVIDIA's driver, then reboot."
-_NO_GPU = Finding(
-    "this machine has no NVIDIA GPU",
-    "Check that the card is seated and powered, or name another backend with --backend.",
-)
 
 
 def survey(env: Environment) -> Survey:
@@ -112,7 +108,7 @@ def _unusable(answer: Answer | None) -> Survey:
     # Images and drivers' packages bring nvidia-smi to machines that never had a card.
     present = bool(on_bus) or loaded or bool(_ROW.search(text)) or bool(answer and answer.timed_out)
     details = "\n".join([text[:4000], *(f"{gpu}: driver {gpu.driver or 'none'}" for gpu in on_bus)]).strip()
-    obstacle = _why_unusable(answer, on_bus, loaded) if present else _NO_GPU
+    obstacle = _why_unusable(answer, on_bus, loaded) if present else no_gpu(NVIDIA)
     return Survey(obstacle=obstacle._replace(evidence=obstacle.evidence or details), present=present)
 
 
@@ -138,7 +134,7 @@ def _why_unusable(answer: Answer | None, on_bus: Sequence[PciGpu], loaded: bool)
 
 
 def build_for(archs: Sequence[str], versions: Mapping[str, str], os_name: str) -> str:
-    """Name the best published build of torch that runs on this driver and all these GPUs. Return "" if none does."""
+    """Return the best published build of torch that runs on this driver and all these GPUs, or "" if none does."""
     published = _PUBLISHED[os_name]
     return next((build for build in published if not any(why_not_build(build, arch, versions) for arch in archs)), "")
 
@@ -146,7 +142,7 @@ def build_for(archs: Sequence[str], versions: Mapping[str, str], os_name: str) -
 def why_not_build(build: str, arch: str, versions: Mapping[str, str]) -> Finding | None:
     """Say why a build such as cu130 cannot run here. A GPU or a driver that is not known is no obstacle."""
     major, minor = cuda_of(build)
-    title, gpu = f"torch's CUDA {major}.{minor} build", capability_of(arch)
+    title, gpu = f"torch's CUDA {major}.{minor} build", number(arch.removeprefix("sm_").rstrip("af"))
     if gpu and gpu < min(_OLDEST_GPU.values()):
         return Finding(f"{arch} is too old for torch", "torch needs a Maxwell card (sm_50) or a later one.")
     if gpu and gpu < _OLDEST_GPU.get(major, 0):
@@ -169,11 +165,6 @@ def _driver_obstacle(cuda: str, versions: Mapping[str, str]) -> Finding | None:
 def cuda_of(build: str) -> tuple[int, int]:
     """Read cu126 as CUDA 12.6."""
     return int(build[2:-1]), int(build[-1])
-
-
-def capability_of(arch: str) -> int:
-    """Read sm_90 or sm_90a as 90, and anything else as 0."""
-    return number(arch.removeprefix("sm_").rstrip("af"))
 
 
 def _update_to(cuda_major: int) -> str:

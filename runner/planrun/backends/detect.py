@@ -13,12 +13,12 @@ from planrun.errors import UsageError
 from planrun.host.environment import EnvChange, Environment
 from planrun.results import Gpu
 
-_NO_CARD = "-1"  # in a mask
+_NO_CARD = "-1"  # the mask entry that selects no card
 
 
 @dataclass(frozen=True)
 class Detection:
-    """The backend that was chosen, and what it found."""
+    """The backend that was chosen, and what it found. This is the engine's `Placement`."""
 
     backend: Backend
     gpus: list[Gpu]  # those to test; the first is the GPU under test
@@ -28,26 +28,20 @@ class Detection:
     emulated_arch: str = ""  # what the user named, on a backend that has no GPU
     cards: Mapping[int, Card] = field(default_factory=dict, repr=False)  # by Gpu.index
 
-    @property
-    def versions(self) -> Mapping[str, str]:
-        return self.survey.versions
-
     def mask(self, gpus: Sequence[Gpu]) -> EnvChange:
-        """Return the change that leaves just these visible, out of those that the inherited masks do."""
+        """Return the change that leaves just these GPUs visible. It only narrows the inherited masks."""
         cards = [self.cards[gpu.index] for gpu in gpus]
         if not cards or cards == list(self.survey.cards):
             return EnvChange()
         return self.backend.narrow(cards, self.env)
 
     def identify(self, gpus: Sequence[Gpu]) -> list[dict[str, Any]]:
-        """Give, as plain data, what tells each of these from the machine's other cards."""
-        return [
-            {**asdict(card), "other_names": self._other_names(card)} for card in (self.cards[gpu.index] for gpu in gpus)
-        ]
+        """Return each GPU's card as plain data, with the names of the machine's other models of its architecture."""
 
-    def _other_names(self, card: Card) -> list[str]:
-        """Return the names of the other models that the card's architecture does not tell from it."""
-        return sorted({other.name for other in self.survey.cards if other.arch == card.arch} - {card.name})
+        def other_names(card: Card) -> list[str]:
+            return sorted({other.name for other in self.survey.cards if other.arch == card.arch} - {card.name})
+
+        return [{**asdict(card), "other_names": other_names(card)} for card in (self.cards[gpu.index] for gpu in gpus)]
 
     @property
     def unlisted(self) -> list[Gpu]:
@@ -55,12 +49,12 @@ class Detection:
         return [gpu for gpu in self.gpus if self.cards[gpu.index].address == _NO_CARD]
 
     def relisted(self, listed: Sequence[Card]) -> Detection:
-        """Find the GPUs to test in the installed runtime's own list, whose order and length may be others."""
+        """Find the GPUs to test in the installed runtime's own list, which may be shorter or in another order."""
         free, cards = list(listed), {}
         has_lost_some = len(listed) < len(self.survey.cards)
         for gpu in self.gpus:
             known = self.cards[gpu.index]
-            likely = [card for card in free if _may_be(known, card, has_lost_some)]
+            likely = [card for card in free if _may_be_same(known, card, has_lost_some)]
             likely.sort(key=lambda card: (card.arch != gpu.arch, card.name != known.name, card.integrated))
             if likely:
                 free.remove(likely[0])
@@ -68,7 +62,7 @@ class Detection:
         return replace(self, cards=cards, survey=replace(self.survey, cards=listed))
 
 
-def _may_be(known: Card, listed: Card, has_lost_some: bool) -> bool:
+def _may_be_same(known: Card, listed: Card, has_lost_some: bool) -> bool:
     if known.pci and listed.pci:
         return known.pci == listed.pci
     if known.arch:
@@ -97,7 +91,7 @@ def detect(name: str, env: Environment, arch: str = "") -> Detection:
 
 
 def gpus_to_test(found: Survey, arch: str = "") -> list[Gpu]:
-    """Return the GPUs of the named architecture, then the discrete ones, then the recent ones: each, if any."""
+    """Narrow the cards to the named architecture, then to discrete ones, then to recent ones, unless none is left."""
     gpus = [
         Gpu(index, card.name, card.arch or arch, card.memory_mib, card.integrated, card.uuid)
         for index, card in enumerate(found.cards)
@@ -108,7 +102,7 @@ def gpus_to_test(found: Survey, arch: str = "") -> list[Gpu]:
 
 
 def _most_likely(env: Environment, preferred: Backend | None) -> tuple[Backend, Survey]:
-    """Choose the backend whose hardware the machine was most likely built around."""
+    """Choose the backend for `auto`: `preferred` if its hardware is here, and else the one of the best rank."""
     real = [backend for backend in BACKENDS.values() if not backend.emulated]
     present = []
     for backend in sorted(real, key=lambda backend: backend is not preferred):

@@ -1,4 +1,4 @@
-"""An NVIDIA card's condition, from NVML. A child asks, since the library can hang on a sick card."""
+"""An NVIDIA card's condition, from NVML. A child process asks, since the library can hang on a sick card."""
 
 from __future__ import annotations
 
@@ -32,11 +32,11 @@ def read_state(card: Card, env: Environment) -> CardState:
         return CardState(trouble=f"NVML {answer.trouble}")
     if answer.trouble:
         raise StepError(f"the Python that asks NVML {answer.trouble}", details=answer.text)
-    told = json.loads(next(line for line in answer.text.splitlines() if line.startswith("{")))
-    if "unread" in told:
+    reply = json.loads(next(line for line in answer.text.splitlines() if line.startswith("{")))
+    if "unread" in reply:
         remedy = f"NVML comes with NVIDIA's driver. {_IN_A_CONTAINER}" if card.uuid else _NAME_THE_CARDS
-        raise StepError(f"the card's state cannot be read: NVML says: {told['unread']}", remedy=remedy)
-    return CardState(**told)
+        raise StepError(f"the card's state cannot be read: NVML says: {reply['unread']}", remedy=remedy)
+    return CardState(**reply)
 
 
 def main() -> None:
@@ -44,10 +44,10 @@ def main() -> None:
     import pynvml
 
     try:
-        told = asdict(_ask_nvml(pynvml, sys.argv[1]))
+        reply = asdict(_ask_nvml(pynvml, sys.argv[1]))
     except pynvml.NVMLError as error:
-        told = {"trouble": f"NVML says: {error}"} if _is_fatal(pynvml, error) else {"unread": str(error)}
-    print(json.dumps(told))
+        reply = {"trouble": f"NVML says: {error}"} if _is_fatal(pynvml, error) else {"unread": str(error)}
+    print(json.dumps(reply))
 
 
 def _is_fatal(pynvml: Any, error: Any) -> bool:

@@ -8,12 +8,12 @@ from planrun.backends import sysfs
 from planrun.backends.base import GPU_CLASSES, PciGpu
 from planrun.backends.tools import number
 
-# Kept for a virtual machine, or too old for any compute stack: not this host's to test.
-_SET_ASIDE = ("vfio-pci", "pci-stub", "radeon")
+# A card with one of these is kept for a virtual machine, or is too old for any compute stack.
+_IGNORED_DRIVERS = ("vfio-pci", "pci-stub", "radeon")
 
 
 def gpus_of(vendor: int) -> list[PciGpu]:
-    return [gpu for gpu in _all_gpus() if gpu.vendor == vendor and gpu.driver not in _SET_ASIDE]
+    return [gpu for gpu in _all_gpus() if gpu.vendor == vendor and gpu.driver not in _IGNORED_DRIVERS]
 
 
 def _all_gpus() -> list[PciGpu]:

@@ -45,7 +45,7 @@ def display_adapters() -> list[PciGpu]:
 
 
 def _pci_devices() -> Iterator[Callable[[int], str]]:
-    """Give, for each device, a function that reads one of its properties."""
+    """Yield, for each device, a function that reads one of its properties."""
     setupapi = ctypes.WinDLL("setupapi")
     setupapi.SetupDiGetClassDevsW.restype = ctypes.c_void_p
     devices = ctypes.c_void_p(setupapi.SetupDiGetClassDevsW(None, "PCI", None, _PRESENT_IN_ALL_CLASSES))

@@ -12,7 +12,9 @@ from pathlib import Path
 
 from planrun.finding import Finding
 
-ROOT = Path("/")
+ROOT = Path("/")  # tests point this at a folder that stands in for a machine
+# A container or a scheduler keeps a card from a job by leaving out its node, or with a device cgroup.
+_WITHHELD = (errno.ENOENT, errno.EPERM)
 _USUAL_GROUPS = ("render", "video")
 
 
@@ -60,7 +62,7 @@ def module_version(name: str) -> str:
 
 
 def open_error(node: str) -> int:
-    """Open a node as a GPU runtime does, and give the errno, or 0."""
+    """Open a node as a GPU runtime does, and return the errno, or 0."""
     try:
         os.close(os.open(at(node), os.O_RDWR | getattr(os, "O_NONBLOCK", 0)))
     except OSError as error:
@@ -68,26 +70,22 @@ def open_error(node: str) -> int:
     return 0
 
 
-def is_withheld(error: int) -> bool:
-    """Say whether an errno means that a container or a scheduler keeps the card from this job.
-
-    They do so by leaving out its node, or by a device cgroup.
-    """
-    return error in (errno.ENOENT, errno.EPERM)
-
-
 def first_unopenable(nodes: Sequence[str], container_options: str) -> Finding | None:
-    for node in nodes:
-        if error := open_error(node):
-            return cannot_open(node, error, container_options)
-    return None
+    return next((cannot_open(node, error, container_options) for node in nodes if (error := open_error(node))), None)
+
+
+def render_node_obstacle(nodes: Sequence[str], container_options: str) -> Finding | None:
+    """Say why the cards' nodes cannot be used. A runtime skips a withheld card, so that counts only if all are."""
+    errors = {node: open_error(node) for node in nodes}
+    broken = [node for node, error in errors.items() if error not in (0, *_WITHHELD)]
+    return first_unopenable(broken or (nodes if all(errors.values()) else ()), container_options)
 
 
 def cannot_open(node: str, error: int, container_options: str) -> Finding:
     """Explain an errno from opening a device node."""
     if error == errno.EACCES:
         return _no_permission(node)
-    if is_withheld(error) and in_container():
+    if error in _WITHHELD and in_container():
         return Finding(f"this container was not given /{node}", f"Start it with {container_options}.")
     if error == errno.EPERM:
         return Finding(

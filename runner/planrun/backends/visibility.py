@@ -16,7 +16,7 @@ _INDEX = re.compile(r"[0-9]{1,9}")
 
 
 def numbered(cards: Sequence[Card]) -> list[Card]:
-    """Give each card its index as its address."""
+    """Return the cards, each with its index as its address."""
     return [replace(card, address=str(index)) for index, card in enumerate(cards)]
 
 
@@ -28,7 +28,8 @@ def addresses(cards: Sequence[Card]) -> str:
 def listed_in(mask: str | None, cards: Sequence[Card], *, outermost: bool = True) -> list[Card]:
     """Return the cards that a list of indices and UUID prefixes selects.
 
-    As in the runtimes, a bad entry ends the list.
+    As in the runtimes, a bad entry ends the list: "1,9,2" selects card 1 of four. An entry of the `outermost` mask
+    becomes its card's address.
     """
     if mask is None:
         return list(cards)

@@ -1,4 +1,4 @@
-"""Intel GPUs, from the PCI bus, since Intel's tools arrive only with torch."""
+"""Intel GPUs. They are found on the PCI bus, since Intel's tools arrive only with torch."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from planrun.backends import pci, sysfs, visibility
-from planrun.backends.base import Aoti, Backend, Card, PciGpu, Survey
+from planrun.backends.base import Aoti, Backend, Card, PciGpu, Survey, no_gpu
 from planrun.backends.toolkit import Toolkit
 from planrun.devicecode.archs import INTEL, SPIRV
 from planrun.finding import Finding
@@ -36,8 +36,7 @@ def survey(env: Environment) -> Survey:
     found = [(gpu, _card(gpu)) for gpu in pci.gpus_of(_PCI_VENDOR) if gpu.driver not in ("intel_vpu", "npu")]
     found.sort(key=lambda pair: pair[1].integrated)
     if not found:
-        remedy = "Check that the card is seated and powered, or name another backend with --backend."
-        return Survey(obstacle=Finding("this machine has no Intel GPU", remedy), present=False)
+        return Survey(obstacle=no_gpu(INTEL), present=False)
     # Nearly every Intel processor has graphics that torch cannot use, which must not make `auto` choose xpu.
     known = [card for _, card in found if card.arch]
     result = Survey(present=bool(known), only_integrated=all(card.integrated for card in known))
@@ -68,21 +67,16 @@ def _card(gpu: PciGpu) -> Card:
 
 
 def _openable(found: Sequence[tuple[PciGpu, Card]], env: Environment) -> tuple[list[Card], Finding | None]:
-    cards: list[Card] = []
-    withheld = None
-    for gpu, card in found:
-        drm = sysfs.listing(sysfs.at(f"sys/bus/pci/devices/{gpu.place}/drm"))
-        node = next((f"dev/dri/{entry.name}" for entry in drm if entry.name.startswith("renderD")), None)
-        if node is None:
-            continue
-        if not (error := sysfs.open_error(node)):
-            cards += [card] * _devices_in(gpu, card, env)
-        elif sysfs.is_withheld(error):
-            withheld = withheld or sysfs.cannot_open(node, error, _CONTAINER_OPTIONS)
-        else:
-            return [], sysfs.cannot_open(node, error, _CONTAINER_OPTIONS)
-    no_node = Finding("the Intel GPU has no render node", "`sudo dmesg` says why its driver did not start.")
-    return cards, None if cards else withheld or no_node
+    """Return the devices whose render nodes open, and what keeps the cards from being used."""
+    devices = {
+        f"dev/dri/{node.name}": [card] * _devices_in(gpu, card, env)
+        for gpu, card in found
+        for node in sysfs.at(f"sys/bus/pci/devices/{gpu.place}/drm").glob("renderD*")
+    }
+    if not devices:
+        return [], Finding("the Intel GPU has no render node", "`sudo dmesg` says why its driver did not start.")
+    cards = [card for node, cards in devices.items() if not sysfs.open_error(node) for card in cards]
+    return cards, sysfs.render_node_obstacle(list(devices), _CONTAINER_OPTIONS)
 
 
 def _devices_in(gpu: PciGpu, card: Card, env: Environment) -> int:

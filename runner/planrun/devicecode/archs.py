@@ -44,17 +44,17 @@ def arch_problems(written: Iterable[str]) -> list[str]:
 
 
 def vendor_of(arch: str) -> str:
-    """Return an architecture's vendor, or nothing if this is no architecture's name."""
+    """Return an architecture's vendor, or "" if this is no architecture's name."""
     return next((vendor for vendor, pattern in _NAMES.items() if pattern.fullmatch(arch)), "")
 
 
 def processor_of(arch: str) -> str:
-    """Drop an architecture's features: gfx90a:xnack- gives gfx90a."""
+    """Drop an architecture's features: gfx90a:xnack- becomes gfx90a."""
     return arch.partition(":")[0]
 
 
 def satisfies(found: str, wanted: str) -> bool:
-    """Say whether code built for `found` is code for `wanted`. A relative that might run it is not enough."""
+    """Say whether code built for `found` was built for `wanted`. sm_80 would run on sm_86, but does not count."""
     if wanted.startswith("sm_"):
         # sm_90a is machine code for the same chip as sm_90. The PTX of compute_90a is not portable like compute_90's.
         return found in (wanted, f"{wanted}a", f"{wanted}f")
@@ -63,7 +63,7 @@ def satisfies(found: str, wanted: str) -> bool:
 
 
 def runs_on(found: str, gpu: str) -> bool:
-    """Say whether a GPU's runtime can load code built for `found`, be it as a relative's or by compiling it."""
+    """Say whether a GPU can load code built for `found`: sm_86 loads sm_80's, and compiles compute_75's."""
     found, gpu = processor_of(found), processor_of(gpu)
     built, card = (re.fullmatch(r"(sm|compute)_(\d+)([af]?)", name) for name in (found, gpu))
     if built and card:

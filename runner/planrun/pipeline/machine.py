@@ -41,11 +41,11 @@ def survey_machine(plan: Plan, options: RunOptions, env: Environment) -> Machine
         emulated_arch=found.emulated_arch,
         family=backend.family_of(found.arch),
         archs=archs,
-        build=backend.build_for(archs, found.versions, plan.os or OS_NAME),
+        build=backend.build_for(archs, found.survey.versions, plan.os or OS_NAME),
         extras=backend.extras_for(archs),
         placement=found,
         mask_variables=MASK_VARIABLES,
-        versions=found.versions,
+        versions=found.survey.versions,
     )
 
 

@@ -4,6 +4,7 @@ import pytest
 
 from planrun.backends import nvml, sysfs
 from planrun.backends.base import Card, CardState
+from planrun.backends.rocm.listings import kernel_nodes
 from planrun.backends.rocm.state import read_state
 from planrun.host.environment import Environment
 from tests.standins.machine import nvidia_uuid
@@ -149,7 +150,7 @@ SOUND_LINK = {"link_width": 16, "full_width": 16, "link_generation": 4, "full_ge
 def test_what_amdgpu_tells(rack, monkeypatch, files, differences):
     rack.add_amd("gfx942").tell_amdgpu(files)
     monkeypatch.setattr(sysfs, "ROOT", rack.machine.root)
-    assert read_state(Card("", pci="0000:03:00"), {}) == CardState(**{**SOUND, **SOUND_LINK, **differences})
+    assert read_state(*kernel_nodes().values(), {}) == CardState(**{**SOUND, **SOUND_LINK, **differences})
 
 
 def test_only_processes_with_memory_on_this_amd_card_count(rack, monkeypatch):
@@ -157,4 +158,4 @@ def test_only_processes_with_memory_on_this_amd_card_count(rack, monkeypatch):
     machine.write("sys/class/kfd/kfd/proc/71/vram_5555", 1 << 30)
     machine.write("sys/class/kfd/kfd/proc/72/vram_5555", 0).write("sys/class/kfd/kfd/proc/72/vram_6666", 1 << 30)
     monkeypatch.setattr(sysfs, "ROOT", machine.root)
-    assert read_state(Card("", pci="0000:03:00"), {}).processes == [71]
+    assert read_state(*kernel_nodes().values(), {}).processes == [71]

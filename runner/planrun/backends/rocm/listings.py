@@ -8,17 +8,13 @@ from pathlib import Path
 
 from planrun.backends import sysfs
 from planrun.backends.base import Card
-from planrun.backends.rocm import apus
+from planrun.backends.rocm import targets
 from planrun.backends.tools import number
 
 _TARGET = re.compile(r"gfx[0-9]{1,2}[0-9a-f]{2}\b")
 _TOPOLOGY = re.compile(r"PCI\[ B#(-?[0-9]{1,3}), D#([0-9]{1,2})")  # the bus may be printed as a signed byte
 _OBSOLETE = ("gfx6", "gfx7", "gfx8")  # up to Polaris, which many machines keep for their display
 _MIB = 1 << 20
-
-
-def target_name(major: int, minor: int, stepping: int) -> str:
-    return f"gfx{major}{minor:x}{stepping:x}"
 
 
 def kernel_nodes() -> dict[str, Card]:
@@ -33,10 +29,10 @@ def kernel_nodes() -> dict[str, Card]:
         properties = {key: number(value) for key, _, value in lines}
         if not (properties.get("simd_count") and (version := properties.get("gfx_target_version"))):
             continue
-        arch = target_name(version // 10000, version // 100 % 100, version % 100)
+        arch = targets.name_of(version // 10000, version // 100 % 100, version % 100)
         node = f"renderD{properties.get('drm_render_minor', 0)}"
         device = sysfs.at(f"sys/class/drm/{node}/device")
-        integrated = apus.is_apu_target(arch)
+        integrated = targets.is_apu_target(arch)
         uuid = f"GPU-{unique:016x}" if (unique := properties.get("unique_id")) else ""
         # The location is a PCI bus, device and function, and a partition's number stands in for the function.
         domain, location = properties.get("domain", 0), properties.get("location_id", 0)
@@ -51,6 +47,7 @@ def kernel_nodes() -> dict[str, Card]:
             pci=pci,
             simds=properties["simd_count"],
             partition=location & 7,
+            driver_id=sysfs.read(folder / "gpu_id"),
         )
     return cards
 
@@ -105,7 +102,7 @@ def from_hipinfo(text: str) -> list[Card]:
 
 
 def from_clinfo(text: str) -> list[Card]:
-    """Pick AMD's cards, which go by their gfx target, out of clinfo's list of every vendor's devices.
+    """Pick AMD's cards, which are named by their gfx target, out of clinfo's list of every vendor's devices.
 
     Each of AMD's drivers is a platform, an integrated GPU may have its own, and each platform lists all the cards.
     """
@@ -143,5 +140,5 @@ def _blocks(text: str, heading: str) -> list[Mapping[str, str]]:
 
 def _card(target: str, name: str | None, *, integrated: bool = False, uuid: str = "", pci: str = "") -> Card:
     arch = match[0] if (match := _TARGET.match(target)) else ""
-    integrated, obsolete = integrated or apus.is_apu_target(arch), arch.startswith(_OBSOLETE)
+    integrated, obsolete = integrated or targets.is_apu_target(arch), arch.startswith(_OBSOLETE)
     return Card(name or "AMD GPU", arch, integrated=integrated, obsolete=obsolete, uuid=uuid, pci=pci)

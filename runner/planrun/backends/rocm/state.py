@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterator
 from pathlib import Path
 
 from planrun.backends import sysfs
@@ -46,7 +45,7 @@ def _total(counts: str, kind: str) -> int | None:
 
 
 def _throttling(device: Path, card: Card) -> list[str] | None:
-    """Infer it from the clock and the temperatures. The firmware's own word is in a format that changes by model."""
+    """Infer throttling from the clock and the temperatures. The firmware reports it too, in a format for each model."""
     if not (sensors := next(device.glob("hwmon/hwmon*"), None)):
         return None
     top = max(map(int, re.findall(r"(\d+)M[Hh]z", sysfs.read(device / "pp_dpm_sclk"))), default=0)
@@ -77,16 +76,6 @@ def _read_link(device: Path, state: CardState) -> None:
 
 def _processes(card: Card) -> list[int] | None:
     folder = sysfs.at("sys/class/kfd/kfd/proc")
-    ids = list(_kfd_ids(card))
-    if not ids or not folder.is_dir():
+    if not card.driver_id or not folder.is_dir():
         return None
-    holders = (each for each in sysfs.listing(folder) if any(number(sysfs.read(each / f"vram_{id}")) for id in ids))
-    return [number(holder.name) for holder in holders]
-
-
-def _kfd_ids(card: Card) -> Iterator[str]:
-    domain, bus, slot = (number(part, 16) for part in card.pci.split(":"))
-    place = {f"domain {domain}", f"location_id {bus << 8 | slot << 3 | card.partition}"}
-    for node in sysfs.listing(sysfs.at("sys/class/kfd/kfd/topology/nodes")):
-        if place <= set(sysfs.read(node / "properties").splitlines()) and (gpu_id := sysfs.read(node / "gpu_id")):
-            yield gpu_id
+    return [number(each.name) for each in sysfs.listing(folder) if number(sysfs.read(each / f"vram_{card.driver_id}"))]

@@ -1,4 +1,4 @@
-"""A ROCm installation: what it must hold, and the environment that builds against it."""
+"""A ROCm installation: where it comes from, what it must hold, and the environment that builds against it."""
 
 from __future__ import annotations
 
@@ -7,12 +7,13 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from planrun.backends import sysfs
+from planrun.backends.base import pytorch_index
 from planrun.backends.toolkit import Installation, Toolkit, holds_python
 from planrun.backends.tools import ask
 from planrun.host import WINDOWS
 from planrun.host.environment import EnvChange, Environment
 
+INDEX = "https://{channel}.repo.amd.com/rocm/whl-next/"
 TOOLKIT = Toolkit(
     "hipcc", ("ROCM_HOME", "ROCM_PATH"), "opt/rocm", "HIP_PATH", r"HIP version: (\d+\.\d+)", "rocm-sdk-core"
 )
@@ -29,6 +30,14 @@ _IN_A_WHEEL_TREE: Sequence[Sequence[str]] = (
     _BITCODE,
     ("bin/hiprtc0*.dll" if WINDOWS else "lib/libhiprtc.so*",),
 )
+
+
+def index_of(version: str) -> str:
+    """Return the index that published this torch. AMD's own builds name a ROCm of 7.9 or later: 2.13.0+rocm7.13.0."""
+    label = re.search(r"\+rocm(?:7\.9|7\.\d\d|[89]\.\d+|\d\d\.\d+)\.\d+(a|rc)?", version)
+    if not label:
+        return pytorch_index(version)
+    return INDEX.format(channel={"a": "nightly", "rc": "rc"}.get(label[1], "stable"))
 
 
 def missing_from(root: Path, *, from_wheels: bool) -> list[str]:
@@ -54,14 +63,10 @@ def system_installation(env: Environment) -> Installation | None:
     return next(usable, found[0] if found else None)
 
 
-def system_version(root: Path) -> str:
-    return sysfs.read(root / ".info" / "version")
-
-
 def environment_for(root: Path, archs: Sequence[str], env: Environment, *, from_wheels: bool) -> EnvChange:
     """Return the variables that build against this ROCm.
 
-    Each is set whatever it held: one left by another ROCm would send hipcc there.
+    Each is overwritten, since a value left by another ROCm would send hipcc there.
     """
     programs, libraries, llvm = root / "bin", root / "lib", root / "lib" / "llvm" / "bin"
     assigned = {"ROCM_HOME": str(root), "ROCM_PATH": str(root), "HIP_PATH": str(root), "HIP_PLATFORM": "amd"}
@@ -72,7 +77,7 @@ def environment_for(root: Path, archs: Sequence[str], env: Environment, *, from_
         assigned.update(HIP_CLANG_PATH=str(llvm), HIP_DEVICE_LIB_PATH=str(bitcode.parent))
     elif bitcode := _bitcode_that_hipcc_finds(root, archs, env.updated(assigned)):
         assigned["HIP_DEVICE_LIB_PATH"] = str(bitcode.parent)
-    # AMD has moved thrust and its kin there, and torch looks there only from 2.16 on.
+    # AMD has moved thrust and the like there, and torch looks there only from 2.16 on.
     last = {"CPATH": [str(moved)]} if (moved := root / "include" / "hipccl").is_dir() else {}
     if WINDOWS:
         folders = [str(folder) for folder in (programs, libraries, llvm) if folder.is_dir()]

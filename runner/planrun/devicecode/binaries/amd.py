@@ -7,6 +7,7 @@ import re
 import struct
 import zlib
 from collections.abc import Iterator, Mapping
+from types import SimpleNamespace
 
 from planrun.devicecode.archs import SPIRV, parse_archs, processor_of
 from planrun.devicecode.binaries import spirv
@@ -91,7 +92,7 @@ def read_bundle(data: ByteView) -> tuple[Module, int]:
 
 
 def read_entry(data: ByteView, label: str) -> Image:
-    """Read what a bundle's entry really holds. The runtime goes by the label, so the two must agree."""
+    """Read what a bundle's entry really holds. The runtime trusts the label, so the two must agree."""
     target = _TARGET_IN_LABEL.search(label)
     if not target and "spir" not in label:
         raise data.bad("corrupt: its name holds no architecture")
@@ -116,7 +117,7 @@ def read_compressed_bundle(data: ByteView) -> tuple[Module, int]:
     layout = _COMPRESSED_HEADERS[version]
     *total, expanded_size, digest = data.unpack(layout, 0, "the compressed bundle's header")
     header_size = struct.calcsize(layout)
-    # Version 1 does not give its size.
+    # Version 1 does not state its size.
     size = total[0] if total else data.find(COMPRESSED_MAGIC + b"\1\0", header_size) or data.size
     payload = data.part(0, size, "the compressed bundle").rest(header_size)
     with data.expanded(_inflated(payload) if method == _ZLIB else _unzstd(payload), expanded_size) as bundle:
@@ -142,19 +143,13 @@ def _inflated(payload: ByteView) -> Iterator[bytes]:
     raise payload.bad("cut short: the compressed bundle ends early")
 
 
-class _Stream:
-    def __init__(self, data: ByteView) -> None:
-        self._chunks = data.chunks()
-
-    def read(self, size: int) -> bytes:
-        return next(self._chunks, b"")
-
-
 def _unzstd(payload: ByteView) -> Iterator[bytes]:
     import zstandard
 
+    chunks = payload.chunks()
+    stream = SimpleNamespace(read=lambda size: next(chunks, b""))
     try:
-        yield from zstandard.ZstdDecompressor().read_to_iter(_Stream(payload), CHUNK_BYTES, CHUNK_BYTES)  # type: ignore[arg-type]
+        yield from zstandard.ZstdDecompressor().read_to_iter(stream, CHUNK_BYTES, CHUNK_BYTES)
     except zstandard.ZstdError as error:
         raise payload.bad(f"corrupt: the compressed bundle cannot be expanded: {error}") from None
 

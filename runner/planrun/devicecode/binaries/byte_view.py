@@ -18,7 +18,7 @@ _IN_MEMORY_BYTES = 16 << 20
 
 
 class Budget:
-    """What one file may cost. Its tables can overlap and its contents can be compressed, so its size is no bound."""
+    """Limits the work spent on one file. Its size is no bound, since tables can overlap and data can be compressed."""
 
     def __init__(self, file_size: int) -> None:
         self._records = 200_000 + file_size
@@ -37,7 +37,7 @@ class Budget:
 
 @dataclass(frozen=True, slots=True)
 class ByteView:
-    """A stretch of a buffer. Offsets count from its start, and nothing is copied until it is read."""
+    """A slice of a buffer. Offsets count from its start, and nothing is copied until it is read."""
 
     buffer: bytes | mmap.mmap
     start: int
@@ -50,11 +50,11 @@ class ByteView:
         return BadBinary(f"in {', '.join(self.place)}: {problem}" if self.place else problem)
 
     def inside(self, name: str) -> ByteView:
-        """Return the same bytes, with one more name in their place."""
+        """Return the same bytes, with `name` added to the location that errors show."""
         return replace(self, place=(*self.place, printable(name)))
 
     def part(self, offset: int, size: int, what: str) -> ByteView:
-        """Return a stretch of this view. `what` names it in the error if it does not fit."""
+        """Return a slice of this view. `what` names it in the error if it does not fit."""
         self._require(offset, size, what)
         return ByteView(self.buffer, self.start + offset, size, self.budget, self.place)
 
@@ -121,5 +121,5 @@ class ByteView:
 
 
 def printable(name: str) -> str:
-    """Make a name out of a file fit for a terminal."""
+    """Replace the unprintable characters in a name that was read from a file."""
     return name if name.isprintable() else "".join(letter if letter.isprintable() else "?" for letter in name)

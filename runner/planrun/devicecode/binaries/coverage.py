@@ -5,19 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from planrun.devicecode.archs import AMD, INTEL, NVIDIA, satisfies, vendor_of
+from planrun.devicecode.archs import AMD, NVIDIA, satisfies, vendor_of
 from planrun.devicecode.binaries.model import Container, Form, Module
-
-_VENDORS = {
-    Container.CODE_OBJECT: AMD,
-    Container.BUNDLE: AMD,
-    Container.COMPRESSED_BUNDLE: AMD,
-    Container.CUBIN: NVIDIA,
-    Container.FATBIN: NVIDIA,
-    Container.PTX: NVIDIA,
-    Container.SPIRV: INTEL,
-    Container.ZEBIN: INTEL,
-}
 
 
 class Gap(NamedTuple):
@@ -28,7 +17,7 @@ class Gap(NamedTuple):
 def find_gaps(modules: Sequence[Module], wanted: Sequence[str], *, anywhere: bool = False) -> list[Gap]:
     """List the wanted architectures that the modules lack.
 
-    Unless `anywhere`, each of a vendor's modules must have each of its architectures: one lost kernel is a crash.
+    Unless `anywhere`, every module must have every wanted architecture of its vendor, since one lost kernel is a crash.
     """
     absent = [arch for arch in wanted if not any(_has(module, arch) for module in modules)]
     gaps = [Gap(absent, None)] if absent else []
@@ -36,7 +25,9 @@ def find_gaps(modules: Sequence[Module], wanted: Sequence[str], *, anywhere: boo
         return gaps
     present = [arch for arch in wanted if arch not in absent]
     for module in modules:
-        vendors = {vendor_of(image.arch) for image in module.images} or {_VENDORS.get(module.container, "")}
+        # Only a fatbin or an offload bundle can have no image.
+        vendors = {vendor_of(image.arch) for image in module.images}
+        vendors = vendors or {NVIDIA if module.container is Container.FATBIN else AMD}
         if lacking := [arch for arch in present if vendor_of(arch) in vendors and not _has(module, arch)]:
             gaps.append(Gap(lacking, module))
     return gaps

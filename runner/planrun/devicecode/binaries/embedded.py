@@ -9,7 +9,7 @@ from planrun.devicecode.binaries.byte_view import ByteView
 from planrun.devicecode.binaries.model import BadBinary, Container, Form, Image, Module, OverBudget
 from planrun.devicecode.binaries.sections import ELF_MAGIC, Section, elf_machine, read_elf
 
-Reader = Callable[[ByteView], tuple[Module, int]]  # gives the module at the start of a view, and its size
+Reader = Callable[[ByteView], tuple[Module, int]]  # returns the module at the start of a view, and its size
 
 # Windows cuts the names of a program's sections to eight letters.
 _DEVICE_SECTIONS = (".hip_fatbin", ".hip_fat", ".nv_fatbin", ".nv_fatb", "__nv_relfatbin", "__nv_rel")

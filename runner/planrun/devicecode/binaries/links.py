@@ -1,4 +1,4 @@
-"""The libraries that a shared library names for its loader."""
+"""The libraries that a shared library depends on."""
 
 from __future__ import annotations
 

@@ -23,8 +23,6 @@ _PTX_START = re.compile(rb"^\s*\.version \d+\.\d+\s+\.target sm_(\d+[af]?)", re.
 
 def read_cubin(data: ByteView) -> tuple[Module, int]:
     elf = read_elf(data)
-    if elf.machine != ELF_MACHINE:
-        raise data.bad("corrupt: not a cubin")
     image = Image(f"sm_{_number(elf)}{'a' if _is_specific(elf) else ''}", _form(elf))
     return Module(Container.CUBIN, (image,), data.place), elf.size
 
@@ -68,14 +66,14 @@ def read_fatbin(data: ByteView) -> tuple[Module, int]:
             form = _form(cubin)
         images.append(Image(arch, form))
     if {image.form for image in images} == {Form.EMPTY, Form.PTX}:
-        # Those cubins were assembled from that PTX.
-        hollow = {image.arch.replace("sm_", "compute_") for image in images if image.form is Form.EMPTY}
-        images = [image._replace(form=Form.EMPTY) if image.arch in hollow else image for image in images]
+        # An empty cubin was assembled from the PTX beside it, which is therefore empty too.
+        empty = {image.arch.replace("sm_", "compute_") for image in images if image.form is Form.EMPTY}
+        images = [image._replace(form=Form.EMPTY) if image.arch in empty else image for image in images]
     return Module(Container.FATBIN, tuple(images), data.place), header_size + length
 
 
 def read_ptx(data: ByteView) -> Module | None:
-    """Read PTX text, or give None if this is not PTX."""
+    """Read PTX text, or return None if this is not PTX."""
     head = re.sub(rb"//[^\n]*", b"", data.peek(4096))
     start = _PTX_START.match(head)
     if not start:

@@ -17,7 +17,7 @@ _BETWEEN_FUNCTIONS = (_FUNCTION, 8, 12, 317)  # also OpLine, OpExtInst and OpNoL
 def read_module(data: ByteView) -> tuple[Module, int]:
     """Read a SPIR-V module and measure it.
 
-    It does not give its length, so it is whole when every function that it refers to has been seen.
+    A module does not state its length. It counts as whole once every function that it refers to has been seen.
     """
     major, first_opcode = data.unpack("<6xB13xH", 0, "the SPIR-V header")
     if major != 1 or first_opcode != _CAPABILITY:

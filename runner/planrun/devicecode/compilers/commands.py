@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import re
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from planrun.devicecode.archs import AMD, INTEL, NVIDIA, SPIRV, processor_of, vendor_of
 from planrun.devicecode.compilers.finding import Compiler
+from planrun.finding import Finding
 from planrun.resources import WORKER_DIR
 
 OUTPUTS = ("device", "object", "shared", "executable")
@@ -101,19 +102,14 @@ def command(build: Build) -> list[str]:
     return _COMMANDS[build.compiler.family](build, [*common, *build.flags])
 
 
-def unsafe_word(build: Build) -> str:
-    """Return the first path or flag of a build that would not stay text."""
-    paths = (*build.sources, *build.include_dirs, *build.library_dirs, *build.libraries, build.folder)
-    return unsafe_for(build.compiler.family, build.os, paths, build.flags)
-
-
-def unsafe_for(family: str, os: str, paths: Sequence[str | Path], flags: Sequence[str]) -> str:
-    """Return the first path or flag that would not stay text. nvcc hands them to a shell, at best in double quotes."""
-    if (family, os) != ("nvcc", "linux"):
-        return ""
+def shell_hazard(family: str, os: str, paths: Iterable[str | Path], flags: Sequence[str]) -> Finding | None:
+    """Name the first path or flag that a shell would interpret. nvcc hands them to one, at best in double quotes."""
     unsafe = [path for path in map(str, paths) if re.search(r'[$`"]', path)]
     unsafe += [flag for flag in flags if re.search(r"\$\(|`", flag)]
-    return unsafe[0] if unsafe else ""
+    if not unsafe or (family, os) != ("nvcc", "linux"):
+        return None
+    remedy = "Use a path without $, ` or a double quote. A macro's text is safe in `defines`."
+    return Finding(f"nvcc would have a shell interpret {unsafe[0]}", remedy)
 
 
 def split_defines(build: Build) -> tuple[list[str], str]:

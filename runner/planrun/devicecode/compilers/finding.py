@@ -12,7 +12,7 @@ from typing import NamedTuple
 from planrun.devicecode.archs import AMD, INTEL, NVIDIA
 from planrun.host.environment import Environment
 
-# A family is a way of being called. The first that a program's name holds is its own.
+# The compilers of a family take the same arguments. A program belongs to the first family that its name contains.
 VENDORS_OF_FAMILY = {"hiprtc": (AMD,), "hipcc": (AMD,), "nvcc": (NVIDIA,), "icpx": (INTEL,), "clang": (AMD, INTEL)}
 _DEFAULT_FAMILY = {AMD: "clang", NVIDIA: "nvcc", INTEL: "clang"}
 _BITCODE_FOLDERS = ("amdgcn/bitcode", "lib/llvm/amdgcn/bitcode", "lib/amdgcn/bitcode", "lib/*/amdgcn/bitcode")

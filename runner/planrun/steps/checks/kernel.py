@@ -142,11 +142,8 @@ def _device_compiler(step: StepView, backend: Backend, include_dirs: Sequence[st
             "problem": f"the JIT compiler refused this source, and {name} was not found in {places}",
             "remedy": f"A file with host code needs {name}. Install it, or give `file` the kernel alone.",
         }
-    if word := commands.unsafe_for(name, step.os, include_dirs, step.value["flags"]):
-        return {
-            "problem": f"nvcc would have a shell interpret {word}",
-            "remedy": "Use a path without $, ` or a double quote. A macro's text is safe in `defines`.",
-        }
+    if hazard := commands.shell_hazard(name, step.os, include_dirs, step.value["flags"]):
+        return {"problem": hazard.message, "remedy": hazard.remedy}
     return {"name": name, "path": path, "env": commands.HIPCC_ENVIRONMENT}
 
 

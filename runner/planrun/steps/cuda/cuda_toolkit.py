@@ -8,8 +8,9 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from planrun.backends.cuda import TOOLKIT, capability_of
+from planrun.backends.cuda import TOOLKIT
 from planrun.backends.toolkit import holds_python
+from planrun.devicecode.archs import runs_on
 from planrun.devicecode.compilers.finding import Compiler, version_in
 from planrun.engine.context import StepContext, StepView
 from planrun.engine.kinds import StepKind
@@ -102,7 +103,9 @@ def _examine(step: StepContext, found: Path, major: str) -> Nvcc:
         fault = f"is of CUDA {version}, not {major}"
     else:
         listing = step.run([nvcc, "--list-gpu-code"], check=False, quiet=True).stdout
-        if unknown := [arch for arch in step.machine.archs if not _knows(listing, arch)]:
+        codes = re.findall(r"sm_\w+", listing)  # an old nvcc lists none
+        unknown = [arch for arch in step.machine.archs if arch and not any(runs_on(code, arch) for code in codes)]
+        if codes and unknown:
             fault = f"is of CUDA {version}, which does not know {unknown[0]}"
     return Nvcc(root, nvcc, version, fault)
 
@@ -124,14 +127,8 @@ def _has_headers(root: Path) -> bool:
     return os.path.isfile(root / "include" / "cuda_runtime.h")
 
 
-def _knows(listing: str, arch: str) -> bool:
-    """Say whether one of the listed architectures runs on the GPU: the same generation, and no later."""
-    gpu, listed = capability_of(arch), [capability_of(word) for word in re.findall(r"sm_\w+", listing)]
-    return not gpu or not listed or any(code // 10 == gpu // 10 and code <= gpu for code in listed)
-
-
 def _install_wheels(step: StepContext, venv: Path, version: str) -> list[Path]:
-    """Install the compiler of torch's own release, since CCCL refuses any other, and give the wheels' folders."""
+    """Install the compiler of torch's own release, since CCCL refuses any other, and return the wheels' folders."""
     request = request_for(step, {"packages": [f"{_WHEELS}=={version}"]}, venv)
     with venv_state.changing(step):
         install(step, request, venv, step.value["installer"]).check()

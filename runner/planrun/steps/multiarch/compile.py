@@ -221,11 +221,9 @@ def _bitcode_file(step: StepView, written: str, compiler: Compiler) -> Path:
 
 
 def _prepare_sources(step: StepContext, build: Build) -> None:
-    if word := commands.unsafe_word(build):
-        raise StepError(
-            f"nvcc would have a shell interpret {word}",
-            remedy="Use a path without $, ` or a double quote. A macro's text is safe in `defines`.",
-        )
+    paths = (*build.sources, *build.include_dirs, *build.library_dirs, *build.libraries, build.folder)
+    if hazard := commands.shell_hazard(build.compiler.family, build.os, paths, build.flags):
+        raise StepError(hazard.message, remedy=hazard.remedy)
     step.scratch()
     if "code" in step.value:
         build.sources[0].write_text(step.value["code"], encoding="utf-8")

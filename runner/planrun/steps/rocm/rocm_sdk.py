@@ -7,9 +7,9 @@ from pathlib import Path
 
 from packaging.utils import canonicalize_name
 
-from planrun.backends import rocm
+from planrun.backends import sysfs
 from planrun.backends.detect import Detection
-from planrun.backends.rocm import tree as rocm_tree
+from planrun.backends.rocm import driver, tree
 from planrun.engine.context import StepContext, StepView
 from planrun.engine.kinds import StepKind
 from planrun.errors import StepFailed, StepNotApplicable
@@ -22,13 +22,12 @@ from planrun.text import plural
 # Run as a module, since the `rocm-sdk` launcher has split paths at their spaces.
 _ROCM_SDK = ("-m", "rocm_sdk")
 _SHOWN_FILES = 20
-# On Windows, a second `rocm-sdk` fails where it should wait.
 
 
 def run(step: StepContext) -> str:
     if step.backend != "rocm":
         raise StepNotApplicable(f"the backend is {step.backend}, not rocm")
-    with step.exclusive("rocm_sdk"):
+    with step.exclusive("rocm_sdk"):  # on Windows, a second `rocm-sdk` fails where it should wait
         installed = run_worker(step, "rocm.rocm_sdk:list_packages", {}, fresh=True)["data"]
         versions: Mapping[str, str] = installed["versions"]
         _refuse_placeholders(versions)
@@ -39,8 +38,8 @@ def run(step: StepContext) -> str:
             root, version = _unpacked_tree(step), versions["rocm"]
         else:
             root = _system_tree(step)
-            version = rocm_tree.system_version(root)
-    step.export(rocm_tree.environment_for(root, _targets(step), step.env, from_wheels=from_wheels))
+            version = sysfs.read(root / ".info" / "version")
+    step.export(tree.environment_for(root, _targets(step), step.env, from_wheels=from_wheels))
     _renumber_gpus(step, root)
     step.outputs.update(root=str(root), bin=str(root / "bin"), cmake=str(root / "lib" / "cmake"), version=version)
     if version:
@@ -50,9 +49,11 @@ def run(step: StepContext) -> str:
 
 
 def _renumber_gpus(step: StepContext, root: Path) -> None:
-    """Make later steps' masks go by this runtime's own list. If it lists nothing, the probe that follows says why."""
+    """Give later steps masks with this runtime's own indices. If it lists nothing, the probe that follows says why."""
     found = step.placement
-    if not isinstance(found, Detection) or not (listed := rocm.installed_cards(str(root / "bin"), step.env, found.env)):
+    if not isinstance(found, Detection) or not (
+        listed := driver.installed_cards(str(root / "bin"), step.env, found.env)
+    ):
         return
     found = found.relisted(listed)
     step.export_placement(found)
@@ -121,7 +122,7 @@ def _unpacked_tree(step: StepContext) -> Path:
         finished = run_worker(step, "rocm.rocm_sdk:finish_tree", {"root": str(root)}, fresh=True)["data"]
         if finished["added"]:
             step.log(f"added {plural(finished['added'], 'file')} that `rocm-sdk init` left out")
-        needed = rocm_tree.missing_from(root, from_wheels=True)
+        needed = tree.missing_from(root, from_wheels=True)
         missing = list(dict.fromkeys([*needed, *finished["missing"]]))
         reinstall = "Reinstall rocm-sdk-devel, and let planrun unpack it: `init` has deleted the archive."
         if step.os == "windows" and finished["stopped_at_link"] and not needed:
@@ -152,9 +153,9 @@ def _rocm_sdk(step: StepContext, *arguments: str) -> str:
 
 def _system_tree(step: StepContext) -> Path:
     remedy = "Install `rocm[libraries,devel]` from AMD's index, or set ROCM_HOME to a ROCm with its development files."
-    if not (found := rocm_tree.system_installation(step.env)):
+    if not (found := tree.system_installation(step.env)):
         raise StepFailed("the interpreter under test has no `rocm` package, and the system has no ROCm", remedy=remedy)
-    if missing := rocm_tree.missing_from(found.root, from_wheels=False):
+    if missing := tree.missing_from(found.root, from_wheels=False):
         raise StepFailed(f"{found.root} ({found.source}) is not a whole ROCm: {_lacks(missing)}", remedy=remedy)
     return found.root
 
