@@ -29,12 +29,12 @@ class SupervisorConnection:
         self._environment: Environment | None = None
 
     def request(self, command: Command, outputs: list[int]) -> None:
-        """Ask for a command to be run. The environment is sent only when it differs from the last."""
-        message: dict[str, Any] = {"argv": [_portable(word) for word in command.argv], "cwd": _portable(command.cwd)}
+        """Ask for a command to be run. Names go as bytes, whatever the locale, and the environment only when new."""
+        message: dict[str, Any] = {"argv": list(map(os.fsencode, command.argv)), "cwd": os.fsencode(command.cwd)}
         if command.may_detach:
             message["may_detach"] = True
         if command.env is not self._environment:
-            message["env"] = {_portable(name): _portable(value) for name, value in command.env.as_dict().items()}
+            message["env"] = {os.fsencode(name): os.fsencode(value) for name, value in command.env.as_dict().items()}
             self._environment = command.env
         # A supervisor that has died shows as the end of the connection.
         with contextlib.suppress(ConnectionError):
@@ -165,8 +165,3 @@ class SupervisedLauncher:
                 process.wait(_KILL_SECONDS)
         self._supervisors.clear()
         self._idle.clear()
-
-
-def _portable(name: str | os.PathLike[str]) -> str:
-    """Spell a name's bytes as Latin-1, which the supervisor turns back whatever its locale is."""
-    return os.fsencode(name).decode("latin-1")

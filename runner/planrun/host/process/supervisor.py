@@ -10,22 +10,29 @@ If a fresh interpreter might import something else by then, they hang up instead
 
 from __future__ import annotations
 
+import _socket as socket
 import contextlib
 import ctypes
 import gc
-import json
+import marshal
 import os
 import runpy
 import select
-import signal
 import site
-import socket
 import stat
+import struct
 import sys
 import time
 import warnings
 from collections.abc import Callable, Iterable
-from typing import Any
+
+# One starts for each job of each run, and importing socket, signal, typing and json would double what that takes.
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    import signal
+    from typing import Any
+else:
+    import _signal as signal
 
 _PR_SET_CHILD_SUBREAPER = 36
 _IGNORED = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT, signal.SIGPIPE, signal.SIGXFSZ)
@@ -37,9 +44,10 @@ Start = Callable[[list[bytes], dict[bytes, bytes], list[int]], int]
 
 
 def send(connection: socket.socket, message: dict[str, Any], descriptors: list[int] | None = None) -> None:
-    body = json.dumps(message).encode()
+    body = marshal.dumps(message, 4)  # a format that the Python under test reads too
     data = len(body).to_bytes(4, "big") + body
-    sent = socket.send_fds(connection, [data], descriptors) if descriptors else 0
+    rights = b"".join(struct.pack("i", descriptor) for descriptor in descriptors or ())
+    sent = connection.sendmsg([data], [(socket.SOL_SOCKET, socket.SCM_RIGHTS, rights)]) if rights else 0
     if sent < len(data):
         connection.sendall(data[sent:])
 
@@ -47,15 +55,14 @@ def send(connection: socket.socket, message: dict[str, Any], descriptors: list[i
 def receive(connection: socket.socket) -> tuple[dict[str, Any] | None, list[int]]:
     """Read a message and the descriptors sent with it. The message is None once the other side is gone."""
     try:
-        header, descriptors, _, _ = socket.recv_fds(connection, 4, 2)
+        header, controls, _, _ = connection.recvmsg(4, socket.CMSG_LEN(8), socket.MSG_CMSG_CLOEXEC)
         size, body = int.from_bytes(header, "big"), b""
         while len(body) < size and (chunk := connection.recv(size - len(body))):
             body += chunk
     except ConnectionError:
         return None, []
-    for descriptor in descriptors:
-        os.set_inheritable(descriptor, False)
-    return (json.loads(body) if size and len(body) == size else None), descriptors
+    descriptors = [descriptor for *_, rights in controls for (descriptor,) in struct.iter_unpack("i", rights)]
+    return (marshal.loads(body) if size and len(body) == size else None), descriptors
 
 
 class Supervisor:
@@ -79,8 +86,7 @@ class Supervisor:
                 request, outputs = receive(self._connection)
                 if request is None:
                     return
-                if "env" in request:
-                    environment = {_raw(name): _raw(value) for name, value in request["env"].items()}
+                environment = request.get("env", environment)
                 if "argv" in request:  # anything else is an order to kill that came too late
                     self._run(request, environment, outputs)
         except ConnectionError:
@@ -90,8 +96,8 @@ class Supervisor:
 
     def _run(self, request: dict[str, Any], environment: dict[bytes, bytes], outputs: list[int]) -> None:
         try:
-            os.chdir(_raw(request["cwd"]))
-            self._child, self._code = self._start([_raw(word) for word in request["argv"]], environment, outputs), None
+            os.chdir(request["cwd"])
+            self._child, self._code = self._start(request["argv"], environment, outputs), None
         except OSError as error:
             send(self._connection, {"errno": error.errno})
             return
@@ -164,11 +170,6 @@ def _signal_descendants(number: int) -> None:
         found += children.pop(pid, [])
         with contextlib.suppress(OSError):
             os.kill(pid, number)
-
-
-def _raw(text: str) -> bytes:
-    """Return a name's bytes. Names travel as Latin-1, which keeps them whatever the two sides' locales are."""
-    return text.encode("latin-1")
 
 
 def _spawn(argv: list[bytes], environment: dict[bytes, bytes], outputs: list[int]) -> int:
