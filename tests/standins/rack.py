@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 from planrun.host.environment import venv_python
+from tests import in_process
 from tests.standins import rocm_index
 from tests.standins.machine import StandInMachine, nvidia_uuid
 from tests.support import Project, need
@@ -49,6 +50,7 @@ class Rack(Project):
         super().__init__(folder)
         self.machine = StandInMachine(folder / "machine").attach(self)
         self.env.update(PLANRUN_SCRATCH=str(folder / "scratch"), LD_LIBRARY_PATH=str(folder / "lib"))
+        self._read_at_start = in_process.read_at_start(self.env)  # only planrun's children load NVML
         subprocess.run([sys.executable, "-m", "venv", "--without-pip", folder / "venv"], check=True)
         self.python = venv_python(folder / "venv")
         [self.site] = (folder / "venv").glob("lib/*/site-packages")

@@ -23,10 +23,6 @@ def test_a_wrong_copy_and_a_wrong_sum_are_red(rack):
 
 def test_a_rank_that_hangs_meets_the_deadline(rack):
     rack.add_nvidia(2).give_faults({1: {"hangs": True}})
-    plan = """
-        setup: [{torch: {}}]  # so that the import is not within the deadline
-        checks: [{include: 'planrun:parts/collectives.yaml', with: {deadline: 8s}}]
-        """
-    outcome = rack.check(plan, "-k", "collective")
-    assert_ended(outcome, "collective-all-reduce", "failed", "timed out after 8 s: rank 0 was", "; rank 1 was")
+    outcome = rack.check(PART, "-k", "collective", "--var", "deadline=3s")
+    assert_ended(outcome, "collective-all-reduce", "failed", "timed out after 3 s: rank 0 was", "; rank 1 was")
     assert "NCCL_P2P_DISABLE=1" in outcome.stdout

@@ -7,15 +7,35 @@ import torch
 
 from planrun.worker.health.rates import usable_bytes
 from tests.standins.machine import H100
+from tests.standins.rack import Rack
 from tests.steps.checks.running import assert_ended, make_task
 
 pytestmark = pytest.mark.slow
 PART = "checks:\n  - include: planrun:parts/health.yaml"
+BAD_PRODUCTS = {
+    "differs from the first in 1 of": {"flips_product": 300},
+    "of 4096 values that the CPU computed too": {"drops_rows": True},
+    "its rate sagged by 30%": {"hot_after": 8},
+    "float32 runs at 0.003 TFLOP/s": {"speed": 0.03},
+    "float32_tflops is 0.07, below the least that passes, 0.08": {"speed": 0.7},
+}
+# Each card's test and its fault.
+CARDS = [
+    *(("memory", fault) for fault in ({"flips_write": 130}, {"free": 0.2}, {})),
+    *(("bandwidth-copies", fault) for fault in ({"corrupts_copies": True}, {"copy_speed": 0.3}, {})),
+    *(("compute-products", fault) for fault in ({}, *BAD_PRODUCTS.values())),
+]
 
 
-def test_a_flipped_bit_is_found_and_a_card_with_no_room_is_no_pass(rack):
-    rack.add_nvidia(3).give_faults({0: {"flips_write": 130}, 1: {"free": 0.2}})
-    outcome = rack.check(PART, "-k", "memory")
+@pytest.fixture(scope="module")
+def outcome(tmp_path_factory):
+    rack = Rack(tmp_path_factory.mktemp("rates")).add_nvidia(len(CARDS))
+    rack.give_faults({card: fault for card, (_, fault) in enumerate(CARDS)})
+    chosen = (f"-k{test}[gpu={card}]" for card, (test, _) in enumerate(CARDS))
+    return rack.check(PART, *chosen, "--var", "burn=12s", "--var", "min_float32_tflops=0.08")
+
+
+def test_a_flipped_bit_is_found_and_a_card_with_no_room_is_no_pass(outcome):
     assert_ended(outcome, "memory[gpu=0]", "failed", "the complement of its place", "bits 0x80000 differ")
     assert_ended(outcome, "memory[gpu=1]", "error", "of the memory, can be tested")
     assert_ended(outcome, "memory[gpu=2]", "passed", "91% of the memory")
@@ -42,28 +62,17 @@ def test_a_slow_card_among_eight_is_named_and_one_of_another_model_is_left_alone
     assert "bfloat16_tflops" not in outcome.steps["compute-products[gpu=8]"]["metrics"]
 
 
-def test_products_that_are_wrong_differ_sag_or_crawl_are_red(rack):
-    faults = {
-        "differs from the first in 1 of": {"flips_product": 300},
-        "of 4096 values that the CPU computed too": {"drops_rows": True},
-        "its rate sagged by 30%": {"hot_after": 8},
-        "float32 runs at 0.003 TFLOP/s": {"speed": 0.03},
-        "float32_tflops is 0.07, below the least that passes, 0.08": {"speed": 0.7},
-    }
-    rack.add_nvidia(len(faults) + 1).give_faults(dict(enumerate(faults.values())))
-    outcome = rack.check(PART, "-k", "compute-products", "--var", "burn=12s", "--var", "min_float32_tflops=0.08")
-    for card, message in enumerate(faults):
+def test_products_that_are_wrong_differ_sag_or_crawl_are_red(outcome):
+    for card, message in enumerate(BAD_PRODUCTS, 7):
         assert_ended(outcome, f"compute-products[gpu={card}]", "failed", message)
-    assert_ended(outcome, "compute-products[gpu=5]", "passed", "at least 0.1 over 12 s")
+    assert_ended(outcome, "compute-products[gpu=6]", "passed", "at least 0.1 over 12 s")
 
 
-def test_copies_that_are_wrong_or_far_below_the_peak_are_red(rack):
-    rack.add_nvidia(3).give_faults({0: {"corrupts_copies": True}, 1: {"copy_speed": 0.3}})
-    outcome = rack.check(PART, "-k", "bandwidth-copies")
-    assert_ended(outcome, "bandwidth-copies[gpu=0]", "failed", "a copy on the device changed the data")
-    assert_ended(outcome, "bandwidth-copies[gpu=1]", "failed", "copies 0.6 GB/s", "allow 2.5")
+def test_copies_that_are_wrong_or_far_below_the_peak_are_red(outcome):
+    assert_ended(outcome, "bandwidth-copies[gpu=3]", "failed", "a copy on the device changed the data")
+    assert_ended(outcome, "bandwidth-copies[gpu=4]", "failed", "copies 0.6 GB/s", "allow 2.5")
     expected = {"copy_gbps": 2, "to_device_gbps": 1, "to_host_gbps": 1}
-    assert outcome.steps["bandwidth-copies[gpu=2]"]["metrics"] == pytest.approx(expected, rel=0.001)
+    assert outcome.steps["bandwidth-copies[gpu=5]"]["metrics"] == pytest.approx(expected, rel=0.001)
 
 
 def test_slow_memory_and_a_narrow_link_show_beside_the_siblings_but_a_far_socket_does_not(rack):
