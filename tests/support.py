@@ -113,11 +113,12 @@ class Project:
     """
 
     def __init__(self, folder):
-        from planrun.pipeline.machine import SIGNS_OF_A_GPU  # a script may import ROOT to find planrun
+        # Imported here, since a script may import ROOT to find planrun.
+        from planrun.pipeline.machine import _CI_VARIABLES, _GRANTS, _JOB_VARIABLES
 
         self.folder = folder
         self.launcher = [sys.executable, "-m", "planrun"]
-        left_out = (*SIGNS_OF_A_GPU, "GITHUB_STEP_SUMMARY")
+        left_out = (*_CI_VARIABLES, *_JOB_VARIABLES, *_GRANTS, "GITHUB_STEP_SUMMARY")
         self.env = {name: value for name, value in os.environ.items() if name not in left_out}
         import_path = [str(ROOT / "runner"), *filter(None, [os.environ.get("PYTHONPATH")])]
         self.env.update(PYTHONPATH=os.pathsep.join(import_path), PYTHONIOENCODING="utf-8")

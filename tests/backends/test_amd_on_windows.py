@@ -124,5 +124,5 @@ def test_a_disabled_radeon_beside_a_working_one_is_named_unless_a_mask_picks_the
     write_tool(
         unlisted(unlisted(windows, "gfx1100"), "gfx1201", driver="").tools, "clinfo", clinfo_listing(["gfx1100"])
     )
-    assert "RX 9070 XT" in windows.detect().survey.doubt
-    assert windows.detect(HIP_VISIBLE_DEVICES="0").survey.doubt == ""
+    assert "RX 9070 XT" in windows.detect().survey.warning
+    assert windows.detect(HIP_VISIBLE_DEVICES="0").survey.warning == ""

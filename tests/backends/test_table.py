@@ -25,8 +25,8 @@ def test_the_masks_are_those_of_all_backends():
 
 @pytest.mark.parametrize("name", REAL)
 def test_an_architecture_belongs_to_one_backend(name):
-    example = BACKENDS[name].arch_example
-    assert [backend.name for backend in BACKENDS.values() if backend.parse_arch(example)] == [name]
+    example = BACKENDS[name].archs.example
+    assert [backend.name for backend in BACKENDS.values() if backend.archs.parse(example)] == [name]
 
 
 def test_a_new_record_is_detected_and_masked(machine, monkeypatch):

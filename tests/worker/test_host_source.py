@@ -113,4 +113,4 @@ def test_only_a_vendors_name_is_a_limit(name, is_lacking):
 
 @pytest.mark.parametrize(("arch", "lanes"), [("", 32), ("sm_90", 32), ("gfx1151", 32), ("gfx90a", 64), ("gfx950", 64)])
 def test_the_lanes_of_an_architecture(arch, lanes):
-    assert backend_of(arch).lanes(arch) == lanes
+    assert backend_of(arch).archs.lanes(arch) == lanes

@@ -14,19 +14,19 @@ _TABLE = (
 )
 
 BACKENDS = {backend.name: backend for backend in _TABLE}
-TOOLKITS = {backend.vendor: backend.toolkit for backend in _TABLE if backend.toolkit}
+TOOLKITS = {backend.archs.vendor: backend.toolkit for backend in _TABLE if backend.toolkit}
 MASK_VARIABLES = tuple(dict.fromkeys(name for backend in _TABLE for name in backend.mask_variables))
 
 
 def backend_of(arch: str) -> Backend:
     """Return the backend that has this architecture, or cpu if none is named."""
-    return next((backend for backend in _TABLE if arch and backend.parse_arch(arch)), cpu.BACKEND)
+    return next((backend for backend in _TABLE if arch and backend.archs.parse(arch)), cpu.BACKEND)
 
 
 def backend_of_build(version: str) -> Backend | None:
     """Return the backend that a version such as 0.28.0+cu130 names, if it names one."""
     label = version.partition("+")[2]
-    return next((backend for backend in _TABLE if backend.build_label and re.match(backend.build_label, label)), None)
+    return next((backend for backend in _TABLE if backend.wheels.label and re.match(backend.wheels.label, label)), None)
 
 
 __all__ = ["BACKENDS", "MASK_VARIABLES", "TOOLKITS", "Backend", "backend_of", "backend_of_build"]

@@ -56,7 +56,7 @@ class Survey:
     present: bool = True  # the vendor has hardware here, usable or not
     only_integrated: bool = False  # all that hardware is known to be part of the processor
     unconfirmed: bool = False  # no runtime listed the cards, so even their kind may be unknown
-    doubt: str = ""  # about a card that is missing from `cards`, perhaps on purpose
+    warning: str = ""  # about a card that is missing from `cards`, perhaps on purpose
     versions: dict[str, str] = field(default_factory=dict)
     settings: Mapping[str, str] = field(default_factory=dict)  # variables without which the runtime misses the cards
 
@@ -112,63 +112,77 @@ def pytorch_index(version: str) -> str:
     return f"https://download.pytorch.org/whl/{'nightly/' if '.dev' in release else ''}{label}"
 
 
-@dataclass(frozen=True, kw_only=True)
-class Backend:
+class Archs(NamedTuple):
+    """A backend's architectures, such as gfx1151 or sm_90. Detection and the compiling kinds read this."""
+
+    vendor: str = ""  # as devicecode.archs names it
+    example: str = ""
+    parse: Callable[[str], str] = lambda text: ""  # returns the plain name, or "" for another backend's
+    family_of: Callable[[str], str] = lambda arch: arch  # the name under which the vendor groups its builds
+    lanes: Callable[[str], int] = lambda arch: 32  # the threads in a warp
+    macros: Callable[[str], Mapping[str, str]] = lambda arch: {}  # what its compiler predefines
+
+
+class Wheels(NamedTuple):
+    """Where a backend's torch comes from, and what it needs. The set-up and the doctor's remedies read this."""
+
+    torch_index: str = ""  # where its stable torch is; {build} is what `build_for` returns
+    label: str = ""  # a pattern for what follows the + in its builds' versions
+    index_of: Callable[[str], str] = pytorch_index  # where an installed torch of this version came from
+    # Chooses a build such as cu130 for some architectures, given the survey's versions and the OS.
+    build_for: Callable[[Sequence[str], Mapping[str, str], str], str] = lambda archs, versions, os: ""
+    # Says why the driver cannot run a torch, given that torch's toolkit version and the survey's versions.
+    driver_obstacle: Callable[[str, Mapping[str, str]], Finding | None] = lambda toolkit, versions: None
+    device_extra: str = ""  # torch's extra that holds the code for {arch}, if that is a separate package
+    install_gib: int = 1  # the least disk space that they take
+    system_libraries: Mapping[str, tuple[str, ...]] = {}  # those that they link and do not include, by OS
+    path_limit: Mapping[str, int] = {}  # the longest path that the venv may have, by OS
+    splits_paths: bool = False  # their tools cannot run from a path with a space
+
+    def extras_for(self, archs: Sequence[str]) -> str:
+        """Return torch's extras with the code for these architectures, or for all if one is unknown."""
+        names = archs if archs and all(archs) else ["all"]
+        return ",".join(self.device_extra.format(arch=arch) for arch in names) if self.device_extra else ""
+
+
+class DoctorFacts(NamedTuple):
+    """What only the doctor reads. A library is named without prefix or suffix: `cudart` is libcudart.so.13."""
+
+    torch_libraries: tuple[str, ...] = ()  # only this backend's torch has them
+    runtime_libraries: tuple[str, ...] = ()  # code that is built for it links them
+    driver_libraries: tuple[str, ...] = ()  # they come with the driver, and in no wheel
+    triton_backend: str = ""  # its folder in triton/backends
+    caches: Mapping[str, str] = {}  # folders that its libraries must write to, by the variable that moves each
+    twin_masks: tuple[str, ...] = ()  # two names for one mask; the first wins
+    arch_override: ArchOverride | None = None
+
+
+class Backend(NamedTuple):
     """All that sets one kind of device apart. Code elsewhere reads these fields, and never compares `name`."""
 
     name: str  # as in --backend
     title: str  # as in "a ROCm build"
-    emulated: bool = False  # it is no real GPU
-
-    survey: Callable[[Environment], Survey]
-    # Returns None where the platform does not tell of a card's condition.
-    read_state: Callable[[Card, Environment], CardState | None] | None = None
-    survey_preview: Mapping[str, str] = field(default_factory=dict)  # what `survey` does, by OS, for a dry run
-
-    vendor: str = ""  # of its architectures, as devicecode.archs has it
-    arch_example: str = ""
-    parse_arch: Callable[[str], str] = lambda text: ""  # gives the plain name, or "" for another backend's
-    family_of: Callable[[str], str] = lambda arch: arch  # the name under which the vendor groups its builds
-    # Names torch's build for some architectures, given the survey's versions and the OS; empty if there is no choice.
-    build_for: Callable[[Sequence[str], Mapping[str, str], str], str] = lambda archs, versions, os: ""
-    lanes: Callable[[str], int] = lambda arch: 32  # the threads in a warp of an architecture
-    # What its compiler defines for an architecture, by which a source learns such things as its lanes.
-    arch_macros: Callable[[str], Mapping[str, str]] = lambda arch: {}
-    arch_variable: str = ""  # tells torch which architectures to build for
-
-    mask_variables: tuple[str, ...] = ()
-    narrow: Callable[[Sequence[Card], Environment], EnvChange] = lambda cards, env: EnvChange()  # leaves just these
-    twin_masks: tuple[str, ...] = ()  # two names for one mask; the first wins
-    arch_override: ArchOverride | None = None
-
-    install_gib: int = 1  # the least that its torch takes on disk
-    system_libraries: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # that its wheels need, by OS
-    longest_venv_path: Mapping[str, int] = field(default_factory=dict)  # by OS, where there is a limit
-    splits_paths: bool = False  # its tools cannot run from a path with a space
-
+    survey: Callable[[Environment], Survey]  # asks the driver for the cards
     torch_device: str  # the type of its torch.device
     torch_build: str = ""  # the attribute of torch.version that its builds set; empty if any build will do
-    fork_safe: bool = False  # its runtime has been seen, on hardware, to survive a fork after `import torch`
-    torch_index: str = ""  # where its stable torch is; {build} is what `build_for` gives
-    index_of: Callable[[str], str] = pytorch_index  # where an installed torch of this version came from
-    device_extra: str = ""  # torch's extra that brings the code for {arch}, where that is a package apart
-    build_label: str = ""  # a pattern for how its builds' versions go on after the +
-    # Says why the driver cannot run a torch, given that torch's `torch_build` and the survey's versions.
-    driver_obstacle: Callable[[str, Mapping[str, str]], Finding | None] = lambda toolkit, versions: None
-    torch_libraries: tuple[str, ...] = ()  # that only its builds of torch have, with no prefix or suffix
-    runtime_libraries: tuple[str, ...] = ()  # that code built for it links, likewise
-    driver_libraries: tuple[str, ...] = ()  # that come with the driver and in no wheel, likewise
-    triton_backend: str = ""  # its folder in triton/backends
-    toolkit: Toolkit | None = None
-    caches: Mapping[str, str] = field(default_factory=dict)  # that its libraries must write, by the moving variable
+    emulated: bool = False  # it is no real GPU
 
+    # The cards.
+    survey_preview: Mapping[str, str] = {}  # what a dry run says that `survey` does, by OS
+    read_state: Callable[[Card, Environment], CardState | None] | None = None  # None where the platform does not tell
+    mask_variables: tuple[str, ...] = ()
+    narrow: Callable[[Sequence[Card], Environment], EnvChange] = lambda cards, env: EnvChange()  # leaves just these
+
+    # How checks are built and run.
+    toolkit: Toolkit | None = None
+    windows_compiler: str = ""  # the host compiler, if its torch was built with the toolkit's and not with MSVC
+    arch_variable: str = ""  # tells torch which architectures to build for
+    fork_safe: bool = False  # its runtime has been seen, on hardware, to survive a fork after `import torch`
     kernel_launcher: Literal["torch", "host", ""] = ""  # what compiles and launches a `kernel`; empty if nothing can
-    windows_compiler: str = ""  # of host code, if its torch was built with one from the SDK and not with MSVC's
     compute_sanitizer: bool = False  # that tool watches its GPU; elsewhere only a `kernel` is sanitized, on the CPU
     extension_suffix: str = ""  # if it cannot build CUDA or HIP, an `extension` needs a source of this kind
-    aoti: Aoti = field(default_factory=Aoti)
+    aoti: Aoti = Aoti()
 
-    def extras_for(self, archs: Sequence[str]) -> str:
-        """Return torch's extras with the code for these architectures. An unknown one takes them all."""
-        names = archs if archs and all(archs) else ["all"]
-        return ",".join(self.device_extra.format(arch=arch) for arch in names) if self.device_extra else ""
+    archs: Archs = Archs()
+    wheels: Wheels = Wheels()
+    doctor: DoctorFacts = DoctorFacts()

@@ -1,6 +1,6 @@
 """No GPU: kernels are compiled for the host, and their threads are emulated."""
 
-from planrun.backends.base import Backend, Survey
+from planrun.backends.base import Backend, Survey, Wheels
 
 BACKEND = Backend(
     name="cpu",
@@ -9,7 +9,6 @@ BACKEND = Backend(
     torch_device="cpu",
     emulated=True,
     fork_safe=True,
-    torch_index="https://download.pytorch.org/whl/cpu",
-    build_label="cpu",
     kernel_launcher="host",
+    wheels=Wheels("https://download.pytorch.org/whl/cpu", label="cpu"),
 )

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from planrun.backends import nvml, pci, sysfs, visibility
-from planrun.backends.base import Aoti, Backend, Card, PciGpu, Survey, no_gpu
+from planrun.backends.base import Aoti, Archs, Backend, Card, DoctorFacts, PciGpu, Survey, Wheels, no_gpu
 from planrun.backends.toolkit import Toolkit
 from planrun.backends.tools import Answer, ask, number
 from planrun.devicecode.archs import NVIDIA
@@ -17,6 +17,7 @@ from planrun.host.environment import EnvChange, Environment
 
 TOOLKIT = Toolkit("nvcc", ("CUDA_HOME", "CUDA_PATH"), "usr/local/cuda", "CUDA_PATH_V*", r"release (\d+)")
 _PCI_VENDOR = 0x10DE
+_INDEX = "https://download.pytorch.org/whl/{build}"
 _MASK = "CUDA_VISIBLE_DEVICES"
 _QUERY = ("--query-gpu=uuid,compute_cap,memory.free,driver_version,name", "--format=csv,noheader,nounits")
 _ROW = re.compile(r"(?m)^(GPU-[^,\s]+), *([^,\n]*), *([^,\n]*), *([^,\n]*), *(.+)$")
@@ -181,27 +182,15 @@ BACKEND = Backend(
     name="cuda",
     title="CUDA",
     survey=survey,
-    read_state=nvml.read_state,
-    survey_preview=dict.fromkeys(("linux", "windows"), "ask nvidia-smi for the GPUs"),
-    vendor=NVIDIA,
-    arch_example="sm_90",
-    parse_arch=_parse_arch,
-    build_for=build_for,
-    arch_variable="TORCH_CUDA_ARCH_LIST",
-    mask_variables=(_MASK,),
-    narrow=narrow,
-    install_gib=4,
     torch_device="cuda",
     torch_build="cuda",
-    fork_safe=True,
-    torch_index="https://download.pytorch.org/whl/{build}",
-    build_label=r"cu\d+",
-    driver_obstacle=_driver_obstacle,
-    torch_libraries=("torch_cuda", "c10_cuda"),
-    runtime_libraries=("cudart", "cublas"),
-    driver_libraries=("cuda", "nvcuda", "nvidia-ml"),
-    triton_backend="nvidia",
+    survey_preview=dict.fromkeys(("linux", "windows"), "ask nvidia-smi for the GPUs"),
+    read_state=nvml.read_state,
+    mask_variables=(_MASK,),
+    narrow=narrow,
     toolkit=TOOLKIT,
+    arch_variable="TORCH_CUDA_ARCH_LIST",
+    fork_safe=True,
     kernel_launcher="torch",
     compute_sanitizer=True,
     aoti=Aoti(
@@ -209,5 +198,13 @@ BACKEND = Backend(
         needs_version=(12, 6),
         needed_by_standalone=True,
         why_missing="Before 2.14, torch builds machine code and PTX for this GPU alone, whatever is asked for.",
+    ),
+    archs=Archs(NVIDIA, example="sm_90", parse=_parse_arch),
+    wheels=Wheels(_INDEX, label=r"cu\d+", build_for=build_for, driver_obstacle=_driver_obstacle, install_gib=4),
+    doctor=DoctorFacts(
+        torch_libraries=("torch_cuda", "c10_cuda"),
+        runtime_libraries=("cudart", "cublas"),
+        driver_libraries=("cuda", "nvcuda", "nvidia-ml"),
+        triton_backend="nvidia",
     ),
 )

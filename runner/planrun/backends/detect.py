@@ -82,7 +82,7 @@ def detect(name: str, env: Environment, arch: str = "") -> Detection:
         return Detection(backend, gpus=[], arch="", survey=found, env=env, emulated_arch=arch)
     if arch and arch_backend is not backend:
         raise UsageError(
-            f"gpu_arch {arch} does not fit the backend {backend.name}, whose are like {backend.arch_example}"
+            f"gpu_arch {arch} does not fit the backend {backend.name}, whose are like {backend.archs.example}"
         )
     gpus = gpus_to_test(found, arch)
     if gpus and not arch:
@@ -137,7 +137,7 @@ def _parse_arch(written: str) -> tuple[Backend | None, str]:
     if not (text := written.strip().lower()):
         return None, ""
     for backend in BACKENDS.values():
-        if arch := backend.parse_arch(text):
+        if arch := backend.archs.parse(text):
             return backend, arch
-    examples = ", ".join(backend.arch_example for backend in BACKENDS.values() if backend.arch_example)
+    examples = ", ".join(backend.archs.example for backend in BACKENDS.values() if backend.archs.example)
     raise UsageError(f"gpu_arch {written!r} is not one GPU architecture, such as {examples}")

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from planrun.backends import pci, sysfs, visibility
-from planrun.backends.base import Aoti, Backend, Card, PciGpu, Survey, no_gpu
+from planrun.backends.base import Aoti, Archs, Backend, Card, DoctorFacts, PciGpu, Survey, Wheels, no_gpu
 from planrun.backends.toolkit import Toolkit
 from planrun.devicecode.archs import INTEL, SPIRV
 from planrun.finding import Finding
@@ -128,22 +128,20 @@ BACKEND = Backend(
     name="xpu",
     title="XPU",
     survey=survey,
-    survey_preview={"linux": "open /dev/dri/renderD* for reading and writing", "windows": "look for the GPU's driver"},
-    vendor=INTEL,
-    arch_example="pvc",
-    parse_arch=_parse_arch,
-    mask_variables=_MASKS,
-    narrow=narrow,
-    install_gib=3,
     torch_device="xpu",
     torch_build="xpu",
-    torch_index="https://download.pytorch.org/whl/xpu",
-    build_label="xpu",
-    torch_libraries=("torch_xpu", "c10_xpu"),
-    runtime_libraries=("sycl",),
-    driver_libraries=("ze_loader",),
-    triton_backend="intel",
+    survey_preview={"linux": "open /dev/dri/renderD* for reading and writing", "windows": "look for the GPU's driver"},
+    mask_variables=_MASKS,
+    narrow=narrow,
     toolkit=Toolkit("icpx", ("CMPLR_ROOT",), "opt/intel/oneapi/compiler/latest"),
     extension_suffix=".sycl",
     aoti=Aoti(suffix=".spv", portable_arch=SPIRV, needed_by_standalone=True),
+    archs=Archs(INTEL, example="pvc", parse=_parse_arch),
+    wheels=Wheels("https://download.pytorch.org/whl/xpu", label="xpu", install_gib=3),
+    doctor=DoctorFacts(
+        torch_libraries=("torch_xpu", "c10_xpu"),
+        runtime_libraries=("sycl",),
+        driver_libraries=("ze_loader",),
+        triton_backend="intel",
+    ),
 )

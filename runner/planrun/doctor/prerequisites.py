@@ -42,7 +42,7 @@ def library_missing(name: str) -> Finding:
 
 def check_libraries(examination: Examination) -> Iterator[Finding]:
     """Have the interpreter load each library that torch needs, so that its own loader and search path decide."""
-    names = [*_TORCH_LIBRARIES, *examination.backend.system_libraries.get(examination.step.os, ())]
+    names = [*_TORCH_LIBRARIES, *examination.backend.wheels.system_libraries.get(examination.step.os, ())]
     ran = examination.run([examination.executable, "-I", "-c", _LIST_UNLOADABLE, *names])
     if ran.code != 0:
         raise StepError(f"{examination.executable} cannot load libraries with ctypes", details=ran.output)
@@ -50,7 +50,7 @@ def check_libraries(examination: Examination) -> Iterator[Finding]:
 
 
 def check_disk(examination: Examination) -> Iterator[Finding]:
-    venv, needed = examination.python.venv or examination.step.work_dir, examination.backend.install_gib
+    venv, needed = examination.python.venv or examination.step.work_dir, examination.backend.wheels.install_gib
     free = shutil.disk_usage(venv).free / 2**30
     if free < needed and "torch" not in examination.installed:
         message = f"only {free:.1f} GiB are free for {venv}, and torch takes at least {needed}"
@@ -59,10 +59,10 @@ def check_disk(examination: Examination) -> Iterator[Finding]:
 
 def check_venv_path(examination: Examination) -> Iterator[Finding]:
     backend, venv = examination.backend, examination.python.venv
-    if len(venv) > (limit := backend.longest_venv_path.get(examination.step.os, len(venv))):
+    if len(venv) > (limit := backend.wheels.path_limit.get(examination.step.os, len(venv))):
         message = f"the venv's path has {len(venv)} characters, and {backend.title}'s limit is {limit}"
         yield Finding(message, "Make the venv in a short folder, such as C:\\v.", venv, sign=TOO_LONG)
-    if backend.splits_paths and " " in venv:
+    if backend.wheels.splits_paths and " " in venv:
         message = f"the venv's path has a space, at which {backend.title}'s compilers split it"
         yield Finding(message, "Make the venv in a folder with no space in its path.", venv)
 

@@ -49,10 +49,10 @@ def rebuild(examination: Examination, distribution: Distribution) -> str:
 
 def install_torch(examination: Examination, backend: Backend) -> str:
     """Return the command that installs a backend's stable torch."""
-    archs = [arch for arch in examination.archs if backend.parse_arch(arch)] or [""]
-    extras, os_name, versions = backend.extras_for(archs), examination.step.os, examination.machine.versions
-    build = backend.build_for(archs, versions, os_name) or backend.build_for([""], {}, os_name)
-    index = backend.torch_index.format(build=build)
+    archs = [arch for arch in examination.archs if backend.archs.parse(arch)] or [""]
+    extras, os_name, versions = backend.wheels.extras_for(archs), examination.step.os, examination.machine.versions
+    build = backend.wheels.build_for(archs, versions, os_name) or backend.wheels.build_for([""], {}, os_name)
+    index = backend.wheels.torch_index.format(build=build)
     return install(examination, f"torch[{extras}]" if extras else "torch", "--index-url", index)
 
 
@@ -88,7 +88,7 @@ def index_options(examination: Examination, distribution: Distribution) -> list[
     pinned = {canonicalize_name(need.name) for _, need in needs if "==" in str(need.specifier)}
     version = torch.version if torch and distribution.name in pinned else distribution.version
     backend = backend_of_build(version)
-    index = backend.index_of(version) if backend else ""
+    index = backend.wheels.index_of(version) if backend else ""
     return ["--index-url", index] if index else []
 
 

@@ -22,7 +22,6 @@ _CI_VARIABLES = (
 # A job that was given no GPU counts too: most often it forgot to ask for one.
 _JOB_VARIABLES = ("SLURM_JOB_ID", "SLURM_GPUS", "SLURM_GPUS_ON_NODE", "PBS_JOBID", "LSB_JOBID")
 _GRANTS = ("SLURM_JOB_GPUS", "SLURM_STEP_GPUS", "NVIDIA_VISIBLE_DEVICES", "AMD_VISIBLE_DEVICES")  # lists, like masks
-SIGNS_OF_A_GPU = (*_CI_VARIABLES, *_JOB_VARIABLES, *_GRANTS)
 # Not "", -1, none, void or NoDevFiles, which hide every card, nor a selector such as opencl:cpu.
 _NAMES_A_CARD = re.compile(r"\s*(\d|all\b|MIG-|level_zero:|[^!]*gpu)", re.IGNORECASE)
 
@@ -39,10 +38,10 @@ def survey_machine(plan: Plan, options: RunOptions, env: Environment) -> Machine
         gpus=found.gpus,
         arch=found.arch,
         emulated_arch=found.emulated_arch,
-        family=backend.family_of(found.arch),
+        family=backend.archs.family_of(found.arch),
         archs=archs,
-        build=backend.build_for(archs, found.survey.versions, plan.os or OS_NAME),
-        extras=backend.extras_for(archs),
+        build=backend.wheels.build_for(archs, found.survey.versions, plan.os or OS_NAME),
+        extras=backend.wheels.extras_for(archs),
         placement=found,
         mask_variables=MASK_VARIABLES,
         versions=found.survey.versions,

@@ -98,19 +98,12 @@ def start_worker(
 
 
 def backend_fields(backend: Backend) -> dict[str, Any]:
-    """Return what the worker needs of a backend as plain data, since it cannot import the record."""
-    return {
-        "name": backend.name,
-        "title": backend.title,
-        "emulated": backend.emulated,
-        "mask_variables": backend.mask_variables,
-        "arch_variable": backend.arch_variable,
-        "torch_device": backend.torch_device,
-        "torch_build": backend.torch_build,
-        "kernel_launcher": backend.kernel_launcher,
-        "aoti": backend.aoti._asdict(),
-        "build_titles": {each.torch_build: each.title for each in BACKENDS.values() if each.torch_build},
-    }
+    """Return the fields that the worker's `BackendFields` names, as plain data. It cannot import the record."""
+    from planrun.worker.protocol import BackendFields  # `validate` does without
+
+    titles = {each.torch_build: each.title for each in BACKENDS.values() if each.torch_build}
+    known = {**backend._asdict(), "aoti": backend.aoti._asdict(), "build_titles": titles}
+    return {name: known[name] for name in BackendFields.__annotations__}
 
 
 def fork_server(step: StepContext, env: Mapping[str, str] | None = None) -> Launcher | None:

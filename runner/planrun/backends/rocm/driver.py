@@ -168,8 +168,8 @@ def _on_windows(env: Environment) -> Survey:
     driverless = _driverless(on_bus)
     # An integrated GPU must not stand in for a dead discrete card.
     if any(not card.integrated for card in cards):
-        doubt = f"{driverless[0]} is not tested: it is disabled, or has no driver" if driverless else ""
-        return Survey(cards, versions=versions, doubt=doubt)
+        warning = f"{driverless[0]} is not tested: it is disabled, or has no driver" if driverless else ""
+        return Survey(cards, versions=versions, warning=warning)
     if driverless:
         remedy = "Install AMD Software (Adrenalin or PRO Edition) from amd.com, then reboot."
         obstacle = Finding(f"no AMD driver is installed for {driverless[0]}", remedy)

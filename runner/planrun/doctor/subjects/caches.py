@@ -39,10 +39,12 @@ def examine(examination: Examination) -> Iterator[Finding]:
         named = folder if nearest == folder else nearest / folder.relative_to(nearest).parts[0]
         sign = rf"(?m)^(?=.*{re.escape(str(named))}\b).*({_REFUSED})"
         if reason := _why_unusable(nearest, runs_code=variable in _COMPILED):
-            is_sure = variable in examination.backend.caches or (variable in _COMPILED and variable in examination.env)
+            is_sure = variable in examination.backend.doctor.caches or (
+                variable in _COMPILED and variable in examination.env
+            )
             message = f"the cache {folder} cannot be used"
             yield Finding(message, remedy, f"{nearest} {reason}", Severity.FAULT if is_sure else Severity.WARNING, sign)
-        elif variable in examination.backend.caches and (kind := _file_system(nearest)) in _SHARED_FILE_SYSTEMS:
+        elif variable in examination.backend.doctor.caches and (kind := _file_system(nearest)) in _SHARED_FILE_SYSTEMS:
             message = f"the cache {folder} is on a shared file system, where several nodes can corrupt it"
             yield Finding(message, remedy, f"{nearest} is on {kind}", Severity.WARNING, sign)
 
@@ -50,8 +52,8 @@ def examine(examination: Examination) -> Iterator[Finding]:
 def _folders(examination: Examination) -> dict[str, Path]:
     env, folders = examination.env, {}
     home = env.get("USERPROFILE" if WINDOWS else "HOME") or os.path.expanduser("~")
-    for variable, usual in {**_COMPILED, **examination.backend.caches, **_OTHERS}.items():
-        if env.get("XDG_CACHE_HOME") and variable not in examination.backend.caches:
+    for variable, usual in {**_COMPILED, **examination.backend.doctor.caches, **_OTHERS}.items():
+        if env.get("XDG_CACHE_HOME") and variable not in examination.backend.doctor.caches:
             usual = usual.replace("~/.cache", env["XDG_CACHE_HOME"])
         if written := env.get(variable) or usual:
             folders[variable] = Path(os.path.abspath(home + written[1:] if written.startswith("~/") else written))

@@ -96,7 +96,7 @@ def _by_label(torch: Torch, package: Distribution, result: ImportResult) -> Iter
         yield Finding(message, "", evidence, if_broken if built_for.emulated else Severity.FAULT)
     elif built_for:
         own, torchs = (
-            re.match(built_for.build_label, each.partition("+")[2]) for each in (package.version, torch.version)
+            re.match(built_for.wheels.label, each.partition("+")[2]) for each in (package.version, torch.version)
         )
         if own and torchs and not torchs[0].startswith(own[0]):
             yield Finding(f"was built with {own[0]}, but {torch} with {torchs[0]}", "", evidence, if_broken)
@@ -111,7 +111,7 @@ def _by_links(examination: Examination, torch: Torch, package: Distribution, res
         for file, names in examination.links(package).items()
         for name in names
         for backend in BACKENDS.values()
-        if is_library(name, (*backend.torch_libraries, *backend.runtime_libraries))
+        if is_library(name, (*backend.doctor.torch_libraries, *backend.doctor.runtime_libraries))
     }
     if not linked or torch.backend.name in linked:
         return
@@ -143,7 +143,7 @@ def _by_symbols(
 
 def _triton_mismatch(examination: Examination, torch: Torch, triton: Distribution) -> Finding | None:
     backends = triton.folder / "triton" / "backends"
-    wanted = torch.backend.triton_backend
+    wanted = torch.backend.doctor.triton_backend
     if not wanted or not backends.is_dir() or (backends / wanted).is_dir():
         return None
     message = f"{triton} cannot compile for {torch.backend.title}, which {torch} is built for"

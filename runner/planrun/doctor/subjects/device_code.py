@@ -38,7 +38,7 @@ def _archs(examination: Examination) -> list[str]:
 
 def _holders(examination: Examination, arch: str) -> dict[Distribution, dict[Path, list[str]]]:
     """Return the files with code of this architecture's vendor, and the architectures in each, by their package."""
-    holders, runtime = {}, backend_of(arch).runtime_libraries
+    holders, runtime = {}, backend_of(arch).doctor.runtime_libraries
     for package in sorted(examination.installed.values(), key=str):
         if package in examination.core:  # torch lists its own, and the vendor's libraries come with it
             continue

@@ -25,8 +25,8 @@ def examine(examination: Examination) -> Iterator[Finding]:
 def findings_in(found: Survey) -> Iterator[Finding]:
     if obstacle := found.obstacle:
         yield obstacle._replace(sign=_UNUSABLE, output=f"{obstacle.message}\n{obstacle.evidence}")
-    elif found.doubt:
-        yield Finding(found.doubt, "", severity=Severity.WARNING)
+    elif found.warning:
+        yield Finding(found.warning, "", severity=Severity.WARNING)
 
 
 def users_environment(examination: Examination) -> Environment:
@@ -40,7 +40,7 @@ def users_environment(examination: Examination) -> Environment:
 def survey(examination: Examination, without: str = "") -> Survey:
     """Ask the driver, with one variable unset if it is named."""
     env = users_environment(examination).apply(EnvChange(unset=[without]))
-    override = examination.backend.arch_override
+    override = examination.backend.doctor.arch_override
     names = (*examination.backend.mask_variables, override.variable if override else "", "PATH")
     key = "survey", examination.generation, *map(env.get, names)
     return examination.memo.once(key, lambda: examination.backend.survey(env))

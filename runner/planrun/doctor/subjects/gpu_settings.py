@@ -24,15 +24,15 @@ def examine(examination: Examination) -> Iterator[Finding]:
     if backend.emulated:
         raise StepNotApplicable(f"the {backend.name} backend uses no GPU")
     yield from _masks(examination)
-    if backend.arch_override and examination.env.get(backend.arch_override.variable):
-        yield from _override(examination, backend.arch_override)
+    if backend.doctor.arch_override and examination.env.get(backend.doctor.arch_override.variable):
+        yield from _override(examination, backend.doctor.arch_override)
 
 
 def _masks(examination: Examination) -> Iterator[Finding]:
     env, found = users_environment(examination), survey(examination)
     masks = {name: env[name] for name in examination.backend.mask_variables if name in env}
     evidence = " ".join(f"{name}={value!r}" for name, value in masks.items())
-    twins = [name for name in examination.backend.twin_masks if name in masks]
+    twins = [name for name in examination.backend.doctor.twin_masks if name in masks]
     if len({masks[name] for name in twins}) > 1:
         message = f"{' and '.join(twins)} differ, and programs do not agree on which of them holds"
         yield Finding(message, _unset(twins[-1]), evidence, Severity.WARNING)
@@ -74,7 +74,7 @@ def _unset(name: str) -> str:
 
 def summary(examination: Examination) -> str:
     env, backend = users_environment(examination), examination.backend
-    names = (*backend.mask_variables, backend.arch_override.variable if backend.arch_override else "")
+    names = (*backend.mask_variables, backend.doctor.arch_override.variable if backend.doctor.arch_override else "")
     return " ".join(f"{name}={env[name]}" for name in names if name in env) or "no mask or override is set"
 
 

@@ -43,7 +43,7 @@ def _broken(examination: Examination, title: str, package: Distribution | None, 
     # The stack of a crash or a hang has its innermost frame first.
     start = next((place for place, line in enumerate(lines) if _STACK_DUMP.match(line)), len(lines) - _TRACEBACK_LINES)
     evidence = "\n".join(lines[max(0, start) :][:_TRACEBACK_LINES])
-    drivers = [stem for backend in BACKENDS.values() for stem in backend.driver_libraries]
+    drivers = [stem for backend in BACKENDS.values() for stem in backend.doctor.driver_libraries]
     lacks_driver = any(
         is_library(name, drivers) and name in result.error for each in result.refusals for name in each.missing
     )

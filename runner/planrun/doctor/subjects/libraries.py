@@ -87,7 +87,7 @@ def _refused(
         rf"(DLL load failed|WinError 12[67]|Could not find module).*\b{any_of([refusal.file.name.partition('.')[0]])}\b"
     )
     for name in refusal.missing:
-        drivers = (backend for backend in BACKENDS.values() if is_library(name, backend.driver_libraries))
+        drivers = (backend for backend in BACKENDS.values() if is_library(name, backend.doctor.driver_libraries))
         is_unneeded = next(drivers, examination.backend) is not examination.backend
         # A package may load what another ships, by its path, just before it is needed.
         is_preloaded = name.lower() in examination.shipped and not stops_import
@@ -123,7 +123,7 @@ def _how_to_find(examination: Examination, package: Distribution, name: str) -> 
         )
     if is_library(name, _COMPILER_RUNTIMES):
         return remedy_for([library_missing(name)])
-    if any(is_library(name, backend.driver_libraries) for backend in BACKENDS.values()):
+    if any(is_library(name, backend.doctor.driver_libraries) for backend in BACKENDS.values()):
         return "It comes with the GPU's driver. Install that, or start the container with the GPU."
     return (
         f"Install what provides {name}, where the loader looks. If it should have come with {package.name}, run "

@@ -35,7 +35,7 @@ def examine(examination: Examination) -> Iterator[Finding]:
         message = f"{torch} is a {torch.backend.title} build, but no GPU is in use"
         remedy = f"If this machine should have one, `planrun doctor --backend {torch.backend.name}` says what is wrong."
         yield Finding(message, remedy, evidence, Severity.WARNING)
-    if obstacle := torch.backend.driver_obstacle(torch.toolkit, examination.machine.versions):
+    if obstacle := torch.backend.wheels.driver_obstacle(torch.toolkit, examination.machine.versions):
         remedy = obstacle.remedy
         if examination.machine.build:
             remedy += f" Or keep the driver. {_replace_torch(examination, backend)}"
@@ -55,7 +55,7 @@ def _replace_torch(examination: Examination, backend: Backend) -> str:
 def _absent_libraries(examination: Examination, torch: Torch, evidence: str) -> Iterator[Finding]:
     """Name the libraries that only other builds of torch have."""
     for other in BACKENDS.values():
-        for stem in other.torch_libraries if other is not torch.backend else ():
+        for stem in other.doctor.torch_libraries if other is not torch.backend else ():
             remedy = f"Take a build of the package that asks for it that was made for {torch}."
             if examination.backend in (other, BACKENDS["cpu"]):
                 remedy = f"{_replace_torch(examination, other)} Or: {remedy[0].lower()}{remedy[1:]}"
@@ -64,13 +64,13 @@ def _absent_libraries(examination: Examination, torch: Torch, evidence: str) -> 
 
 
 def _code_for(examination: Examination, torch: Torch, arch: str) -> Iterator[Finding]:
-    if vendor_of(arch) != torch.backend.vendor:
+    if vendor_of(arch) != torch.backend.archs.vendor:
         if examination.backend.emulated:  # so the user has named it
             message = f"{torch} is a {torch.backend.title} build, and has no code for {arch}"
             yield Finding(message, _replace_torch(examination, backend_of(arch)))
         return
-    if (installed := examination.installed.get("torch")) and torch.backend.device_extra:
-        extra = torch.backend.device_extra.format(arch=arch)
+    if (installed := examination.installed.get("torch")) and torch.backend.wheels.device_extra:
+        extra = torch.backend.wheels.device_extra.format(arch=arch)
         if absent := installed.missing_for(extra, examination.installed, examination.python.release):
             command = install(
                 examination, f"torch[{extra}]=={installed.version}", *index_options(examination, installed)

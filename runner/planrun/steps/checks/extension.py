@@ -72,7 +72,7 @@ def run(step: StepContext) -> str:
     sources = list(_sources(folder, folder, left_out=(step.work_dir, step.out_dir)))
     settings = {**step.value, **join_build(step, folder, sources), "step": step.id}
     arch = step.machine.emulated_arch
-    settings["lanes"] = backend_of(arch).lanes(arch)
+    settings["lanes"] = backend_of(arch).archs.lanes(arch)
     # torch writes build.ninja in Python's default encoding, and ninja reads it as UTF-8.
     env = {"PYTHONUTF8": "1"} if step.os == "windows" else None
     return run_check(step, "checks.extension", settings, env=env)

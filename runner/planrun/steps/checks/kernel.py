@@ -79,7 +79,7 @@ def run(step: StepContext) -> str:
     settings = {**step.value, **_source(step), "block": _three(step.value["block"]), "grid": _grid(step.value)}
     settings["args"] = [{"contiguous": True, **each} for each in step.value["args"]]  # a pointer carries no strides
     arch = step.machine.emulated_arch or step.gpu_arch
-    settings.update(lanes=backend_of(arch).lanes(arch), arch_macros=backend_of(arch).arch_macros(arch))
+    settings.update(lanes=backend_of(arch).archs.lanes(arch), arch_macros=backend_of(arch).archs.macros(arch))
     if backend.kernel_launcher == "host":
         settings["compiler"] = _host_compiler(step)
     else:
@@ -135,7 +135,7 @@ def _three(sizes: Sequence[int]) -> list[int]:
 
 def _device_compiler(step: StepView, backend: Backend, include_dirs: Sequence[str]) -> dict[str, Any]:
     """Find nvcc or hipcc, or say why it cannot be used. Only a source that the JIT compiler refuses needs it."""
-    toolkit = TOOLKITS[backend.vendor]
+    toolkit = TOOLKITS[backend.archs.vendor]
     name, places = toolkit.compiler, toolkit.places_searched(step.env)
     if not (path := toolkit.which(name, step.env)):
         return {

@@ -79,7 +79,7 @@ def _archs(step: StepContext) -> list[str]:
     if backend.emulated:
         return []
     archs = parse_archs(step.value["archs"])
-    if foreign := [arch for arch in archs if vendor_of(arch) != backend.vendor]:
+    if foreign := [arch for arch in archs if vendor_of(arch) != backend.archs.vendor]:
         raise StepError(f"{', '.join(foreign)} cannot be built on the {backend.name} backend")
     return archs
 

@@ -264,12 +264,13 @@ def compare(built: Sequence[Any], eager: Sequence[Any], rtol: float | None, atol
 
 def build_with_cmake(task: Task, project: Path) -> Path:
     """Build a CMake project that AOTInductor wrote, and give the folder that holds the products."""
+    from torch.utils import cpp_extension
+
     if task.backend.is_hip:
         require_no_cuda(project)
     task.stage("building with CMake")
     cmake, folder = _find_cmake(), Path(task.scratch, "build")
-    prefixes = [os.path.dirname(torch.__file__)]
-    prefixes += [os.environ[name] for name in ("ROCM_PATH", "ROCM_HOME") if os.environ.get(name)]
+    prefixes = filter(None, [os.path.dirname(torch.__file__), cpp_extension.ROCM_HOME])
     configure = [cmake, "-S", str(project), "-B", str(folder), f"-DCMAKE_PREFIX_PATH={';'.join(prefixes)}"]
     if shutil.which("ninja"):
         configure += ["-G", "Ninja"]
