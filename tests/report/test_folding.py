@@ -75,6 +75,18 @@ def test_verbose_prints_them_and_counts_the_same(user):
     assert f"PASSED: 1 passed, {SHOWN} skipped" in outcome.stdout
 
 
+def test_a_check_that_k_names_says_why_it_does_not_apply(user):
+    outcome = user.run(PLAN, "-k", "good", "-k", "fold-backend")
+    assert "skipped  fold-backend  backend is cpu, not rocm" in outcome.stdout and "fold-kind" not in outcome.stdout
+    assert "PASSED: 1 passed, 2 skipped" in outcome.stdout
+
+
+def test_a_run_in_which_no_check_applies_is_red_and_says_why(user):
+    outcome = user.run("checks: [{matrix: {n: [1, 2]}, when: {backend: rocm}, run: exit 0}]")
+    assert (outcome.code, outcome.red_cases) == (5, ["planrun"])
+    assert outcome.stderr.endswith("checks do not apply here because backend is cpu, not rocm\n")
+
+
 def test_after_a_failed_set_up_another_branch_is_folded_and_not_blocked(user):
     outcome = user.run("setup: [run: exit 1]\nchecks: [{when: {backend: rocm}, run: exit 0}, run: exit 0]")
     assert "FAILED: 1 failed, 1 blocked in" in outcome.stdout
@@ -122,6 +134,7 @@ def test_a_shipped_file_is_shown_as_include_takes_it(project):
     dry = project.run(plan, "--dry-run").stdout
     for text in (dry, json.dumps(outcome.report), (outcome.out / "report.html").read_text(encoding="utf-8")):
         assert "planrun:parts/setup.yaml" in text and str(ROOT / "plans") not in text
+    assert project.planrun("validate", "planrun:parts/setup.yaml").code == 0
 
 
 def test_in_a_checkout_it_is_shown_as_the_file_to_edit():

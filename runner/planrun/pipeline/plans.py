@@ -26,7 +26,7 @@ from planrun.plan.references import NotYetKnown
 from planrun.plan.resolver import Resolver, is_left_out
 from planrun.plan.schema import GPU_ARCH_VAR, PLAN_KEYS
 from planrun.plan.scope import Scope
-from planrun.resources import shipped_plans_dir
+from planrun.resources import plan_path, shipped_plans_dir
 from planrun.steps import Registry
 from planrun.steps.command.script_checks import check_scripts
 from planrun.text import decode_file, suggest
@@ -55,8 +55,8 @@ def find_plans(folder: Path) -> list[Path]:
 def locate(plan: str | os.PathLike[str]) -> Path:
     """Find a plan's file by its path, or by the name of a plan in plans/, or else of a shipped one."""
     written = os.fspath(plan)
-    if os.path.exists(written) and not os.path.isdir(written):
-        return Path(written)
+    if os.path.exists(path := plan_path(written)) and not os.path.isdir(path):
+        return path
     known: list[str] = []
     for folder in (Path("plans"), shipped_plans_dir()):
         files = find_plans(folder)

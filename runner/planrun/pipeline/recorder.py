@@ -6,12 +6,13 @@ import contextlib
 import re
 import threading
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 from planrun.engine.executor import EndedStep
 from planrun.engine.scheduler import Listener
 from planrun.host.files import file_name_for
 from planrun.host.redaction import Redactor
+from planrun.pipeline.selection import matching
 from planrun.pipeline.writer import ReportWriter
 from planrun.plan.model import Plan
 from planrun.results import Status
@@ -24,11 +25,12 @@ _FILE_OF_A_STEP = re.compile(r"logs/([^/+]+)(?:\+\d+)?\.log|artifacts/([^/]+)/.+
 class Recorder(Listener):
     """Passes each result on to the writer and the console."""
 
-    def __init__(self, writer: ReportWriter, plan: Plan, redactor: Redactor) -> None:
+    def __init__(self, writer: ReportWriter, plan: Plan, redactor: Redactor, patterns: Sequence[str]) -> None:
         self._writer = writer
         self._console = writer.console
         self._plan = plan
         self._redactor = redactor
+        self._named = {step.id for step in matching([step for step in plan.steps if step.phase == "checks"], patterns)}
         self._ran: set[str] = set()  # the steps, as the names of their files have them
         self._lock = threading.Lock()
         self._running: dict[int, tuple[str, float]] = {}
@@ -49,6 +51,9 @@ class Recorder(Listener):
 
     def ended(self, order: int, step: EndedStep) -> None:
         result = step.result
+        result.folded &= (
+            self._plan.steps[order].id not in self._named
+        )  # a check that -k asks for says why it is skipped
         self._writer.folder.seal([result.log, *result.artifacts])
         with self._lock:
             if step.context and result.status is not Status.SKIPPED:

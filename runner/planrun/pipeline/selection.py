@@ -40,7 +40,7 @@ def refuse_idle_filters(plans: Sequence[Plan], options: RunOptions) -> None:
     gpus = () if options.shard else _ANY_GPUS  # shards are filtered before the GPUs come in
     checks = [step for plan in plans for step in _checks_of(_one_case_per_gpu(plan, gpus))]
     for pattern in options.patterns:
-        if not _matching(checks, [pattern]):
+        if not matching(checks, [pattern]):
             raise UsageError(f"-k {pattern} matches no check{suggest(pattern, dict.fromkeys(s.base for s in checks))}")
     tags = sorted({tag for step in checks for tag in step.tags})
     for tag in options.tags:
@@ -116,13 +116,13 @@ def _filtered(plan: Plan, options: RunOptions) -> Plan:
         return plan
     checks = _checks_of(plan)
     if options.patterns:
-        checks = _matching(checks, options.patterns)
+        checks = matching(checks, options.patterns)
     if options.tags:
         checks = [step for step in checks if step.tags.intersection(options.tags)]
     return _narrowed(plan, checks)
 
 
-def _matching(checks: Sequence[Step], patterns: Iterable[str]) -> list[Step]:
+def matching(checks: Sequence[Step], patterns: Iterable[str]) -> list[Step]:
     """Pick checks by -k. A pattern that is exactly an id picks just that; another is a glob, or a part of a name."""
     chosen: set[str] = set()
     for pattern in map(composed, patterns):
@@ -145,7 +145,7 @@ def _resembles(step: Step, pattern: str) -> bool:
 
 def _refuse_absent_cards(plan: Plan, on_these_gpus: Plan, patterns: Sequence[str]) -> None:
     for pattern in patterns:
-        if not _matching(_checks_of(on_these_gpus), [pattern]) and _matching(
+        if not matching(_checks_of(on_these_gpus), [pattern]) and matching(
             _checks_of(_one_case_per_gpu(plan, _ANY_GPUS)), [pattern]
         ):
             raise UsageError(f"-k {pattern} matches no check, since this machine has no such GPU")

@@ -206,7 +206,7 @@ def schedule(
     """Run the steps, and return their results. Each also goes to the run's writer as soon as it is known."""
     options, writer = run.options, run.writer
     adviser = Adviser(plan, options, writer.report.host, run.redactor, baseline)
-    recorder = Recorder(writer, plan, run.redactor)
+    recorder = Recorder(writer, plan, run.redactor, options.patterns)
     with contextlib.closing(new_launcher()) as launcher:
         env, python = run.env, None
         if options.use_python:
@@ -300,7 +300,9 @@ def judge(run: LoadedRun, selection: Selection, results: Sequence[StepResult], b
     if any(result.status.is_red for result in results):
         return Verdict(ExitCode.FAILED)
     if not run.options.install_only and not any(result.is_passed_check for result in results):
-        return Verdict(ExitCode.NOTHING_PASSED, "nothing failed, but no check passed either")
+        reasons = list(dict.fromkeys(each.message for each in results if each.folded and each.phase == "checks"))
+        why = f"; checks do not apply here because {'; '.join(reasons[:3])}" if reasons else ""
+        return Verdict(ExitCode.NOTHING_PASSED, f"nothing failed, but no check passed either{why}")
     # In these runs the user does not choose the checks, and the ones with metrics may be in another run.
     takes_a_share = run.options.shard or run.options.rerun_failed or run.options.install_only
     if baseline and not baseline.judged and not takes_a_share:

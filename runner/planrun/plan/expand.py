@@ -19,10 +19,8 @@ from planrun.plan.nodes import Node
 from planrun.plan.schema import DEFAULTS, GUARDS, INCLUDE, INCLUDE_KEYS, RESERVED_KEYS, SETTING_KEYS, STEP_KEYS
 from planrun.plan.scope import Row, Scope
 from planrun.plan.validate import key_problems
-from planrun.resources import shipped_plans_dir
+from planrun.resources import plan_path
 from planrun.text import suggest
-
-_SHIPPED = "planrun:"
 
 
 class Need(NamedTuple):
@@ -171,8 +169,7 @@ class Expander:
         written = self._fixed(entry, "include", here.scope)
         if not written:
             return None
-        folder = shipped_plans_dir() if written.startswith(_SHIPPED) else here.scope.folder
-        path = Path(os.path.abspath(folder / written.removeprefix(_SHIPPED).replace("\\", "/")))
+        path = Path(os.path.abspath(plan_path(written.replace("\\", "/"), here.scope.folder)))
         position = entry.entries["include"].position
         if not os.path.isfile(path):
             neighbours = sorted(file.name for file in path.parent.glob("*.y*ml")) if os.path.isdir(path.parent) else []
