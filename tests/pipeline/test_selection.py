@@ -254,4 +254,7 @@ def test_a_var_needs_only_one_of_several_plans_to_take_it(project, command):
 def test_a_var_that_every_include_sets_cannot_be_overridden_in_vain(project):
     project.write("part.yaml", "{vars: {n: 1}, steps: [{run: 'true'}]}")
     outcome = project.run("checks: [{include: part.yaml, with: {n: 3}}]", "--var", "n=2")
-    assert (outcome.code, outcome.stderr) == (2, "--var n would change nothing: `with` sets it at plan.yaml:1:41\n")
+    assert outcome.code == 2
+    assert (
+        outcome.stderr == "--var n would change nothing: `with` sets it at plan.yaml:1:41; plan.yaml offers no vars\n"
+    )

@@ -39,8 +39,8 @@ def test_a_warning_is_told_once_and_is_in_every_report(project):
 
 
 def test_strict_makes_an_error_of_the_step_that_warns(project):
-    outcome = project.run(PLAN, "--strict")
-    assert (outcome.code, outcome.statuses) == (1, {"sound": "passed", "doubtful": "error"})
+    outcome = project.run(PLAN + "teardown: [{id: tell, run: 'true', require: {run.status: failed}}]", "--strict")
+    assert (outcome.code, outcome.statuses) == (1, {"sound": "passed", "doubtful": "error", "tell": "passed"})
     assert "--strict" in outcome.steps["doubtful"]["repeat"]
 
 

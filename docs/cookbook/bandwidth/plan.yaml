@@ -2,13 +2,15 @@
 name: bandwidth
 
 vars:
-  device:
-    cases: [{when: {backend: [rocm, cuda]}, value: cuda}, {value: "${{ backend }}"}]
   gpu_floor:    # GB/s; set each to about 80% of what a healthy card of yours gives
     cases:
       - {when: {gpu.arch: [gfx942, sm_90]}, value: 1500}
       - {value: 50}
   host_floor: 0.1
+
+let:
+  device:
+    cases: [{when: {backend: [rocm, cuda]}, value: cuda}, {value: "${{ backend }}"}]
 
 setup:
   - id: sanity

@@ -2,12 +2,16 @@
 name: pytest-suite
 
 vars:
-  device:
-    cases: [{when: {backend: [rocm, cuda]}, value: cuda}, {value: "${{ backend }}"}]
   selection:    # for pytest's -k
     cases:
       - {when: {gpu.arch: ["gfx103*", "sm_7*"]}, value: not fp8 and not bfloat16}
       - {value: not fp8}
+
+let:
+  device:
+    cases: [{when: {backend: [rocm, cuda]}, value: cuda}, {value: "${{ backend }}"}]
+
+env: {DEVICE: "${{ vars.device }}"}
 
 setup:
   - id: sanity
@@ -16,7 +20,6 @@ setup:
 
 checks:
   - id: suite
-    env: &device {DEVICE: "${{ vars.device }}"}
     # With -n 1 the tests run in a worker, which is replaced if one of them crashes it.
     run: [python, -m, pytest, test_ops.py, -k, "${{ vars.selection }}", -n, 1, --max-worker-restart, 50,
           --junitxml, "${{ work_dir }}/suite.xml"]
@@ -24,6 +27,5 @@ checks:
 
   - id: fp8
     when: {gpu.arch: [gfx950, "gfx12*", sm_89, sm_90]}
-    env: *device
     run: [python, -m, pytest, test_ops.py, -k, fp8, --junitxml, "${{ work_dir }}/fp8.xml"]
     junit: {path: "${{ work_dir }}/fp8.xml"}

@@ -4,6 +4,9 @@ name: server
 vars:
   port: 8731
 
+let:
+  url: http://127.0.0.1:${{ vars.port }}
+
 setup:
   - id: sanity
     include: planrun:parts/setup.yaml
@@ -12,12 +15,12 @@ checks:
   - id: server
     run: [python, server.py, "${{ vars.port }}"]
     background:
-      ready: {url: "http://127.0.0.1:${{ vars.port }}/health"}
+      ready: {url: "${{ vars.url }}/health"}
     timeout: 2m
 
   - id: answer
     needs: [server]
-    env: {URL: "http://127.0.0.1:${{ vars.port }}/sum/100"}
+    env: {URL: "${{ vars.url }}/sum/100"}
     python: |
       import os, urllib.request
       direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))

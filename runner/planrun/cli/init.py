@@ -29,9 +29,7 @@ vars:
 setup:         # a venv, the backend's torch, and proof that it computes on the GPU
   - id: sanity
     include: planrun:parts/setup.yaml
-    with:
-      torch: ${{{{ vars.torch }}}}
-      require_compiler: true
+    vars: inherit    # it takes the vars above; it also has channel, index, python and more
 
 checks:
   - include: planrun:parts/checks.yaml    # two JIT kernels and two extensions
