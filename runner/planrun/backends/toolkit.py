@@ -16,8 +16,8 @@ from planrun.host.environment import Environment
 _PROGRAM_FOLDERS = ("bin", "llvm/bin", "lib/llvm/bin")
 
 
-class Installation(NamedTuple):
-    """A place where a toolkit should be. Nothing says yet that it is there, or whole."""
+class Candidate(NamedTuple):
+    """A place where a toolkit should be. It may be missing or incomplete."""
 
     root: Path
     source: str  # what points to it: a variable's name, "hipcc on PATH" or "the usual place"
@@ -35,13 +35,14 @@ class Toolkit(NamedTuple):
     version_pattern: str = ""  # finds, in the compiler's --version, the part that must equal torch's
     wheel: str = ""  # a wheel that installs a launcher of the compiler's name, which unpacks an SDK when started
 
-    def installations(self, env: Environment) -> Iterator[Installation]:
+    def installations(self, env: Environment) -> Iterator[Candidate]:
         """Yield the places to try, best first: the variables, the compiler on PATH, then the installer's places."""
         yield from (self._at(env[name], name) for name in self.variables if env.get(name))
         if compiler := env.which(self.compiler):
             programs = Path(compiler).resolve().parent
+            # A shared prefix such as /usr is searched in PATH's order, so that the user's own clang still wins.
             own = [] if holds_python(programs) else [str(programs), *self._at(programs.parent, "").folders]
-            yield Installation(programs.parent, f"{self.compiler} on PATH", compiler, [*own, *_path(env)])
+            yield Candidate(programs.parent, f"{self.compiler} on PATH", compiler, [*own, *_path(env)])
         if not WINDOWS:
             roots = [str(sysfs.at(self.usual_root)), *self.versioned_roots()]
             yield from (self._at(root, "the usual place") for root in roots if os.path.exists(root))
@@ -66,13 +67,13 @@ class Toolkit(NamedTuple):
         usual = self.installer_variables if WINDOWS else f"/{self.usual_root}"
         return f"{', '.join(filter(None, [*variables, usual]))} or PATH"
 
-    def _at(self, folder: str | Path, source: str) -> Installation:
+    def _at(self, folder: str | Path, source: str) -> Candidate:
         root = Path(os.path.abspath(folder))
-        return Installation(root, source, str(root / "bin" / self.compiler), [str(root / f) for f in _PROGRAM_FOLDERS])
+        return Candidate(root, source, str(root / "bin" / self.compiler), [str(root / f) for f in _PROGRAM_FOLDERS])
 
 
 def holds_python(programs: Path) -> bool:
-    """Tell whether a toolkit shares its folder with a Python, as in /usr/bin. That must not move up on PATH."""
+    """Tell whether a folder holds a Python, as /usr/bin does. Put first on PATH, it would hide the venv's."""
     return any(programs.glob("python*"))
 
 

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from planrun.backends.base import pytorch_index
-from planrun.backends.toolkit import Installation, Toolkit, holds_python
+from planrun.backends.toolkit import Candidate, Toolkit, holds_python
 from planrun.backends.tools import ask
 from planrun.host import WINDOWS
 from planrun.host.environment import EnvChange, Environment
@@ -51,7 +51,7 @@ def _first_match(root: Path, patterns: Sequence[str]) -> Path | None:
     return next((path for pattern in patterns for path in sorted(root.glob(pattern)) if os.path.exists(path)), None)
 
 
-def system_installation(env: Environment) -> Installation | None:
+def system_installation(env: Environment) -> Candidate | None:
     """Return the ROCm that a variable names, else the first whole one, else the first.
 
     A wrapper script called hipcc leads to no whole ROCm, and must not hide the one in /opt/rocm.

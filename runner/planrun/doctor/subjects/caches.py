@@ -31,6 +31,7 @@ _REFUSED = (
 
 
 def examine(examination: Examination) -> Iterator[Finding]:
+    needed = examination.backend.doctor.caches
     for variable, folder in _folders(examination).items():
         nearest = next((each for each in (folder, *folder.parents) if os.path.exists(each)), folder)
         remedy = f"Set {variable} to a folder of your own on a local disk"
@@ -39,12 +40,10 @@ def examine(examination: Examination) -> Iterator[Finding]:
         named = folder if nearest == folder else nearest / folder.relative_to(nearest).parts[0]
         sign = rf"(?m)^(?=.*{re.escape(str(named))}\b).*({_REFUSED})"
         if reason := _why_unusable(nearest, runs_code=variable in _COMPILED):
-            is_sure = variable in examination.backend.doctor.caches or (
-                variable in _COMPILED and variable in examination.env
-            )
+            is_sure = variable in needed or (variable in _COMPILED and variable in examination.env)
             message = f"the cache {folder} cannot be used"
             yield Finding(message, remedy, f"{nearest} {reason}", Severity.FAULT if is_sure else Severity.WARNING, sign)
-        elif variable in examination.backend.doctor.caches and (kind := _file_system(nearest)) in _SHARED_FILE_SYSTEMS:
+        elif variable in needed and (kind := _file_system(nearest)) in _SHARED_FILE_SYSTEMS:
             message = f"the cache {folder} is on a shared file system, where several nodes can corrupt it"
             yield Finding(message, remedy, f"{nearest} is on {kind}", Severity.WARNING, sign)
 

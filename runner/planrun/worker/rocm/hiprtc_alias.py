@@ -52,7 +52,7 @@ def run(task: Task) -> Passed:
 
 
 def _watch(load: Callable[[], Any]) -> tuple[str, OSError | None]:
-    """Call `load`, and give the last DLL that it asks for, and the error if it fails."""
+    """Call `load`, and return the last DLL that it asks for, and the error if it fails."""
     with mock.patch.object(ctypes, "CDLL", wraps=ctypes.CDLL) as loader:
         try:
             load()
@@ -91,9 +91,10 @@ def _copy(original: Path, alias: Path) -> Path:
 
 
 def _if_stale(loaded: Path | None) -> str:
-    siblings = [path for path in loaded.parent.glob(_SHIPPED) if path != loaded] if loaded else []
-    if loaded and siblings and not any(filecmp.cmp(loaded, path, shallow=False) for path in siblings):
-        return f", but it differs from {siblings[0].name}: delete it if it is left from an earlier ROCm"
+    """Return a remark if the DLL that torch loads is a copy of none of those that the SDK ships."""
+    shipped = [path for path in loaded.parent.glob(_SHIPPED) if path != loaded] if loaded else []
+    if loaded and shipped and not any(filecmp.cmp(loaded, path, shallow=False) for path in shipped):
+        return f", but it differs from {shipped[0].name}: delete it if it is left from an earlier ROCm"
     return ""
 
 
