@@ -1,13 +1,18 @@
 import os
+import shlex
+import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
 from planrun.host.environment import venv_python
+from tests.packages.quick_pip import python_with_shared_pip
 from tests.standins import rocm_index
-from tests.standins.machine import StandInMachine
-from tests.support import Project
+from tests.standins.machine import StandInMachine, write_script
+from tests.standins.rocm_index import SMALL_TORCH
+from tests.support import WINDOWS, Project, built_once
 
 SETUP_ONLY = """
 setup:
@@ -17,18 +22,26 @@ checks:
 """
 
 
+def _write_sharing_compilers(folder):
+    script = Path(rocm_index.__file__).with_name("sharing_compiler.sh")
+    for name in () if WINDOWS else filter(shutil.which, ("c++", "g++")):
+        write_script(folder / name, f'exec bash {shlex.join([str(script), shutil.which(name), str(folder)])} "$@"')
+
+
 class Lab:
     """The stand-in indexes, and users whose pip is configured with the stand-in for PyPI."""
 
-    def __init__(self, folder):
-        self.folder = folder
+    def __init__(self, tmp_path_factory):
+        self.folder = folder = tmp_path_factory.mktemp("lab")
+        self.python = python_with_shared_pip(tmp_path_factory)
+        self.compilers = built_once(tmp_path_factory, "sharing-compilers", _write_sharing_compilers)
         self.sdk = rocm_index.sdk_files(folder)
         self.amd = rocm_index.multi_arch_index(folder / "whl-next", self.sdk)
         self.pypi = rocm_index.pypi(folder / "pypi")
 
     def user(self, folder, *archs):
         folder.mkdir(exist_ok=True)
-        user = User(folder, self.amd.url)
+        user = User(folder, self)
         user.env = {name: value for name, value in user.env.items() if not name.startswith(("PIP_", "UV_"))}
         user.env.update(PIP_CONFIG_FILE=os.devnull, PIP_INDEX_URL=self.pypi.url)
         user.env.update(UV_CACHE_DIR=str(self.folder / "uv-cache"), PIP_CACHE_DIR=str(self.folder / "pip-cache"))
@@ -39,17 +52,25 @@ class Lab:
 
 
 class User(Project):
-    def __init__(self, folder, index):
+    def __init__(self, folder, lab):
         super().__init__(folder)
-        self.index = index
+        self.lab, self.index = lab, lab.amd.url
+
+    def sharing_builds(self):
+        """Let the session's machines compile each asset's binding once between them. It takes four seconds."""
+        self.env["PATH"] = self.env["PATH"].replace(os.pathsep, f"{os.pathsep}{self.lab.compilers}{os.pathsep}", 1)
+        return self
 
     def run_plan(self, plan, *arguments, env=None, **variables):
-        options = [f"--var={name}={value}" for name, value in {"index": self.index, **variables}.items()]
+        """A variable that is None is left to the plan. With `channel` so left, pip must first list the nightlies."""
+        variables = {"index": self.index, "channel": "stable", "python": self.lab.python, **variables}
+        options = [f"--var={name}={value}" for name, value in variables.items() if value is not None]
         return self.planrun("run", plan, "--out", "out", *options, *arguments, env=env)
 
-    def set_up(self, *arguments, **keys):
-        """The shipped set-up, and one check that prints the environment."""
-        return self.run_plan(self.write("plan.yaml", SETUP_ONLY), *arguments, **keys)
+    def set_up(self, *arguments, env=None, **variables):
+        """The shipped set-up with the small torch, and one check that prints the environment."""
+        env = {**SMALL_TORCH, **(env or {})}
+        return self.run_plan(self.write("plan.yaml", SETUP_ONLY), *arguments, env=env, **variables)
 
     def own_python(self, *requirements, index=None):
         """An interpreter for --use-python."""
@@ -67,7 +88,7 @@ class User(Project):
 
 @pytest.fixture(scope="session")
 def lab(tmp_path_factory):
-    return Lab(tmp_path_factory.mktemp("lab"))
+    return Lab(tmp_path_factory)
 
 
 @pytest.fixture

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from tests.shipped_plans.outcomes import the_red_line
-from tests.standins.rocm_index import NIGHTLY, STABLE, UNDER_WINE, blas_kernel
+from tests.standins.rocm_index import STABLE, UNDER_WINE, blas_kernel
 from tests.standins.visual_studio import install_visual_studio
 from tests.support import WINDOWS
 
@@ -31,7 +31,7 @@ def assert_whole_sdk(outcome, arch):
     root = Path(outcome.steps[SDK]["outputs"]["root"])
     assert "added 5 files that `rocm-sdk init` left out" in outcome.log(SDK)
     assert (root / "share/llvm-cmake/LLVMConfig.cmake").samefile(root / "lib/llvm/lib/cmake/llvm/LLVMConfig.cmake")
-    assert (root / "share/version").read_text() == NIGHTLY
+    assert (root / "share/version").read_text() == STABLE
     assert (root / blas_kernel(arch)).read_text() == arch
     assert [path.name for path in (root.parent / "rocm_sdk_devel").iterdir() if path.is_file()] == ["__init__.py"]
 
@@ -71,9 +71,10 @@ def test_a_radeon_that_hip_does_not_list_is_red_and_an_earlier_init_that_stopped
 @on_linux
 def test_a_radeon_in_wsl(lab, tmp_path):
     """Nothing of ROCm is on the system, and the runtime has the processor's own GPU first."""
-    user = lab.user(tmp_path)
+    user = lab.user(tmp_path).sharing_builds()
     user.machine.add_wsl("gfx1036", "gfx1100")
-    assert_green_on(user.run_plan("linux"), "RX 7900 XTX", [*JIT, "add-one-extension", "matmul-extension"])
+    outcome = user.run_plan("linux", "-k", "add-one-jit", "-k", "matmul-extension")
+    assert_green_on(outcome, "RX 7900 XTX", ["sanity/torch", "add-one-jit", "matmul-extension"])
 
 
 @on_linux
@@ -94,11 +95,11 @@ def test_computing_on_the_other_of_two_like_cards_is_red_unless_the_plan_chose_i
     plan = """
     setup:
       - {id: venv, venv: {}}
-      - {id: rocm, include: "planrun:parts/rocm.yaml", with: {index: "INDEX"}}
+      - {id: rocm, include: "planrun:parts/rocm.yaml", with: {index: "INDEX", channel: stable}}
     checks:
-      - {id: first, torch: {}}
-      - {id: both, torch: {}, gpus: all}
-      - {id: chosen, torch: {}, env: {HIP_VISIBLE_DEVICES: 0}}
+      - {id: first, torch: {}, env: &small {STANDIN_SMALL_TORCH: 1}}
+      - {id: both, torch: {}, gpus: all, env: *small}
+      - {id: chosen, torch: {}, env: {<<: *small, HIP_VISIBLE_DEVICES: 0}}
       - id: kernel
         gpus: each
         kernel:

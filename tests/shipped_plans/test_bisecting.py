@@ -20,13 +20,13 @@ NIGHTS = {
 
 
 def test_the_first_bad_night_is_found_among_missing_and_broken_ones(lab, user):
-    index = rocm_index.new_amd_index(user.folder / "whl-next")
+    index = rocm_index.Index(user.folder / "whl-next")
     for night, faults in NIGHTS.items():
-        rocm_index.add_rocm(index, night, lab.sdk, as_wheel=True)
+        rocm_index.add_rocm(index, night, lab.sdk)
         rocm_index.add_torch(index, "2.14.0a0", night, **faults)
         rocm_index.add_torch(index, "2.11.0", night)
     options = ["--package", "torch", "--good", "2026-08-04", "--var", f"index={index.url}", "--install-only"]
-    outcome = user.planrun("bisect", "linux", *options)
+    outcome = user.planrun("bisect", "linux", *options, "--var", f"python={lab.python}", env=rocm_index.SMALL_TORCH)
     assert outcome.code == 0, outcome
     assert f"first bad: torch 2.14.0a0+rocm{FIRST_BAD}\nlast good: torch 2.14.0a0+rocm{GOOD}\n" in outcome.stdout
     assert re.search(rf"package.rocm-sdk-core +{GOOD} -> {FIRST_BAD}", outcome.stdout)

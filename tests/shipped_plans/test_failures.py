@@ -40,18 +40,18 @@ def test_an_account_outside_the_group_is_told_to_join_it(user):
 
 
 def test_no_wheel_for_this_python(lab, user, tmp_path):
-    index = rocm_index.new_amd_index(tmp_path / "index")
+    index = rocm_index.Index(tmp_path / "index")
     rocm_index.add_rocm(index, STABLE, lab.sdk)
     rocm_index.add_torch(index, "2.13.0", STABLE, tag="cp38-cp38-linux_x86_64")
     assert "torch" in the_red_line(user.set_up(index=index.url), INSTALL)
 
 
 def test_a_nightly_that_is_only_partly_published(lab, user, tmp_path):
-    index = rocm_index.new_amd_index(tmp_path / "index")
+    index = rocm_index.Index(tmp_path / "index")
     rocm_index.add_rocm(index, NIGHTLY, lab.sdk)
     rocm_index.add_torch(index, "2.14.0a0", NIGHTLY)
     (index.folder / "rocm-sdk-core" / "index.html").write_text("<!DOCTYPE html>")
-    assert "rocm-sdk-core" in the_red_line(user.set_up(index=index.url), INSTALL)
+    assert "rocm-sdk-core" in the_red_line(user.set_up(index=index.url, channel=None), INSTALL)
 
 
 def test_a_target_that_the_index_lacks_is_not_merely_warned_about(user):
@@ -59,7 +59,7 @@ def test_a_target_that_the_index_lacks_is_not_merely_warned_about(user):
 
 
 def test_the_placeholder_is_never_installed(lab, user):
-    assert "rocm" in the_red_line(user.set_up(index=lab.pypi.url), INSTALL)
+    assert "rocm" in the_red_line(user.set_up(index=lab.pypi.url, channel=None), INSTALL)
     assert not list(user.folder.rglob("rocm-0.1.0.dist-info"))
 
 
@@ -117,7 +117,7 @@ def test_a_file_deleted_after_init_is_caught(user):
 
 
 def test_wheels_of_another_family(lab, user, tmp_path):
-    index = rocm_index.new_amd_index(tmp_path / "mirror")
+    index = rocm_index.Index(tmp_path / "mirror")
     rocm_index.add_rocm(index, STABLE, lab.sdk, family="gfx1151")
     rocm_index.add_torch(index, "2.10.0", STABLE, family=["gfx1151"])
     outcome = user.set_up(index=index.url, rocm_layout="per-family")
@@ -134,6 +134,7 @@ def test_a_later_install_put_a_cpu_torch_in(lab, user):
     ("fault", "said"),
     [("memory fault", "SIGABRT"), ("crash in is_available", "SIGSEGV"), ("hang on exit", "hung on exit")],
 )
-def test_a_runtime_that_crashes_or_hangs(user, fault, said):
+def test_a_runtime_that_crashes_or_hangs(user, monkeypatch, fault, said):
+    monkeypatch.setattr("planrun.steps.worker_process.EXIT_GRACE_SECONDS", 2)
     outcome = user.set_up("--use-python", user.own_python(*WHOLE), env={"STANDIN_FAULT": fault})
     assert said in the_red_line(outcome, TORCH)

@@ -14,6 +14,7 @@ from tests.support import WINDOWS
 pytestmark = pytest.mark.slow
 B580 = "Intel(R) Arc(TM) B580 Graphics"
 PLAN = "windows" if WINDOWS else "linux"
+CHECKS = "checks: [{include: 'planrun:parts/checks.yaml'}]"  # the plan without the set-up, which `arc` has run
 
 
 @pytest.fixture(scope="module")
@@ -45,7 +46,7 @@ def test_an_arc_is_green_with_no_compiler(arc):
 
 def test_an_arc_with_a_wrong_blas_is_red(arc):
     user, _, python = arc
-    outcome = user.run_plan(PLAN, "--use-python", python, env={"STANDIN_FAULT": "wrong BLAS"})
+    outcome = user.run(CHECKS, "--use-python", python, backend="auto", env={"STANDIN_FAULT": "wrong BLAS"})
     assert "differs from its reference in 99 of 2211 elements" in the_red_line(outcome, "matmul-on-xpu")
 
 
@@ -66,7 +67,7 @@ def test_a_right_answer_from_the_cpu_is_no_pass_for_the_gpu(arc):
 def test_the_sycl_asset_builds_with_icpx_and_runs_on_intels_cpu_runtime(arc):
     user, _, python = arc
     env = xpu_index.with_oneapi(user.env, user.folder / "oneapi")
-    outcome = user.run_plan(PLAN, "--use-python", python, env=env)
+    outcome = user.run(CHECKS, "--use-python", python, "-k", "add-one-sycl", backend="auto", env=env)
     assert outcome.code == 0, outcome
     assert_ended(outcome, "add-one-sycl", "passed", f"x: right on {B580}")
     assert outcome.report["versions"]["tool.icpx"].startswith("2025.3")
@@ -78,5 +79,5 @@ def test_an_icpx_that_cannot_compile_is_red(arc):
     script = '[ "$1" = --version ] && echo 2025.3.2 || { echo "icpx: error: no such target" >&2; exit 1; }'
     write_script(user.folder / "broken" / "bin" / "icpx", script)
     env = {"PATH": f"{user.folder}/broken/bin:{user.env['PATH']}", "MAX_JOBS": "1"}
-    outcome = user.run_plan(PLAN, "--use-python", python, "-k", "add-one-sycl", env=env)
+    outcome = user.run(CHECKS, "--use-python", python, "-k", "add-one-sycl", backend="auto", env=env)
     assert "no such target" in the_red_line(outcome, "add-one-sycl")

@@ -18,9 +18,10 @@ CHECKS = ["sanity/torch", "add-one-jit", "add-one-extension", "matmul-jit", "mat
 @pytest.fixture(scope="module")
 def bare_machine(lab, tmp_path_factory):
     """Its first GPU is an integrated one that no wheel covers, and an older ROCm has left its variables."""
-    user = lab.user(tmp_path_factory.mktemp("bare"), "gfx1036", "gfx1100")
+    user = lab.user(tmp_path_factory.mktemp("bare"), "gfx1036", "gfx1100").sharing_builds()
     stale = dict.fromkeys(["HIP_PATH", "ROCM_PATH", "ROCM_HOME", "HIP_DEVICE_LIB_PATH"], "/opt/rocm-5.7")
-    return user, user.run_plan("linux", env={**stale, "HIP_PLATFORM": "nvidia", "PYTORCH_ROCM_ARCH": "gfx803"})
+    stale.update(HIP_PLATFORM="nvidia", PYTORCH_ROCM_ARCH="gfx803")
+    return user, user.run_plan("linux", env=stale, channel=None, python=None)
 
 
 def test_the_five_checks_pass(bare_machine):
@@ -79,13 +80,13 @@ def test_the_stable_channel_with_pip_in_a_folder_with_spaces(lab, tmp_path):
 
 def test_a_pinned_rocm_brings_its_own_torch_and_a_reused_venv_moves_on(user):
     for variables, rocm in (({"rocm": OLDER_NIGHTLY}, OLDER_NIGHTLY), ({}, NIGHTLY)):
-        outcome = user.set_up("--reuse", **variables)
+        outcome = user.set_up("--reuse", channel=None, **variables)
         assert outcome.code == 0, outcome
         assert outcome.report["versions"]["package.torch"] == f"2.14.0a0+rocm{rocm}"
 
 
 def test_unlike_cards_are_each_tested_and_like_ones_share_a_build(lab, tmp_path):
-    user = lab.user(tmp_path, "gfx1036", "gfx1100", "gfx942", "gfx942")
+    user = lab.user(tmp_path, "gfx1036", "gfx1100", "gfx942", "gfx942").sharing_builds()
     outcome = user.run_plan("linux", "-k", "add-one-jit", *(f"-kadd-one-extension[gpu={card}]" for card in (2, 3)))
     assert (outcome.code, outcome.report["warnings"]) == (0, []), outcome
     assert "of 3" not in outcome.text
@@ -95,7 +96,7 @@ def test_unlike_cards_are_each_tested_and_like_ones_share_a_build(lab, tmp_path)
 
 
 def test_a_per_family_index_is_asked_for_no_device_wheels(lab, tmp_path):
-    index = rocm_index.new_amd_index(tmp_path / "v2" / "gfx1151")
+    index = rocm_index.Index(tmp_path / "v2" / "gfx1151")
     rocm_index.add_rocm(index, STABLE, lab.sdk, family="gfx1151")
     for release in ("2.10.0", "2.11.0"):
         rocm_index.add_torch(index, release, STABLE, family=["gfx1151"])
@@ -105,7 +106,7 @@ def test_a_per_family_index_is_asked_for_no_device_wheels(lab, tmp_path):
 
 
 def test_wheels_without_hipcc_are_enough_for_the_set_up(lab, user, tmp_path):
-    index = rocm_index.new_amd_index(tmp_path / "index")
+    index = rocm_index.Index(tmp_path / "index")
     rocm_index.add_rocm(index, STABLE, {name: data for name, data in lab.sdk.items() if name != "bin/hipcc"})
     rocm_index.add_torch(index, "2.13.0", STABLE)
     write_tool(user.machine.tools, "hipcc", "HIP version: 5.2.21153-0", code=1)

@@ -25,7 +25,7 @@ def nvidia_user(lab, tmp_path_factory):
     pypi = cuda_index.pypi(tmp_path_factory.mktemp("pypi"))
 
     def make(folder, card, **driver):
-        user = lab.user(folder)
+        user = lab.user(folder).sharing_builds()
         user.index = ""
         user.env = {**cuda_index.without_toolkits(user.env, folder), "PIP_INDEX_URL": pypi.url}
         user.machine.add_nvidia(models=[card], **driver)
@@ -115,7 +115,7 @@ def test_a_cuda_12_driver_and_toolkit(nvidia_user, cu126, tmp_path):
     """As on Ubuntu 24.04: nvcc 12.0 in /usr/bin, and a g++ that is newer than the one which that nvcc uses."""
     user = nvidia_user(tmp_path, A100, **CUDA_12_DRIVER)
     usr = cuda_index.install_toolkit(user.machine.tools.parent, "12.0.140")
-    compiler = f'case "$1" in -dumpfullversion) echo 13.3.0 ;; *) exec {shutil.which("g++")} "$@" ;; esac'
+    compiler = f'case "$1" in -dumpfullversion) echo 13.3.0 ;; *) exec {user.lab.compilers}/g++ "$@" ;; esac'
     write_script(usr / "bin" / "g++", compiler)
     assert "https://download.pytorch.org/whl/cu126" in user.run_plan("linux", "--dry-run").stdout
     outcome = user.run_plan("linux", index=cu126, env={"CXX": "g++"})

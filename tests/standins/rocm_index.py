@@ -10,6 +10,7 @@ import subprocess
 import sys
 import tarfile
 import zipfile
+from functools import cache
 from importlib import metadata
 from pathlib import Path
 
@@ -25,6 +26,7 @@ STABLE, OLDER_NIGHTLY, NIGHTLY, NIGHTLY_WITHOUT_TORCH = (
     "7.14.0a20261224",
 )
 UNDER_WINE = WINDOWS and hasattr(ctypes.CDLL("ntdll"), "wine_get_version")
+SMALL_TORCH = {"STANDIN_SMALL_TORCH": "1"}  # see rocm/torch_init.py
 SHIPPED_HIPRTC = "hiprtc07013.dll"
 
 
@@ -65,11 +67,7 @@ class Index:
 
     def repack(self, name):
         """The real package, from the environment that runs the tests."""
-        package = metadata.distribution(name)
-        kept = (file for file in package.files if file.suffix != ".pyc" and not file.parts[0].endswith(".dist-info"))
-        files = {str(file): file.read_binary() for file in kept if not {"tests", "__pycache__"} & set(file.parts)}
-        files[f"{name}-{package.version}.dist-info/entry_points.txt"] = package.read_text("entry_points.txt")
-        self.wheel(name, package.version, files)
+        self.wheel(name, *_installed(name))
 
     def _publish(self, name, file_name, data):
         page = self.folder / name
@@ -77,6 +75,15 @@ class Index:
         (page / file_name).write_bytes(data)
         links = [f'<a href="{path.name}">{path.name}</a>' for path in page.iterdir() if path.suffix != ".html"]
         (page / "index.html").write_text("\n".join(["<!DOCTYPE html>", *links]))
+
+
+@cache
+def _installed(name):
+    package = metadata.distribution(name)
+    kept = (file for file in package.files if file.suffix != ".pyc" and not file.parts[0].endswith(".dist-info"))
+    files = {str(file): file.read_binary() for file in kept if not {"tests", "__pycache__"} & set(file.parts)}
+    files[f"{name}-{package.version}.dist-info/entry_points.txt"] = package.read_text("entry_points.txt")
+    return package.version, files
 
 
 class Link(str):
@@ -164,7 +171,7 @@ _END_OF_ARCHIVE = {
 }
 
 
-def add_rocm(index, version, sdk, *, family="", as_wheel=WINDOWS):
+def add_rocm(index, version, sdk, *, family="", as_wheel=True):
     """With a `family`, the libraries hold the code. As in AMD's, `rocm` then names a device wheel that is nowhere."""
     libraries = f"libraries-{family}".rstrip("-").lower()
     devices = {f"device-{arch}": [f"rocm-sdk-device-{arch}=={version}"] for arch in ([family] if family else ARCHS)}
@@ -175,7 +182,7 @@ def add_rocm(index, version, sdk, *, family="", as_wheel=WINDOWS):
         "rocm_sdk/__init__.py": "def find_libraries(*names):\n    return []\n",
         "rocm_sdk/__main__.py": (SOURCES / "sdk_main.py").read_text(),
     }
-    # AMD's is an sdist. Building one under Wine takes too long.
+    # AMD's is an sdist, but building one takes half a second, and under Wine far longer.
     (index.wheel if as_wheel else index.sdist)("rocm", version, files, [f"rocm-sdk-core=={version}"], extras)
     index.wheel("rocm-sdk-core", version, {"_rocm_sdk_core/share/hip/version": version})
     index.wheel(f"rocm-sdk-{libraries}", version)
@@ -211,19 +218,14 @@ def _with_all(devices):
     return {**devices, "device-all": [line for lines in devices.values() for line in lines]} if devices else {}
 
 
-def new_amd_index(folder):
+def multi_arch_index(folder, sdk):
     index = Index(folder)
     if not WINDOWS:
         index.repack("setuptools")
-    return index
-
-
-def multi_arch_index(folder, sdk):
-    index = new_amd_index(folder)
     for rocm, torch in ((STABLE, "2.13.0"), (OLDER_NIGHTLY, "2.14.0a0"), (NIGHTLY, "2.14.0a0")):
-        add_rocm(index, rocm, sdk)
+        add_rocm(index, rocm, sdk, as_wheel=WINDOWS)
         add_torch(index, torch, rocm)
-    add_rocm(index, NIGHTLY_WITHOUT_TORCH, sdk)
+    add_rocm(index, NIGHTLY_WITHOUT_TORCH, sdk, as_wheel=WINDOWS)
     return index
 
 

@@ -2,9 +2,11 @@
 
 Only the device is made up: its tensors are the CPU's. torch's own `_compile_kernel`, hipify and extension build run
 as they are, against the stand-in SDK. STANDIN_FAULT stages faults that people have reported.
+With STANDIN_SMALL_TORCH, a torch that imports in no time poses in the real one's place. It serves the `torch` step alone.
 """
 
 import atexit
+import contextlib
 import ctypes
 import faulthandler
 import importlib.util
@@ -14,16 +16,44 @@ import sys
 import threading
 from importlib import metadata
 from pathlib import Path
-from types import SimpleNamespace
+from types import ModuleType, SimpleNamespace
 
 HERE = Path(__file__).parent
 BUILD = json.loads((HERE / "build.json").read_text())
 FAULT = os.environ.get("STANDIN_FAULT")
 
 
+class SmallTensor(list):
+    def to(self, device):
+        return on_the_device(SmallTensor)(self)
+
+    def __mul__(self, factor):
+        return SmallTensor(value * factor for value in self)
+
+    def __add__(self, term):
+        return SmallTensor(value + term for value in self)
+
+    def tolist(self):
+        return list(self)
+
+
+def make_small_torch():
+    module = sys.modules["torch"] = ModuleType("torch")
+    vars(module).update(
+        __file__=__file__,
+        __version__=BUILD["version"],
+        version=SimpleNamespace(cuda=None, hip=None),
+        device=lambda kind, index=0: SimpleNamespace(type=kind, index=index),
+        arange=lambda count, dtype: SmallTensor(range(count)),
+        float32=None,
+        cuda=SimpleNamespace(_utils=SimpleNamespace()),
+        backends=SimpleNamespace(cuda=SimpleNamespace()),
+        overrides=SimpleNamespace(TorchFunctionMode=contextlib.nullcontext),
+    )
+    return module
+
+
 def import_real_torch():
-    if sys.platform == "linux":
-        ctypes.CDLL("libatomic.so.1")  # AMD's libraries link it, and their wheels do not bring it
     sys.path.append(BUILD["real_site"])
     spec = importlib.util.spec_from_file_location("torch", Path(BUILD["real_site"], "torch", "__init__.py"))
     module = sys.modules["torch"] = importlib.util.module_from_spec(spec)
@@ -161,7 +191,9 @@ class Stream:
 
 
 ARCHS, GPUS = built_for(), visible_gpus()
-torch = import_real_torch()
+if sys.platform == "linux":
+    ctypes.CDLL("libatomic.so.1")  # AMD's libraries link it, and their wheels do not bring it
+torch = make_small_torch() if os.environ.get("STANDIN_SMALL_TORCH") else import_real_torch()
 if BUILD["rocm"]:
     torch.__version__ = type(torch.__version__)(BUILD["version"])
     torch.version.hip, torch.version.rocm = "7.13.26162", BUILD["rocm"]
