@@ -74,7 +74,12 @@ def test_a_failure_in_another_interpreter_is_not_blamed_on_this_one(venv, projec
 def test_a_mask_that_the_plan_sets_explains_that_torch_sees_no_gpu(venv, project):
     venv.machine().add_amd("gfx1100")
     version = "2.13.0+rocm7.13.0"
-    venv.add("torch", version, torch_files({"version": version, "rocm": "7.13.0", "archs": ["gfx1100"]}))
+    files = torch_files({"version": version, "rocm": "7.13.0", "archs": ["gfx1100"]})
+    files["torch/__init__.py"] += """
+def no_gpu(): raise RuntimeError("No HIP GPUs are available")
+__import__("sys").modules["torch"].cuda.init = no_gpu
+"""
+    venv.add("torch", version, files)
     plan = """
     checks:
       - {id: masked, env: {HIP_VISIBLE_DEVICES: "3"}, run: 'echo "RuntimeError: No HIP GPUs are available"; false'}

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import json
-import re
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -121,7 +120,7 @@ def preview_worker(step: StepView, task: str) -> str:
 
 
 def _task_file(folder: Path, task: str, role: str) -> Path:
-    return folder / f"{re.split('[.:]', task)[-1]}.{role}.json"
+    return folder / f"{task.rpartition('.')[2]}.{role}.json"
 
 
 def _await_exit(step: StepContext, child: Child, result_file: Path) -> int | None:

@@ -1,7 +1,6 @@
 """A task's input and its verdict.
 
-A task is a function `(task) -> Passed`. "checks.kernel" names the `run` of checks/kernel.py, and
-"rocm.rocm_sdk:finish_tree" names another function of its module.
+A task is a function `(task) -> Passed`. "checks.kernel" names the `run` of checks/kernel.py.
 """
 
 from __future__ import annotations
@@ -162,10 +161,9 @@ def _attempt(task: Task) -> dict[str, Any]:
 
 def _import_task(name: str) -> Any:
     """Import a task, and with it torch. Collecting among torch's objects, now and at exit, would take a second."""
-    module, _, function = name.partition(":")
     gc.disable()
     try:
-        return getattr(importlib.import_module(f"{__package__}.{module}"), function or "run")
+        return importlib.import_module(f"{__package__}.{name}").run
     finally:
         gc.freeze()
         gc.enable()

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from planrun.backends import sysfs
 from planrun.backends.cuda import TOOLKIT
 from planrun.backends.toolkit import holds_python
 from planrun.devicecode.archs import runs_on
@@ -16,10 +17,10 @@ from planrun.engine.context import StepContext, StepView
 from planrun.engine.kinds import StepKind
 from planrun.errors import StepError, StepFailed
 from planrun.host.environment import EnvChange
+from planrun.packages.installed import Distribution, installed_on
 from planrun.plan.fields import field, record
 from planrun.steps.environment import venv_state
 from planrun.steps.environment.installing import install, request_for
-from planrun.steps.worker_process import run_worker
 
 FIRST_CUDA_WITH_NVCC_WHEELS = 13  # the `nvcc` wheel of CUDA 12 holds ptxas alone
 NVCC = field("string", "The nvcc to use, and no other.", "/opt/cuda-13.0/bin/nvcc", default="")
@@ -39,16 +40,17 @@ class Nvcc(NamedTuple):
 
 
 def run(step: StepContext) -> str:
-    installed = run_worker(step, "cuda.cuda_toolkit", {}, fresh=True)["data"]
-    cuda: str = installed["cuda"]  # empty for another build of torch, which the `torch` step refuses
+    search_path = venv_state.search_path(step)
+    installed = installed_on(search_path)
+    cuda = _torchs_cuda(installed.get("torch"), search_path)  # empty for another build, which the `torch` step refuses
     major = cuda.partition(".")[0]
     toolkit, unfit = system_toolkit(step, major)
     if toolkit:
         _export(step, toolkit)
         return f"nvcc {toolkit.version} in {toolkit.root}"
-    folders = [Path(folder) for folder in installed["folders"]]
     if major and int(major) >= FIRST_CUDA_WITH_NVCC_WHEELS and (venv := venv_state.own_venv(step)):
-        folders = _install_wheels(step, venv, installed["toolkit"] or f"{cuda}.*")
+        _install_wheels(step, venv, installed["cuda-toolkit"].version if "cuda-toolkit" in installed else f"{cuda}.*")
+    folders = [folder / "nvidia" for folder in search_path]
     roots = [folder / f"cu{major}" for folder in folders]
     toolkit, unfit_wheels = _first_fitting(step, (str(root / "bin" / "nvcc") for root in roots), major)
     passed_over = "".join(f"; {each}" for each in (*unfit, *unfit_wheels))
@@ -62,6 +64,14 @@ def run(step: StepContext) -> str:
     step.export(EnvChange(set={"CUDA_HOME": str(root)}))
     step.outputs.update(root=str(root), nvcc="", version="")
     return f"no nvcc fits, so CUDA extensions cannot be built{passed_over}"
+
+
+def _torchs_cuda(torch: Distribution | None, search_path: Sequence[Path]) -> str:
+    """Return the version of CUDA that torch/version.py names, without importing torch."""
+    for folder in [*search_path, *([torch.project] if torch and torch.project else [])]:
+        if text := sysfs.read(folder / "torch" / "version.py"):
+            return "".join(re.findall(r"""(?m)^cuda\b[^=]*= *['"]([\d.]+)""", text)[-1:])
+    return ""
 
 
 def system_toolkit(step: StepContext, major: str) -> tuple[Nvcc | None, list[Nvcc]]:
@@ -127,12 +137,11 @@ def _has_headers(root: Path) -> bool:
     return os.path.isfile(root / "include" / "cuda_runtime.h")
 
 
-def _install_wheels(step: StepContext, venv: Path, version: str) -> list[Path]:
-    """Install the compiler of torch's own release, since CCCL refuses any other, and return the wheels' folders."""
+def _install_wheels(step: StepContext, venv: Path, version: str) -> None:
+    """Install the compiler of torch's own release, since CCCL refuses any other."""
     request = request_for(step, {"packages": [f"{_WHEELS}=={version}"]}, venv)
     with venv_state.changing(step):
         install(step, request, venv, step.value["installer"]).check()
-    return [Path(folder) for folder in run_worker(step, "cuda.cuda_toolkit", {}, fresh=True)["data"]["folders"]]
 
 
 def _export(step: StepContext, toolkit: Nvcc) -> None:

@@ -9,7 +9,9 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from planrun.engine.context import StepContext, StepView
-from planrun.packages.installed import has_debris
+from planrun.errors import StepError
+from planrun.host.interpreter import DESCRIBE_SCRIPT, parse_description
+from planrun.packages.installed import has_debris, site_packages
 
 _NOTES = ".planrun"
 _MADE = "made.json"
@@ -28,7 +30,7 @@ def forget(venv: Path) -> None:
 
 
 def why_not_reusable(venv: Path, facts: Mapping[str, str]) -> str:
-    """Say why the venv cannot serve a run with these facts, or give "" if it can."""
+    """Return why the venv cannot serve a run with these facts, or "" if it can."""
     try:
         noted = json.loads((venv / _NOTES / _MADE).read_text(encoding="utf-8"))
     except (OSError, ValueError):
@@ -46,6 +48,16 @@ def own_venv(step: StepView) -> Path | None:
         return None
     venv = Path(step.python).parent.parent
     return venv if (venv / _NOTES / _MADE).is_file() else None
+
+
+def search_path(step: StepContext) -> list[Path]:
+    """Return the folders that the interpreter under test imports from. It is asked only if the venv does not tell."""
+    if (venv := own_venv(step)) and not step.env.get("PYTHONPATH"):
+        return site_packages(venv)
+    answer = step.run([step.require_python(), "-B", DESCRIBE_SCRIPT], quiet=True)
+    if python := parse_description(answer.stdout):
+        return list(map(Path, python.search_path))
+    raise StepError(f"{step.python} is not a working Python 3")
 
 
 def note_of(step: StepView, venv: Path, suffix: str) -> Path:
@@ -72,7 +84,7 @@ def _settled_note(step: StepView, venv: Path) -> Path:
 def changing(step: StepContext) -> Iterator[bool]:
     """Hold the venv under test against other steps, and keep it from being reused unless the block ends well.
 
-    Gives whether an earlier attempt of this step left its change unfinished.
+    It yields whether an earlier attempt of this step left its change unfinished.
     """
     venv = own_venv(step)
     if venv is None:

@@ -2,20 +2,21 @@
 
 from __future__ import annotations
 
+import os
+import platform
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-
-from packaging.utils import canonicalize_name
 
 from planrun.backends import sysfs
 from planrun.backends.detect import Detection
 from planrun.backends.rocm import driver, tree
 from planrun.engine.context import StepContext, StepView
 from planrun.engine.kinds import StepKind
-from planrun.errors import StepFailed, StepNotApplicable
+from planrun.errors import StepError, StepFailed, StepNotApplicable
 from planrun.host.process.base import describe_exit, show_command
+from planrun.packages.installed import Distribution, installed_on
 from planrun.plan.fields import record
-from planrun.steps.environment.venv_state import changing
+from planrun.steps.environment.venv_state import changing, search_path
 from planrun.steps.worker_process import run_worker
 from planrun.text import plural
 
@@ -28,14 +29,11 @@ def run(step: StepContext) -> str:
     if step.backend != "rocm":
         raise StepNotApplicable(f"the backend is {step.backend}, not rocm")
     with step.exclusive("rocm_sdk"):  # on Windows, a second `rocm-sdk` fails where it should wait
-        installed = run_worker(step, "rocm.rocm_sdk:list_packages", {}, fresh=True)["data"]
-        versions: Mapping[str, str] = installed["versions"]
-        _refuse_placeholders(versions)
-        from_wheels = "rocm" in versions
-        if from_wheels:
-            _require_device_wheels(step.gpu_arch, installed["requires"], versions)
-            _require_devel_wheel(versions)
-            root, version = _unpacked_tree(step), versions["rocm"]
+        installed = installed_on(search_path(step))
+        _refuse_placeholders(installed)
+        if from_wheels := "rocm" in installed:
+            _require_wheels(step.gpu_arch, installed)
+            root, version = _unpacked_tree(step, installed), installed["rocm"].version
         else:
             root = _system_tree(step)
             version = sysfs.read(root / ".info" / "version")
@@ -78,48 +76,57 @@ def _targets(step: StepContext) -> list[str]:
     return sorted((found if step.gpu_arch in found else {step.gpu_arch}) - {""})
 
 
-def _refuse_placeholders(versions: Mapping[str, str]) -> None:
-    for name, version in versions.items():
-        if (name == "rocm" or name.startswith("rocm-sdk")) and version.startswith("0."):
+def _refuse_placeholders(installed: Mapping[str, Distribution]) -> None:
+    for name, package in installed.items():
+        if (name == "rocm" or name.startswith("rocm-sdk")) and package.version.startswith("0."):
             raise StepFailed(
-                f"{name} {version} is PyPI's placeholder, not ROCm",
+                f"{package} is PyPI's placeholder, not ROCm",
                 remedy="Uninstall it, and install from AMD's index with --index-url, not --extra-index-url.",
             )
 
 
-def _require_device_wheels(arch: str, requires: Mapping[str, Sequence[str]], versions: Mapping[str, str]) -> None:
-    """Fail if a wheel with this target's code is missing.
-
-    Without it everything imports and the GPU is listed, but no launch works.
-    """
-    from packaging.requirements import Requirement  # heavy, and `validate` loads this kind
-
-    if any(name.startswith("rocm-sdk-libraries-") for name in versions):
-        return  # one family's libraries hold its code, though its `rocm` names a device wheel too, which does not exist
+def _require_wheels(arch: str, installed: Mapping[str, Distribution]) -> None:
+    """Fail without the development wheel or this target's. Without the latter all imports, but no launch works."""
+    # One family's libraries hold its code, though its `rocm` names a device wheel too, which does not exist.
+    is_per_family = any(name.startswith("rocm-sdk-libraries-") for name in installed)
     extra = f"device-{arch}"
-    for package, lines in requires.items():
-        for needed in (Requirement(line) for line in lines if arch and extra in line):
-            name = canonicalize_name(needed.name)
-            if name not in versions and needed.marker and needed.marker.evaluate({"extra": extra}):
-                raise StepFailed(
-                    f"{package} has no code for {arch}: {name} is not installed",
-                    remedy=f"Install `{package}[{extra}]=={versions[package]}` from AMD's index.",
-                )
-
-
-def _require_devel_wheel(versions: Mapping[str, str]) -> None:
-    if "rocm-sdk-devel" not in versions:
+    for package in filter(None, map(installed.get, ("rocm", "torch") if arch and not is_per_family else ())):
+        if absent := package.missing_for(extra, installed, platform.python_version()):
+            raise StepFailed(
+                f"{package.name} has no code for {arch}: {absent[0]} is not installed",
+                remedy=f"Install `{package.name}[{extra}]=={package.version}` from AMD's index.",
+            )
+    if "rocm-sdk-devel" not in installed:
         raise StepFailed(
             "ROCm's development package is not installed",
-            remedy=f"Install `rocm[devel]=={versions['rocm']}` from AMD's index.",
+            remedy=f"Install `rocm[devel]=={installed['rocm'].version}` from AMD's index.",
         )
 
 
-def _unpacked_tree(step: StepContext) -> Path:
+def _keep_archive(devel: Distribution) -> Path:
+    """Link the archive that `init` will delete under a second name, and return that. It outlasts an interrupted run."""
+    kept = devel.folder / "rocm_sdk_devel" / f"{devel.version}.kept-by-planrun"
+    try:
+        for archive in filter(Path.exists, map(kept.with_name, ("_devel.tar", "_devel.tar.xz"))):
+            for stale in kept.parent.glob(f"*{kept.suffix}"):
+                stale.unlink()
+            os.link(archive, kept)
+    except OSError as error:
+        raise StepError(f"cannot unpack ROCm's development files in {kept.parent}: {error.strerror}") from None
+    return kept
+
+
+def _unpacked_tree(step: StepContext, installed: Mapping[str, Distribution]) -> Path:
+    devel = installed["rocm-sdk-devel"]
+    devices = (
+        each for each in installed.values() if each.name.startswith("rocm-sdk-device") and each.folder == devel.folder
+    )
+    manifests = [path for each in devices for path in each.record if Path(path).match(".devel_links/*.json")]
     with changing(step):
+        settings = {"archive": str(_keep_archive(devel)), "record": str(devel.info / "RECORD"), "manifests": manifests}
         _rocm_sdk(step, "init")
         root = Path(_rocm_sdk(step, "path", "--root").strip().rpartition("\n")[2])
-        finished = run_worker(step, "rocm.rocm_sdk:finish_tree", {"root": str(root)}, fresh=True)["data"]
+        finished = run_worker(step, "rocm.rocm_sdk", {"root": str(root), **settings}, fresh=True)["data"]
         if finished["added"]:
             step.log(f"added {plural(finished['added'], 'file')} that `rocm-sdk init` left out")
         needed = tree.missing_from(root, from_wheels=True)
