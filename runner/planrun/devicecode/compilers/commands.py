@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from planrun.devicecode.archs import AMD, INTEL, NVIDIA, SPIRV, processor_of, vendor_of
-from planrun.devicecode.compilers.finding import Compiler
+from planrun.devicecode.compilers.search import Compiler
 from planrun.finding import Finding
 from planrun.resources import WORKER_DIR
 

@@ -12,7 +12,7 @@ from planrun.backends import sysfs
 from planrun.backends.cuda import TOOLKIT
 from planrun.backends.toolkit import holds_python
 from planrun.devicecode.archs import runs_on
-from planrun.devicecode.compilers.finding import Compiler, version_in
+from planrun.devicecode.compilers.search import Compiler, version_in
 from planrun.engine.context import StepContext, StepView
 from planrun.engine.kinds import StepKind
 from planrun.errors import StepError, StepFailed

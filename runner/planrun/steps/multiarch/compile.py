@@ -12,9 +12,9 @@ from typing import Any
 from planrun.backends import TOOLKITS
 from planrun.devicecode.archs import AMD, INTEL, arch_problems, parse_archs, processor_of, vendor_of
 from planrun.devicecode.binaries.amd import write_bundle
-from planrun.devicecode.compilers import commands, finding
+from planrun.devicecode.compilers import commands, search
 from planrun.devicecode.compilers.commands import Build
-from planrun.devicecode.compilers.finding import VENDORS_OF_FAMILY, Compiler, family_of
+from planrun.devicecode.compilers.search import VENDORS_OF_FAMILY, Compiler, family_of
 from planrun.engine.context import Finished, StepContext, StepView
 from planrun.engine.kinds import StepKind
 from planrun.errors import StepError, StepFailed, StepSkipped
@@ -138,7 +138,7 @@ def preview(step: StepView) -> Iterator[str]:
 def _compiler_names(value: Any) -> list[str]:
     if value["compiler"]:
         return [value["compiler"]]
-    return finding.usual_names(vendor_of(parse_archs(value["archs"])[0]), (value.get("file") or ["code.cl"])[0])
+    return search.usual_names(vendor_of(parse_archs(value["archs"])[0]), (value.get("file") or ["code.cl"])[0])
 
 
 def _choose_compiler(step: StepContext) -> tuple[Compiler, str]:
@@ -146,7 +146,7 @@ def _choose_compiler(step: StepContext) -> tuple[Compiler, str]:
     vendor = vendor_of(parse_archs(step.value["archs"])[0])
     names = [str(_name_or_path(step, name)) for name in _compiler_names(step.value)]
     sought, wanted, unfit = " or ".join(names), step.value["version"], []
-    for compiler in finding.find_compilers(names, vendor, TOOLKITS[vendor].search_paths(step.env), step.env):
+    for compiler in search.find_compilers(names, vendor, TOOLKITS[vendor].search_paths(step.env), step.env):
         version = _version_of(step, compiler)
         if wanted and not in_range(version, wanted):
             unfit.append(f"{compiler.path} is {version or 'of an unknown version'}")
@@ -172,11 +172,11 @@ def _choose_compiler(step: StepContext) -> tuple[Compiler, str]:
 
 def _version_of(step: StepContext, compiler: Compiler) -> str:
     if compiler.family == "hiprtc":
-        return finding.version_in(compiler, "")
+        return search.version_in(compiler, "")
     # With no architecture named, hipcc asks the GPUs for one, and prints a traceback if there are none.
     arguments = ["--offload-arch=gfx90a"] if compiler.family == "hipcc" else []
     answer = step.run([compiler.path, "--version", *arguments], env=commands.HIPCC_ENVIRONMENT, check=False, quiet=True)
-    version = finding.version_in(compiler, answer.stdout + answer.stderr)
+    version = search.version_in(compiler, answer.stdout + answer.stderr)
     if answer.code and not version:
         raise StepFailed(f"{compiler.path} --version {describe_exit(answer.code)}")
     return version
@@ -217,7 +217,7 @@ def _bitcode_file(step: StepView, written: str, compiler: Compiler) -> Path:
     if (beside_plan := step.path(written)).exists():
         return beside_plan
     roots = (each.root for each in TOOLKITS[AMD].installations(step.env))
-    return finding.find_bitcode(written, compiler, roots, step.env) or beside_plan
+    return search.find_bitcode(written, compiler, roots, step.env) or beside_plan
 
 
 def _prepare_sources(step: StepContext, build: Build) -> None:

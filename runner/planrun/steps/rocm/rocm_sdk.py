@@ -47,7 +47,7 @@ def run(step: StepContext) -> str:
 
 
 def _renumber_gpus(step: StepContext, root: Path) -> None:
-    """Give later steps masks with this runtime's own indices. If it lists nothing, the probe that follows says why."""
+    """Make later steps' masks use this runtime's indices. If it lists nothing, the probe that follows says why."""
     found = step.placement
     if not isinstance(found, Detection) or not (
         listed := driver.installed_cards(str(root / "bin"), step.env, found.env)
@@ -86,7 +86,7 @@ def _refuse_placeholders(installed: Mapping[str, Distribution]) -> None:
 
 
 def _require_wheels(arch: str, installed: Mapping[str, Distribution]) -> None:
-    """Fail without the development wheel or this target's. Without the latter all imports, but no launch works."""
+    """Fail if the development wheel or a device wheel is missing. Without a device wheel, no launch works."""
     # One family's libraries hold its code, though its `rocm` names a device wheel too, which does not exist.
     is_per_family = any(name.startswith("rocm-sdk-libraries-") for name in installed)
     extra = f"device-{arch}"
@@ -104,7 +104,7 @@ def _require_wheels(arch: str, installed: Mapping[str, Distribution]) -> None:
 
 
 def _keep_archive(devel: Distribution) -> Path:
-    """Link the archive that `init` will delete under a second name, and return that. It outlasts an interrupted run."""
+    """Hard-link the archive that `init` will delete, and return the link. It outlasts an interrupted run."""
     kept = devel.folder / "rocm_sdk_devel" / f"{devel.version}.kept-by-planrun"
     try:
         for archive in filter(Path.exists, map(kept.with_name, ("_devel.tar", "_devel.tar.xz"))):

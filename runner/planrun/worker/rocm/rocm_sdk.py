@@ -52,7 +52,7 @@ def _unpack_the_rest(archive: Path, root: Path) -> tuple[list[str], int]:
                 names.append(member.name)
                 if not os.path.lexists(path):
                     path.parent.mkdir(parents=True, exist_ok=True)
-                    # Under another name first: the next run would take a file that was cut short for a whole one.
+                    # Write under another name first, or the next run could mistake half a file for a whole one.
                     with open(partial := archive.with_name(f"part{archive.suffix}"), "wb") as file:
                         shutil.copyfileobj(contents, file)
                     partial.chmod(member.mode | 0o600)
@@ -66,7 +66,7 @@ def _unpack_the_rest(archive: Path, root: Path) -> tuple[list[str], int]:
 
 
 def _link(source: Path, path: Path) -> int:
-    """Make the path show what the source holds, with hard links alone. Return how many that took."""
+    """Mirror a file or a folder at `path` with hard links, and return how many were made."""
     if path.is_symlink() or source == path or source in path.parents:
         return 0
     with contextlib.suppress(OSError):  # the caller then finds the path missing, and says so

@@ -74,9 +74,8 @@ def _candidates(name: str, folders: Sequence[str], env: Environment) -> Iterator
         if os.path.isfile(name):
             yield name
     else:
-        search = env.updated({"PATH": os.pathsep.join(folders)})
         programs = ["clang++", *_numbered_clangs(folders)] if name in ("clang", "clang++") else [name]
-        yield from filter(None, map(search.which, programs))
+        yield from filter(None, map(env.updated({"PATH": os.pathsep.join(folders)}).which, programs))
 
 
 def _numbered_clangs(folders: Sequence[str]) -> list[str]:
@@ -94,7 +93,7 @@ def _hiprtc_libraries(program_folders: Sequence[str]) -> Iterator[str]:
 
 
 def find_bitcode(name: str, compiler: Compiler, roots: Iterable[Path], env: Environment) -> Path | None:
-    """Find one of ROCm's device libraries."""
+    """Find one of ROCm's device libraries: in HIP_DEVICE_LIB_PATH, beside the compiler, then under `roots`."""
     folders = [env["HIP_DEVICE_LIB_PATH"]] if env.get("HIP_DEVICE_LIB_PATH") else []
     for root in (Path(compiler.path).parent.parent, *roots):
         folders += [str(folder) for pattern in _BITCODE_FOLDERS for folder in root.glob(pattern)]
