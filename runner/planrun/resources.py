@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from functools import cache
 from pathlib import Path
 
 VERSION = "0.2.0"
@@ -11,7 +10,6 @@ WORKER_DIR = PACKAGE_DIR / "worker"
 SHIPPED = "planrun:"  # stands for the folder of the shipped plans, in `include` and in messages
 
 
-@cache
 def data_dir() -> Path:
     """Return the folder that holds plans/, assets/ and schemas/."""
     packaged = PACKAGE_DIR / "_data"

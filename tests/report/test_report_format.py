@@ -10,7 +10,7 @@ import pytest
 from planrun.analysis.merge.merged import merge_reports
 from planrun.analysis.merge.writers import render_json
 from planrun.report import json_file
-from planrun.report.html import render_run
+from planrun.report.html.run_page import render_run
 from planrun.results import ChildCase, Gpu, Hint, Host, Report, Status, StepResult
 from tests.analysis.merge.samples import junit_of, report, shard
 from tests.support import ROOT

@@ -8,9 +8,8 @@ from planrun.backends import MASK_VARIABLES
 from planrun.cli.slurm_options import add_slurm_options, slurm_request
 from planrun.errors import UsageError
 from planrun.slurm.clients import call
-from planrun.slurm.jobs import Job, read_wait_status
+from planrun.slurm.jobs import Job, judge, read_wait_status
 from planrun.slurm.nodes import ClusterNode
-from planrun.slurm.verdict import judge
 from tests.analysis.merge.samples import report, step
 
 GREEN, RED, CUT_SHORT = report("n1", "x"), report("n1", step("x", "failed")), report("n1", "x", complete=False)

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import math
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from enum import Enum
 from typing import NamedTuple
 
 from planrun.pipeline.options import DEFAULT_NOISE_PERCENT
 from planrun.report.github import defuse
-from planrun.report.wording import gpu_label, outcome, tally
+from planrun.report.wording import advice, gpu_label, outcome, tally
 from planrun.results import NO_GPU_NOTICE, Report, Status, StepResult, percent_worse
 from planrun.text import list_names, plural, strip_ansi
 
@@ -73,9 +73,9 @@ class ChangedNumber(NamedTuple):
 class Comparison:
     before: Report
     after: Report
+    machine: list[ChangedText]
+    versions: list[ChangedText]
     steps: list[StepChange] = field(default_factory=list)
-    machine: list[ChangedText] = field(default_factory=list)
-    versions: list[ChangedText] = field(default_factory=list)
     metrics: list[ChangedNumber] = field(default_factory=list)
     durations: list[ChangedNumber] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
@@ -107,7 +107,8 @@ class Comparison:
 
 def compare(before: Report, after: Report, noise_percent: float = DEFAULT_NOISE_PERCENT) -> Comparison:
     """Compare two runs, pairing their steps by id. What a partial or unfinished run left out is no change."""
-    result = Comparison(before, after, machine=_machine(before, after), versions=_versions(before, after))
+    machine = _changed_texts(_describe_machine(before), _describe_machine(after))
+    result = Comparison(before, after, machine, sorted(_changed_texts(before.versions, after.versions)))
     old_steps = {step.id: step for step in before.steps}
     new_steps = {step.id: step for step in after.steps}
     left_out: Counter[str] = Counter()
@@ -136,9 +137,8 @@ def _newly_red_cases(before: StepResult | None, after: StepResult) -> list[str]:
 def _lost_cases(before: StepResult | None, after: StepResult) -> list[str]:
     """Return the names of a child's JUnit cases that passed in A, and are skipped, xfailed or absent in B."""
     ran = {case.name for case in after.cases if case.status is Status.PASSED or case.status.is_red}
-    return (
-        [case.name for case in before.cases if case.status is Status.PASSED and case.name not in ran] if before else []
-    )
+    passed = [case.name for case in before.cases if case.status is Status.PASSED] if before else []
+    return [name for name in passed if name not in ran]
 
 
 def _narrowed(report: Report) -> bool:
@@ -195,9 +195,9 @@ def _durations(old: StepResult, new: StepResult) -> Iterator[ChangedNumber]:
             yield ChangedNumber(new.id, old.duration, new.duration)
 
 
-def _machine(before: Report, after: Report) -> list[ChangedText]:
-    old, new = _describe_machine(before), _describe_machine(after)
-    return [ChangedText(name, old[name], new[name]) for name in old if old[name] != new[name]]
+def _changed_texts(old: Mapping[str, str], new: Mapping[str, str]) -> list[ChangedText]:
+    pairs = (ChangedText(name, old.get(name, ""), new.get(name, "")) for name in {**old, **new})
+    return [pair for pair in pairs if pair.before != pair.after]
 
 
 def _describe_machine(report: Report) -> dict[str, str]:
@@ -205,12 +205,6 @@ def _describe_machine(report: Report) -> dict[str, str]:
     cards = Counter(map(gpu_label, host.gpus))
     gpus = ", ".join(f"{count} x {card}" for card, count in sorted(cards.items()))
     return {"host": host.name, "system": host.platform or host.os, "backend": host.backend, "GPUs": gpus}
-
-
-def _versions(before: Report, after: Report) -> list[ChangedText]:
-    names = sorted({*before.versions, *after.versions})
-    pairs = [ChangedText(name, before.versions.get(name, ""), after.versions.get(name, "")) for name in names]
-    return [pair for pair in pairs if pair.before != pair.after]
 
 
 def _warnings(before: Report, after: Report, left_out: Counter[str]) -> Iterator[str]:
@@ -297,8 +291,7 @@ def _step_lines(step: StepChange) -> Iterator[str]:
             yield f"    at {after.place}"
         if cases := _newly_red_cases(step.before, after):
             yield f"    cases: {list_names(cases, _MAX_NAMES)}"
-        for hint in after.hints:
-            yield from (f"    {label}: {text}" for label, text in (("why", hint.cause), ("fix", hint.remedy)) if text)
+        yield from (f"    {label}: {text}" for label, text in advice(after) if label != "see")
 
 
 def _one_sided(label: str, pairs: list[ChangedText], other: Report) -> list[str]:

@@ -66,7 +66,8 @@ class Catalogue:
                 signature, found = hit
                 likely = entry.applies(likely_os, likely_backend, kind)
                 matches.append(_Match(entry, found, own=entry.id in self._own, likely=likely, length=signature.length))
-        return [_hint(match) for match in _most_specific(matches)[:MAX_HINTS]]
+        best = _most_specific(matches)[:MAX_HINTS]
+        return [Hint(entry.id, entry.cause, entry.remedy, _evidence(found), entry.source) for entry, found, *_ in best]
 
     def excerpt(self, pieces: Iterable[str]) -> str:
         """Cut a text of any length down to the lines that decide its diagnosis: the first for each signature."""
@@ -105,11 +106,6 @@ def _precedence(match: _Match) -> tuple[bool, bool, bool, int]:
 def _explains(cause: _Match, symptom: _Match) -> bool:
     """Return whether one match makes another redundant. A shipped entry never silences one of the user's."""
     return cause is not symptom and symptom.entry.id in cause.entry.instead_of and (cause.own or not symptom.own)
-
-
-def _hint(match: _Match) -> Hint:
-    entry = match.entry
-    return Hint(entry.id, entry.cause, entry.remedy, evidence=_evidence(match.found), source=entry.source)
 
 
 def _evidence(found: LineHit) -> str:

@@ -18,7 +18,7 @@ from planrun.host.redaction import Redactor
 from planrun.pipeline.output_folder import OutputFolder
 from planrun.report import json_file, junit
 from planrun.report.console import Console
-from planrun.report.html import render_run
+from planrun.report.html.run_page import render_run
 from planrun.resources import VERSION
 from planrun.results import ExitCode, Figures, Host, Report, StepResult
 

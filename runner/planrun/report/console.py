@@ -53,7 +53,8 @@ class Console:
         is_cut_off = step.phase == "setup" and (step.blocked_by or step.not_started)
         if (step.folded or is_cut_off) and not self._verbose:
             return
-        self.say(_step_line(step, self._gpu_count), _colour_of(step.status), len(step.status))
+        colour = _BOLD_RED if step.status.is_red else _GREEN if step.status is Status.PASSED else _YELLOW
+        self.say(_step_line(step, self._gpu_count), colour, len(step.status))
         if self._on_github and step.log:
             with contextlib.suppress(OSError):
                 log = decode_output((folder / step.log).read_bytes())
@@ -205,12 +206,6 @@ def _verdict_line(report: Report) -> str:
     if report.warnings:
         parts.append(plural(len(report.warnings), "warning"))
     return "; ".join(parts)
-
-
-def _colour_of(status: Status) -> str:
-    if status.is_red:
-        return _BOLD_RED
-    return _GREEN if status is Status.PASSED else _YELLOW
 
 
 def _coloured(text: str, colour: str, length: int | None = None) -> str:

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from planrun.errors import PlanWarning, Problem
-from planrun.report.wording import gpu_label, outcome, tally
+from planrun.report.wording import advice, gpu_label, outcome, tally
 from planrun.resources import plan_path
 from planrun.results import Hint, Report, Status, StepResult
 from planrun.text import plural, strip_ansi
@@ -73,8 +73,7 @@ def annotation(step: StepResult, workspace: Path) -> str:
     """Return an error on the step's line of the plan, or a warning if the step is not red, such as a flaky one."""
     ending = f"passed at attempt {step.attempts}" if step.flaky else step.status.value
     lines = [step.message or ending]
-    for hint in step.hints:
-        lines += [f"{label}: {text}" for label, text in (("Why", hint.cause), ("Fix", hint.remedy)) if text]
+    lines += [f"{label.title()}: {text}" for label, text in advice(step) if label != "see"]
     if step.repeat:
         lines.append(f"Repeat: {step.repeat}")
     title = f"{step.id}: {'flaky' if step.flaky else step.status}"

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -19,19 +19,16 @@ def render(report: Report, step_lines: Iterable[str] | None = None, files: Mappi
     """Return a run's report.json. A run that writes the file many times passes the lines that it has kept."""
     if step_lines is None:
         step_lines = map(step_line, report.steps)
-    return document(report.heading(), steps=step_lines, files=file_lines(files or {}))
-
-
-def file_lines(checksums: Mapping[str, str]) -> Iterator[str]:
-    return (json.dumps({"name": name, "checksum": checksum}) for name, checksum in checksums.items())
+    return document(report.heading(), files or {}, steps=step_lines)
 
 
 def step_line(step: StepResult) -> str:
     return json.dumps(step.to_json())
 
 
-def document(head: dict[str, Any], **lists: Iterable[str]) -> bytes:
-    """Return `head` as JSON, followed by lists whose items are JSON already, one to a line."""
+def document(head: dict[str, Any], files: Mapping[str, str], **lists: Iterable[str]) -> bytes:
+    """Return `head` as JSON, then lists whose items are JSON already, one to a line, then the files' checksums."""
+    lists["files"] = (json.dumps({"name": name, "checksum": checksum}) for name, checksum in files.items())
     members = [json.dumps(head, indent=1).removesuffix("\n}")]
     for key, lines in lists.items():
         members.append(f' "{key}": [\n  ' + ",\n  ".join(lines) + "\n ]")

@@ -7,6 +7,12 @@ from collections.abc import Iterator, Mapping
 from planrun.results import ExitCode, Gpu, Report, Status, StepResult
 
 _INCOMPLETE = "incomplete: planrun was still running, or was killed, when this was written"
+_VERDICTS: Mapping[int, str] = {
+    ExitCode.GOOD: "Passed",
+    ExitCode.USAGE: "Not run",
+    ExitCode.NOTHING_PASSED: "No check passed",
+    ExitCode.INTERRUPTED: "Interrupted",
+}
 
 
 def tally(counts: Mapping[Status, int]) -> str:
@@ -25,6 +31,12 @@ def held_cards(step: StepResult) -> str:
         number, _, model = label.partition(": ")
         by_model.setdefault(model, []).append(number)
     return "; ".join(f"{', '.join(cards)}: {model}" for model, cards in by_model.items() if model not in step.message)
+
+
+def verdict_of(exit_code: int, *, complete: bool = True) -> str:
+    if complete or exit_code in (ExitCode.USAGE, ExitCode.INTERRUPTED):
+        return _VERDICTS.get(exit_code, "Failed")
+    return "Incomplete"
 
 
 def outcome(report: Report) -> str:

@@ -28,9 +28,8 @@ from planrun.report.json_file import read_report
 from planrun.resources import PACKAGE_DIR
 from planrun.results import ExitCode, Host, Report
 from planrun.slurm.batch import Batch
-from planrun.slurm.jobs import Job
+from planrun.slurm.jobs import Job, judge
 from planrun.slurm.nodes import ClusterNode, SlurmRequest, find_nodes
-from planrun.slurm.verdict import judge
 from planrun.text import plural
 
 _JOBS_FOLDER = "jobs"

@@ -1,4 +1,4 @@
-from planrun.report.html import render_run
+from planrun.report.html.run_page import render_run
 from planrun.results import ChildCase, Gpu, Hint, Status
 from tests.analysis.merge.samples import report, step
 

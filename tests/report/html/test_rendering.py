@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from planrun.report.html import render_run
+from planrun.report.html.run_page import render_run
 from planrun.results import ChildCase, Hint, Status
 from tests.analysis.merge.samples import report, step
 from tests.report.html.pages import hostile_report

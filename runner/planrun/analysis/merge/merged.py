@@ -8,8 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
-from planrun.analysis.merge.cards import lost_cards
-from planrun.analysis.merge.shards import excused_shards, missing_shards, shard_sets
+from planrun.analysis.merge.missing import excused_shards, lost_cards, missing_shards, shard_sets
 from planrun.report.wording import run_problem
 from planrun.results import ExitCode, Figures, Report, Status, StepResult
 from planrun.text import list_names, plural

@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 from planrun.analysis.merge.causes import EXPLAINED_CAUSES, MergeAnalysis
 from planrun.analysis.merge.merged import Merged, MergedRun
-from planrun.report.html.rendering import render_page, verdict_of, worst_first
+from planrun.report.html.rendering import render_page, worst_first
+from planrun.report.wording import verdict_of
 from planrun.results import ExitCode, StepResult
 from planrun.text import list_names
 

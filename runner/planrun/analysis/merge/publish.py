@@ -19,7 +19,7 @@ from planrun.pipeline.output_folder import OutputFolder
 from planrun.pipeline.writer import ReportWriter, Verdict
 from planrun.report import json_file
 from planrun.report.console import Console
-from planrun.report.html import render_run
+from planrun.report.html.run_page import render_run
 from planrun.results import ExitCode
 from planrun.text import plural
 

@@ -14,13 +14,12 @@ from typing import Any
 from planrun.analysis.merge.causes import MergeAnalysis
 from planrun.analysis.merge.merged import MERGE_PLAN, Merged, MergedRun
 from planrun.report import json_file, junit
-from planrun.report.wording import advice
+from planrun.report.wording import advice, verdict_of
 from planrun.resources import VERSION
-from planrun.results import ExitCode, Host, Report, StepResult
+from planrun.results import Host, Report, StepResult
 from planrun.text import list_names, plural
 
 _INTERRUPTED = "the run was interrupted"
-_VERDICTS = {ExitCode.GOOD: "PASSED", ExitCode.NOTHING_PASSED: "NO CHECK PASSED", ExitCode.INTERRUPTED: "INTERRUPTED"}
 _MOST_CAUSES = 10
 _MOST_LINES = 3
 _LONGEST_LINE = 2000
@@ -59,9 +58,9 @@ def render_json(merged: Merged, files: Mapping[str, str] | None = None) -> bytes
     steps = chain(*map(_qualified_steps, merged.runs), merged.gaps)
     return json_file.document(
         whole.heading() | {"notices": merged.notices},
+        files or {},
         runs=(json.dumps(_run_heading(run)) for run in merged.runs),
         steps=map(json_file.step_line, steps),
-        files=json_file.file_lines(files or {}),
     )
 
 
@@ -116,7 +115,7 @@ def summary_lines(analysis: MergeAnalysis) -> Iterator[str]:
 
 
 def verdict_line(merged: Merged) -> str:
-    heading = f"{_VERDICTS.get(merged.exit_code, 'FAILED')} {list_names(merged.plans)}".strip()
+    heading = f"{verdict_of(merged.exit_code).upper()} {list_names(merged.plans)}".strip()
     return "; ".join([f"{heading}: {merged.tally}", *merged.notices])
 
 

@@ -14,7 +14,7 @@ from urllib.parse import quote
 from planrun.report.html.excerpts import LINE_CHARACTERS, clip, last_lines
 from planrun.report.wording import tally
 from planrun.resources import VERSION
-from planrun.results import ExitCode, Hint, Status
+from planrun.results import Hint, Status
 from planrun.text import list_names, plural
 
 if TYPE_CHECKING:
@@ -26,24 +26,12 @@ _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\u202a-\u202
 _NOT_IN_URLS = re.compile(r"[^A-Za-z0-9_.~/=,\[\]-]+")
 _BACKTICKED = re.compile("`([^`\n]+)`")
 _WORST_FIRST = sorted(Status, key=lambda status: (not status.is_red, status is not Status.BLOCKED))
-_VERDICTS: Mapping[int, str] = {
-    ExitCode.GOOD: "Passed",
-    ExitCode.USAGE: "Not run",
-    ExitCode.NOTHING_PASSED: "No check passed",
-    ExitCode.INTERRUPTED: "Interrupted",
-}
 
 
 def render_page(template: Path, **values: Any) -> str:
     """Render a template that extends page.html. What would be invisible in a browser is spelled out."""
     page = _environment(template.parent).get_template(template.name).render(values)
     return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], page)
-
-
-def verdict_of(exit_code: int, *, complete: bool = True) -> str:
-    if complete or exit_code in (ExitCode.USAGE, ExitCode.INTERRUPTED):
-        return _VERDICTS.get(exit_code, "Failed")
-    return "Incomplete"
 
 
 def worst_first(counts: Mapping[Status, int]) -> dict[Status, int]:

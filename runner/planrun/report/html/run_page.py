@@ -10,7 +10,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from planrun.report.html.excerpts import LINE_CHARACTERS, Excerpt, Excerpts
-from planrun.report.html.rendering import render_page, verdict_of, worst_first
+from planrun.report.html.rendering import render_page, worst_first
+from planrun.report.wording import gpu_label, verdict_of
 from planrun.results import ChildCase, Gpu, Report, Status, StepResult
 
 _TEMPLATE = Path(__file__).with_name("templates") / "run.html"
@@ -120,7 +121,8 @@ def _stack(report: Report) -> tuple[list[tuple[str, str]], list[tuple[str, str]]
         ("System", report.versions.get("os") or host.platform or host.os),
         ("Backend", host.backend),
     ]
-    for card, count in Counter(map(_describe, host.gpus)).items():
+    cards = Counter(gpu_label(gpu) + (", integrated" if gpu.integrated else "") for gpu in host.gpus)
+    for card, count in cards.items():
         main.append(("GPU", f"{count} \N{MULTIPLICATION SIGN} {card}" if count > 1 else card))
     main.append(("Plan", report.plan_file))
     packages = []
@@ -133,10 +135,3 @@ def _stack(report: Report) -> tuple[list[tuple[str, str]], list[tuple[str, str]]
         elif family not in ("package", "os", "planrun"):
             main.append((key.replace(".", " "), version))
     return main, sorted(packages)
-
-
-def _describe(gpu: Gpu) -> str:
-    traits = [gpu.arch] if gpu.arch else []
-    if gpu.integrated:
-        traits.append("integrated")
-    return f"{gpu.name} ({', '.join(traits)})" if traits else gpu.name

@@ -1,16 +1,17 @@
-"""Whether the shards that were handed in add up to whole plans."""
+"""What the runs of a merge lack, which no single run can know: shards of a plan, and cards of a host."""
 
 from __future__ import annotations
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from itertools import chain
 from typing import NamedTuple
 
 from planrun.results import Report
 from planrun.text import list_names
 
 _MOST_LISTED = 1000  # N comes from a file, so it may be anything
+_Cards = tuple[tuple[str, str], ...]  # the name and the architecture of each, in order
 
 
 class Split(NamedTuple):
@@ -30,56 +31,47 @@ class MissingShard(NamedTuple):
     message: str
 
 
-@dataclass
-class ShardSet:
-    split: Split
-    reports: dict[int, list[Report]] = field(default_factory=lambda: defaultdict(list))  # by shard number
-
-    def __iter__(self) -> Iterator[Report]:
-        return (report for reports in self.reports.values() for report in reports)
+ShardSets = dict[Split, dict[int, list[Report]]]  # the reports of each split, by shard number
 
 
-def shard_sets(reports: Sequence[Report]) -> list[ShardSet]:
-    sets: dict[Split, ShardSet] = {}
+def shard_sets(reports: Sequence[Report]) -> ShardSets:
+    sets: ShardSets = {}
     for report in reports:
         if report.shard:
             index, count = report.shard
             version = report.versions.get("planrun", "")
             split = Split(report.plan, count, report.shard_digest, report.host.os, report.host.backend, version)
-            sets.setdefault(split, ShardSet(split)).reports[index].append(report)
-    return list(sets.values())
+            sets.setdefault(split, {}).setdefault(index, []).append(report)
+    return sets
 
 
-def missing_shards(sets: Sequence[ShardSet]) -> Iterator[MissingShard]:
+def missing_shards(sets: ShardSets) -> Iterator[MissingShard]:
     """Find the shards that are there less often than the others of their set.
 
     Each is there once if hosts shared them out, and once for each host if each ran them all.
     """
-    splits: dict[str, list[Split]] = defaultdict(list)
-    for found in sets:
-        splits[found.split.plan].append(found.split)
-    for found in sets:
-        plan, count = found.split.plan, found.split.parts
-        fullest = max(found.reports, key=lambda index: len(found.reports[index]))
-        hosts = [report.host.name for report in found.reports[fullest]]
-        other = next((split for split in splits[plan] if split != found.split), None)
-        note = f"; {hosts[0]}'s shard does not match others, which {_mismatch(found.split, other)}" if other else ""
-        for index in range(1, min(count, len(found.reports) + _MOST_LISTED) + 1):
-            present = found.reports.get(index, [])
+    for split, shards in sets.items():
+        plan, count = split.plan, split.parts
+        fullest = max(shards, key=lambda index: len(shards[index]))
+        hosts = [report.host.name for report in shards[fullest]]
+        other = next((each for each in sets if each.plan == plan and each != split), None)
+        note = f"; {hosts[0]}'s shard does not match others, which {_mismatch(split, other)}" if other else ""
+        for index in range(1, min(count, len(shards) + _MOST_LISTED) + 1):
+            present = shards.get(index, [])
             if len(present) < len(hosts):
                 message = f"shard {index}/{count} of {plan} is missing{_where(present, hosts, fullest, count)}{note}"
                 yield MissingShard(plan, (index, count), message)
 
 
-def excused_shards(sets: Sequence[ShardSet]) -> Iterator[Report]:
+def excused_shards(sets: ShardSets) -> Iterator[Report]:
     """Yield the shards that may have no passed check, because another shard of the same set has one."""
-    for found in sets:
+    for split, shards in sets.items():
         by_host: dict[str, list[Report]] = defaultdict(list)
-        for report in found:
+        for report in chain(*shards.values()):
             by_host[report.host.name].append(report)
-        any_passed = any(map(_passed_a_check, found))
+        any_passed = any(map(_passed_a_check, chain(*shards.values())))
         for own in by_host.values():
-            ran_all = len({report.shard for report in own}) == found.split.parts
+            ran_all = len({report.shard for report in own}) == split.parts
             excused = any(map(_passed_a_check, own)) if ran_all else any_passed
             if excused:
                 yield from own
@@ -110,3 +102,30 @@ def _mismatch(own: Split, other: Split) -> str:
     if own.version == "0.1.0":
         return f"may be from another version of planrun, since two call themselves 0.1.0; if not, they {causes}"
     return causes
+
+
+def lost_cards(reports: Sequence[Report]) -> list[str]:
+    """Return for each run a message about its missing cards, or "".
+
+    A host with seven H100s is missing one if another run of the same plan has eight.
+    """
+    fleets: dict[str, dict[_Cards, str]] = defaultdict(dict)
+    for report in reports:
+        fleets[report.plan].setdefault(_cards(report), report.host.name)
+    losses = {(plan, cards): _loss(cards, fleet) for plan, fleet in fleets.items() for cards in fleet}
+    # A run that ended before it chose a backend is red for that.
+    return [losses[report.plan, _cards(report)] if report.host.backend else "" for report in reports]
+
+
+def _cards(report: Report) -> _Cards:
+    return tuple(sorted((gpu.name, gpu.arch) for gpu in report.host.gpus))
+
+
+def _loss(cards: _Cards, fleet: dict[_Cards, str]) -> str:
+    fuller = [other for other in fleet if Counter(cards) < Counter(other)]
+    if not fuller:
+        return ""
+    fullest = max(fuller, key=len)
+    lacking = ", ".join(f"{count} x {name}" for (name, _), count in (Counter(fullest) - Counter(cards)).items())
+    found = f"only {len(cards)} of {len(fullest)} GPUs found" if cards else "no GPU was found"
+    return f"{found}: it lacks {lacking}, which {fleet[fullest]} has; if the hosts differ on purpose, pass --mixed"
