@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from tests.steps.checks.running import HERE, assert_ended, need_host_compiler, run_file
+from tests.steps.checks.running import HERE, assert_ended, need_host_compiler
 from tests.support import Project, need
 
 pytestmark = pytest.mark.slow
@@ -32,12 +32,20 @@ GROUPS = "#include <cooperative_groups.h>\nnamespace cg = cooperative_groups;"
 SAMPLE = {"file": str(HERE / "sources/samples/rowStatistics.cu"), "include_dirs": str(HERE / "sources/samples/common")}
 ASSEMBLY = 'asm("mov.f32 %0, 1.0;" : "=f"(y[i]));'
 
+# A library's type among the parameters, in a file whose lines end as on the old Macintosh.
+DRAW = "#include <curand_kernel.h>\r__global__ void draw(\r    curandState *state, float *y) {}\rint main() {}"
+CUDA_11 = GROUPS + "\n__global__ void old() { __shared__ cg::experimental::block_tile_memory<4, 256> memory; }"
+
+
+def from_a_file(**settings):
+    step = check("", **settings)
+    del step["kernel"]["code"]
+    return step
+
 
 def sample(name):
     """Another kernel of a file whose first ones the emulator can run."""
-    step = check("", name=name, **SAMPLE)
-    del step["kernel"]["code"]
-    return step
+    return from_a_file(name=name, **SAMPLE)
 
 
 def with_main(statements, before=""):
@@ -64,6 +72,8 @@ CASES = {
     "typo-in-main": (with_main("cudaMaloc(&y, 4);"), "failed", "k.cu:3:", "cudaMaloc"),
     "typo-in-an-include": (check("", before="#include <cuda_runtim.h>"), "failed", "k.cu:1:", "cuda_runtim.h"),
     "main-needs-another-file": (with_main("elsewhere();", before="void elsewhere();"), "passed"),
+    "neighbour-with-the-groups-of-cuda-11": (with_main("", before=CUDA_11), "passed"),
+    "librarys-type": (from_a_file(name="draw", file="draw.cu"), "error", "emulate a vendor's library (curandState)"),
     "no-such-folder": (check("", include_dirs="nowhere"), "error", "nowhere, which is not a folder"),
     "flags": (
         check(
@@ -113,7 +123,9 @@ CASES = {
 def outcome(tmp_path_factory):
     need_host_compiler()
     plan = {"checks": [{"id": name, **step} for name, (step, *_) in CASES.items()]}
-    return Project(tmp_path_factory.mktemp("a földer (x86)")).run_with_torch(yaml.safe_dump(plan))
+    project = Project(tmp_path_factory.mktemp("a földer (x86)"))
+    (project.folder / "draw.cu").write_bytes(DRAW.encode())
+    return project.run_with_torch(yaml.safe_dump(plan))
 
 
 @pytest.mark.parametrize("name", CASES)
@@ -151,8 +163,7 @@ def test_a_named_architecture_gives_its_lanes_and_its_macros(project):
         "vectors": check("float4 v = 2 * make_float4(1, 2, 3, 4) - 1; v /= v; y[i] = (v * v).w;"),
     }
     steps = [{"id": name, **step} for name, step in checks.items()]
-    plan = project.write("plan.yaml", yaml.safe_dump({"checks": steps}))
-    outcome = run_file(plan.parent, plan, "--var", "gpu_arch=gfx90a", "--backend", "cpu")
+    outcome = project.run_with_torch(yaml.safe_dump({"checks": steps}), "--var", "gpu_arch=gfx90a")
     assert_ended(outcome, "wide", "passed")
     assert_ended(outcome, "vectors", "passed")
     assert_ended(outcome, "mask-of-32", "failed", "is nan")

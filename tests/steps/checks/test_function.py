@@ -4,8 +4,8 @@ import importlib.util
 
 import pytest
 
-from tests.steps.checks.running import BACKEND, HERE, assert_ended, only_on_cpu, run_file
-from tests.support import need
+from tests.steps.checks.running import BACKEND, HERE, assert_ended, run_file
+from tests.support import Project, need
 
 pytestmark = pytest.mark.slow
 ENDINGS = {
@@ -92,10 +92,11 @@ def test_a_wrong_function_is_red_for_its_own_reason(wrong, step):
     assert_ended(wrong, step, *ENDINGS[step])
 
 
-def test_a_skip_is_told_in_its_own_words(project):
-    outcome = project.run_with_torch("""
+@pytest.fixture(scope="module")
+def skips(tmp_path_factory):
+    return Project(tmp_path_factory.mktemp("skips")).run_with_torch("""
         checks:
-          - id: f
+          - id: lacking
             function:
               code: |
                 from unittest import SkipTest
@@ -103,14 +104,14 @@ def test_a_skip_is_told_in_its_own_words(project):
               call: lacking(x)
               args: [{name: x, shape: [3], fill: randn}]
               repeat: 8
+          - {id: float64, function: {call: x @ x, args: [{name: x, shape: [3, 3], dtype: float64, fill: randn}]}}
     """)
-    assert (outcome.code, outcome.statuses["f"], outcome.steps["f"]["message"]) == (5, "skipped", "this build lacks it")
 
 
-@only_on_cpu
-def test_on_cpu_a_call_in_float64_is_no_passed_check(project):
-    outcome = project.run_with_torch(
-        "checks: [{id: f, function: {call: x @ x, args: [{name: x, shape: [3, 3], dtype: float64, fill: randn}]}}]"
-    )
-    assert outcome.code == 5
-    assert_ended(outcome, "f", "skipped", "its own reference")
+def test_a_skip_is_told_in_its_own_words(skips):
+    assert (skips.statuses["lacking"], skips.steps["lacking"]["message"]) == ("skipped", "this build lacks it")
+
+
+def test_on_cpu_a_call_in_float64_is_no_passed_check(skips):
+    assert skips.code == 5
+    assert_ended(skips, "float64", "skipped", "its own reference")

@@ -44,7 +44,8 @@ def test_the_shipped_checks_pass_and_leave_the_assets_alone(tmp_path):
     checks = ["add-one-jit", "matmul-jit", "tutorial-extension"]
     if BACKEND != "cpu":  # on cpu, test_installed.py builds these
         checks += ["add-one-extension", "matmul-extension"]
-    outcome = run_file(tmp_path, Project(tmp_path).write("plan.yaml", plan), *(f"-k{check}" for check in checks))
+    env = {"CPPFLAGS": "-O0"} if BACKEND == "cpu" else {}  # to optimize pybind11 would take a third of the time
+    outcome = run_file(tmp_path, Project(tmp_path).write("plan.yaml", plan), *(f"-k{name}" for name in checks), env=env)
     for step in ("torch", *checks):
         assert_ended(outcome, step, "passed")
     assert outcome.steps["torch"]["outputs"]["version"] == torch.__version__

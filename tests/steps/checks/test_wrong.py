@@ -50,7 +50,8 @@ ERRORS = {
 @pytest.fixture(scope="module")
 def outcome(tmp_path_factory):
     need_host_compiler(python_headers=True)
-    return run_file(tmp_path_factory.mktemp("wrong"), HERE / "wrong.yaml")
+    sooner = ["--var", "patience=2s"] if BACKEND == "cpu" else []
+    return run_file(tmp_path_factory.mktemp("wrong"), HERE / "wrong.yaml", *sooner)
 
 
 @pytest.mark.parametrize("step", FAILURES)

@@ -1,5 +1,8 @@
 # Kernels and extensions that are wrong on purpose. On any backend, every check but the last two must go red.
 #   planrun run tests/steps/checks/wrong.yaml --use-python python
+vars:
+  patience: 8s   # for the kernel that hangs, enough to reach it on a GPU
+
 checks:
   - id: missed-last-element
     kernel:
@@ -30,7 +33,7 @@ checks:
   - id: crash
     kernel: {<<: *add-one, code: *add, defines: {BODY: "*(volatile float*)(unsigned long long)(n / 125) = i"}}
   - id: hang
-    timeout: 8
+    timeout: ${{ vars.patience }}
     needs: [torch-is-imported]
     kernel: {<<: *add-one, code: *add, defines: {BODY: "while (*(volatile float*)x == 1) {}"}}
   - id: compile-error
@@ -180,6 +183,6 @@ checks:
     extension: {<<: *faulty, call: faulty._C.add_one}
 
   - id: torch-is-imported
-    torch: {}
+    function: {call: x + 1, args: [{name: x, shape: [9], fill: randn}]}
   - id: right-after-the-faults
     kernel: {<<: *add-one, code: *add, defines: {BODY: "if (i < n) x[i] += 1"}}

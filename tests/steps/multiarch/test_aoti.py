@@ -60,8 +60,9 @@ def outcome(tmp_path_factory):
     project.write("no_maker.py", "")
     project.write("bad_maker.py", "def make_model(): return 1\n")
     checks = [{"id": name, "aoti": case[0]} for name, case in CASES.items()]
-    # Spares torch's trial builds for each vector extension.
-    env = {"TORCHINDUCTOR_VEC_ISA_OK": "1"}
+    # These spare torch's trial builds for each vector extension, and the optimizing of CMake's project.
+    unoptimized = project.write("unoptimized", '#!/bin/sh\nexec "$@" -O0\n', executable=True)
+    env = {"TORCHINDUCTOR_VEC_ISA_OK": "1", "CMAKE_CXX_COMPILER_LAUNCHER": str(unoptimized)}
     outcome = project.run_with_torch(yaml.safe_dump({"checks": checks}), env=env)
     assert not (project.folder / "__pycache__").exists()
     return outcome

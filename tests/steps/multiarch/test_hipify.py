@@ -19,13 +19,17 @@ CASES = {
     "file": ({"file": "src/k.cu", "contains": ["hipLaunchKernelGGL", '"inc/types_hip.cuh"']}, "passed", "file"),
     "driver": ({"kernel_driver": True, "contains": "hipModuleLaunchKernel"}, "passed", "warp size 32"),
     "lacks": ({"code": TYPES, "contains": "hipStream_t"}, "failed", "lacks 'hipStream_t'"),
-    "holds": ({"code": TYPES + " CUnknown u;", "not_contains": "CU"}, "failed", "still holds 'CU'"),
-    "unequal": ({"code": TYPES, "equals": TYPES}, "failed", "not the expected text"),
-    "nothing": ({"code": "int x;", "not_contains": "CUresult"}, "failed", "nothing was translated"),
-    "twice": ({"code": "cub::Sum s;"}, "failed", "a second pass changes the translation"),
     "once": ({"code": "cub::Sum s;", "idempotent": False, "equals": "hipcub::Sum s;"}, "passed", ""),
     "gone": ({"file": "gone.cu"}, "error", "gone.cu does not exist"),
     "latin": ({"file": "latin.cu"}, "error", "is not UTF-8"),
+}
+
+# These run in this process, since each worker takes half a second to import the translator.
+WRONG_TEXTS = {
+    "still holds 'CU'": {"code": TYPES + " CUnknown u;", "not_contains": ["CU"]},
+    "not the expected text": {"code": TYPES, "equals": TYPES},
+    "nothing was translated": {"code": "int x;", "not_contains": ["CUresult"]},
+    "a second pass changes the translation": {"code": "cub::Sum s;"},
 }
 
 
@@ -65,6 +69,12 @@ def translate(folder, **settings):
     defaults = {"translator": "wrapper", "kernel_driver": False, "contains": [], "not_contains": [], "idempotent": True}
     task = make_task("hipify", {**defaults, **settings}, "rocm", folder)
     return importlib.import_module("planrun.worker.multiarch.hipify").run(task)
+
+
+@pytest.mark.parametrize("said", WRONG_TEXTS)
+def test_a_wrong_text_fails(tmp_path, said):
+    with pytest.raises(TaskFailed, match=said):
+        translate(tmp_path, **WRONG_TEXTS[said])
 
 
 @pytest.fixture

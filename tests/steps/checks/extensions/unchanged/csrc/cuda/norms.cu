@@ -14,6 +14,8 @@
 #error the host compiler's macros have reached the device's source
 #endif
 
+bool is_on_a_gpu(c10::Device device);
+
 namespace {
 
 template <class scalar_t>
@@ -36,6 +38,7 @@ __global__ void ones_kernel(float* out, int n, bool by_assembly) {
 
 at::Tensor squares(const at::Tensor& x, int64_t skipped) {
   CHECK_CUDA(x);
+  TORCH_CHECK(is_on_a_gpu(x.device()));
   TORCH_INTERNAL_ASSERT(x.device().type() == at::DeviceType::CUDA);
   TORCH_CHECK(THREADS <= at::cuda::getCurrentDeviceProperties()->maxThreadsPerBlock);
   const at::cuda::OptionalCUDAGuard guard(at::device_of(x));
@@ -57,8 +60,16 @@ at::Tensor ones(const at::Tensor& x, int64_t threads, bool by_assembly) {
   return out;
 }
 
+// It is wrong, so that it cannot pass for the kernel.
+at::Tensor squares_cpu(const at::Tensor& x, int64_t) { return x.sum(1); }
+
 }  // namespace
 
+TORCH_LIBRARY(norms, library) {
+  library.def("squares(Tensor x, int skipped) -> Tensor");
+  library.def("ones(Tensor x, int threads, bool by_assembly) -> Tensor");
+}
+TORCH_LIBRARY_IMPL(norms, CPU, library) { library.impl("squares", &squares_cpu); }
 TORCH_LIBRARY_IMPL(norms, CUDA, library) {
   library.impl("squares", &squares);
   library.impl("ones", &ones);
