@@ -246,3 +246,21 @@ def test_naming_a_card_that_is_not_there_is_refused(rack):
     outcome = rack.run("checks: [{id: a, gpus: each, run: 'true'}]", "-k", "a[gpu=1]", "-k", "a[gpu=9]", backend="cuda")
     assert (outcome.code, outcome.steps) == (2, {})
     assert "this machine has no such GPU" in outcome.stderr
+
+
+def test_each_alone_holds_every_card_and_runs_once_on_cpu(rack):
+    plan = f"""
+    checks:
+      - id: hold
+        matrix: {{n: [1, 2]}}
+        gpus: each-alone{HOLD}"""
+    outcome = rack.run(plan, "-j", "16", backend="cuda")
+    assert (outcome.code, len(outcome.steps)) == (0, 16), outcome
+    assert rack.run("checks: [{id: a, gpus: each-alone, run: 'true'}]").statuses == {"a": "passed"}
+
+
+def test_a_mask_in_the_plans_env_stands_and_is_not_overruled_by_gpus(rack):
+    checks = "[{id: plain, run: test $CUDA_VISIBLE_DEVICES = 5}, {id: held, gpus: 1, run: 'true'}]"
+    outcome = rack.run(f"env: {{CUDA_VISIBLE_DEVICES: 5}}\nchecks: {checks}", backend="cuda")
+    assert outcome.statuses == {"plain": "passed", "held": "error"}
+    assert "the plan sets CUDA_VISIBLE_DEVICES" in outcome.steps["held"]["message"]

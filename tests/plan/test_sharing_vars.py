@@ -59,6 +59,7 @@ ERRORS = {
     "checks: [include: part.yaml, run: '${{ vars.twice }}']": "1:35: unknown var 'twice'",
     "vars: {a: 1}\nlet: {a: 2}\nchecks: [run: x]": "2:7: 'a' is in `vars` already",
     "let: {a: '${{ vars.b }}', b: '${{ vars.a }}'}\nchecks: [run: x]": "1:10: vars.a refers to itself",
+    "let: {a: [&a '${{ vars.a }}', *a]}\nchecks: [run: [*a]]": "1:10: vars.a refers to itself",
     "let: {a: '${{ vars.b }}'}\nchecks: [run: x]": "1:10: unknown var 'b'",
     "let: {a: z}\nchoices: {a: [x, y]}\nchecks: [run: x]": "1:10: vars.a cannot be 'z'",
     "let: {a: true}\nchecks: [{run: x, when: {vars.a: ture}}]": "2:34: vars.a is true or false",

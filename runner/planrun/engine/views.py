@@ -11,7 +11,7 @@ from planrun.engine.inheritance import Inherited
 from planrun.engine.kinds import StepKind
 from planrun.engine.machine import Placement
 from planrun.engine.runtime import RunEnvironment
-from planrun.errors import PlanError, StepError
+from planrun.errors import StepError
 from planrun.host.environment import Environment
 from planrun.host.files import file_name_for
 from planrun.host.interpreter import host_python
@@ -34,11 +34,9 @@ class StepViewBuilder:
         """Resolve the plan's own `env`, and hide the secrets in it. Raises PlanError."""
         if not plan.env:
             return {}
-        variables, problems, _, _ = Resolver(facts).convert(plan.env, PLAN_KEYS["env"], plan.scope)
-        if problems:
-            raise PlanError(problems)
+        variables: dict[str, str] = Resolver(facts).convert(plan.env, PLAN_KEYS["env"], plan.scope).known()
         self._run.redactor.add_variables(variables)
-        return dict(variables)
+        return variables
 
     def fact(self, reference: str, scope: Scope, inherited: Inherited, card: int | None = None) -> str:
         """Resolve any run-time reference but a step's output. `card` is that of one case of `gpus: each`."""

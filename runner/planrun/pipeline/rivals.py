@@ -77,7 +77,7 @@ def _is_certain(step: Step, resolver: Resolver) -> bool:
 
 def _is_foreseen(step: Step, resolver: Resolver) -> bool:
     """Tell whether to count on a step. An install counts unless the machine may choose among its rows."""
-    if step.kind == "set_env" or (step.kind == "pip" and any(_reads_row(guard.condition) for guard in step.guards)):
+    if step.kind == "set_env" or (step.kind == "pip" and any(_reads_row(guard.node) for guard in step.guards)):
         return _is_certain(step, resolver)
     return not is_left_out(step, resolver)
 
@@ -120,7 +120,7 @@ def _packages(step: Step) -> dict[str, str]:
     from planrun.packages.requirements import as_requirement
 
     if step.settings is None:
-        return {_UNNAMED: step.id} if _reads_row(step.body) or step.scope.levels[0].row else {}
+        return {_UNNAMED: step.id} if _reads_row(step.body) or step.scope.outer_row else {}
     value = step.settings["pip"]
     source = repr([value.get(key) for key in ("index_url", "default_index_url", "find_links", "constraints", "pre")])
     packages: dict[str, str] = {}

@@ -15,7 +15,6 @@ from planrun.pipeline.options import RunOptions
 from planrun.pipeline.rivals import refuse_one_python_for_many
 from planrun.plan.graph import ancestors
 from planrun.plan.model import EACH_IF_SEVERAL, ON_EACH_GPU, Plan, Step, composed, step_id
-from planrun.plan.nodes import Node
 from planrun.results import Gpu, Report, Status
 from planrun.text import suggest
 
@@ -160,7 +159,7 @@ def _settled(previous: Report) -> set[str]:
 def _digest(plan: Plan, overrides: Mapping[str, str]) -> str:
     """Hash the steps and the vars as written, so that `merge` joins only shards of the same plan."""
     scopes = [plan.scope, *(inclusion.scope for inclusion in plan.inclusions)]
-    variables = [{name: _written(binding.node) for name, binding in scope.vars.items()} for scope in scopes]
+    variables = [{name: binding.node.written for name, binding in scope.vars.items()} for scope in scopes]
     # A secret may differ from host to host, and a digest would let it be guessed.
     redact = Redactor().text  # which hides a URL's login, and nothing that depends on the host
     public = [
@@ -177,20 +176,14 @@ def _digest(plan: Plan, overrides: Mapping[str, str]) -> str:
             step.row,
             step.needs,
             step.gpus,
-            _written(step.body),
-            [(key, _written(node)) for key, node, _ in (*step.guards, *step.defaults)],
+            step.body.written,
+            [(key, node.written) for key, node, _ in (*step.guards, *step.defaults)],
         )
         for step in plan.steps
     ]
     return hashlib.sha256(
-        json.dumps([public, plan.env and _written(plan.env), steps], sort_keys=True).encode()
+        json.dumps([public, plan.env and plan.env.written, steps], sort_keys=True).encode()
     ).hexdigest()[:16]
-
-
-def _written(node: Node) -> object:
-    if isinstance(node.content, dict):
-        return {name: _written(child) for name, child in node.content.items()}
-    return [_written(child) for child in node.content] if isinstance(node.content, list) else node.content
 
 
 def _narrowed(plan: Plan, checks: Sequence[Step]) -> Plan:

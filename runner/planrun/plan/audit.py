@@ -2,37 +2,30 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
-
 from planrun.errors import Position, Problem
 from planrun.plan import conditions, limits
 from planrun.plan.nodes import Node
 from planrun.plan.references import NotYetKnown, Unresolvable, operands, parse_template
 from planrun.plan.resolver import cases_of, too_deep
 from planrun.plan.schema import CASES
-from planrun.plan.scope import Binding, Scope
+from planrun.plan.scope import Binding, Mention, Scope
 from planrun.plan.values import convert
 
 
-class LateReference(NamedTuple):
-    """A reference that is valid only in some places, such as `steps.ID.OUTPUT` or `run.status`."""
-
-    reference: str
-    position: Position
-    scope: Scope
-
-
 class Auditor:
-    """Reports the references that name nothing. Each method returns the late references in its argument."""
+    """Reports the references that name nothing.
+
+    Each method returns those that are valid only in some places, such as `steps.ID.OUTPUT` and `run.status`.
+    """
 
     def __init__(self, problems: list[Problem]) -> None:
         self._problems = problems
-        self._audited: dict[Binding, set[LateReference]] = {}
+        self._audited: dict[Binding, set[Mention]] = {}
         self._open: list[Binding] = []
         self.read_vars: set[Binding] = set()
 
-    def value(self, node: Node, scope: Scope) -> set[LateReference]:
-        uses: set[LateReference] = set()
+    def value(self, node: Node, scope: Scope) -> set[Mention]:
+        uses: set[Mention] = set()
         for scalar in node.scalars_with_references():
             try:
                 expressions = parse_template(str(scalar.content)).references
@@ -43,14 +36,14 @@ class Auditor:
                 uses |= self._expression(expression, scalar.position, scope)
         return uses
 
-    def condition(self, node: Node, scope: Scope) -> set[LateReference]:
+    def condition(self, node: Node, scope: Scope) -> set[Mention]:
         uses = self.value(node, scope)
         for tests in conditions.alternatives(node):
             for test in tests:
                 uses |= self._expression(test.reference, test.position, scope)
         return uses
 
-    def var(self, name: str, binding: Binding) -> set[LateReference]:
+    def var(self, name: str, binding: Binding) -> set[Mention]:
         if binding in self._audited:
             return self._audited[binding]
         if binding in self._open or len(self._open) >= limits.VAR_DEPTH:
@@ -59,20 +52,14 @@ class Auditor:
         self._open.append(binding)
         uses = self.value(binding.node, binding.scope)
         if "cases" in binding.node.entries:
-            uses |= self._cases(binding.node, binding.scope)
+            self._problems += convert(binding.node, CASES).problems
+            for when in filter(None, (when for when, _ in cases_of(binding.node))):
+                self._problems += conditions.condition_problems(when, binding.scope)
+                uses |= self.condition(when, binding.scope)
         self._audited[self._open.pop()] = uses
         return uses
 
-    def _cases(self, definition: Node, scope: Scope) -> set[LateReference]:
-        self._problems += convert(definition, CASES).problems
-        uses: set[LateReference] = set()
-        for when, _ in cases_of(definition):
-            if when:
-                self._problems += conditions.condition_problems(when, scope)
-                uses |= self.condition(when, scope)
-        return uses
-
-    def _expression(self, expression: str, position: Position, scope: Scope) -> set[LateReference]:
+    def _expression(self, expression: str, position: Position, scope: Scope) -> set[Mention]:
         try:
             references = [operand for operand in operands(expression) if isinstance(operand, str)]
             for reference in references:
@@ -81,13 +68,13 @@ class Auditor:
             self._problems.append(Problem(position, str(error)))
             return set()
         except NotYetKnown:
-            return {LateReference(reference, position, scope)}
-        uses: set[LateReference] = set()
+            return {Mention(reference, position, scope)}
+        uses: set[Mention] = set()
         for reference in references:
             group, _, name = reference.partition(".")
             if binding := scope.binding(reference):
                 self.read_vars.add(binding)
                 uses |= self.var(name, binding)
             elif group in ("steps", "run", "python"):
-                uses.add(LateReference(reference, position, scope))
+                uses.add(Mention(reference, position, scope))
         return uses

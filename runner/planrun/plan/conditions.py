@@ -12,7 +12,7 @@ from planrun.errors import PlanError, Position, Problem
 from planrun.plan import scalars
 from planrun.plan.fields import STRING
 from planrun.plan.nodes import Node
-from planrun.plan.references import NotYetKnown, Unresolvable
+from planrun.plan.references import NotYetKnown, Unresolvable, not_yet_known
 from planrun.plan.schema import BOUNDS, CONDITION, SYSTEMS
 from planrun.plan.scope import Scope
 from planrun.plan.values import ANYTHING, Lookup, convert
@@ -54,7 +54,7 @@ def alternatives(condition: Node) -> list[list[Test]]:
 
 def condition_problems(condition: Node, scope: Scope) -> Iterator[Problem]:
     """Yield what is wrong with a condition, apart from unknown references."""
-    yield from convert(condition, CONDITION, _not_yet_known).problems
+    yield from convert(condition, CONDITION, not_yet_known).problems
     for tests in alternatives(condition):
         for test in tests:
             for item in test.wanted.as_list:
@@ -96,15 +96,13 @@ def evaluate(condition: Node, lookup: Lookup, scope: Scope) -> Decision:
 
 def _try(test: Test, lookup: Lookup, scope: Scope) -> Decision | None:
     """Decide one test, or return None if that is not yet possible."""
-    wanted = _wanted_bounds(test, lookup, scope) if test.wanted.entries else _wanted_texts(test, lookup)
     try:
+        wanted = _wanted_bounds(test, lookup, scope) if test.wanted.entries else _wanted_texts(test, lookup)
         actual = lookup(test.reference)
     except NotYetKnown:
         return None
     except Unresolvable as error:
         raise test.error(str(error)) from None
-    if wanted is None:
-        return None
     values = [actual] if isinstance(actual, str) else [str(item) for item in actual] or [""]
     seen = f"{test.reference} is {', '.join(values) or 'empty'}"
     if isinstance(wanted, dict):
@@ -196,31 +194,19 @@ def _as_limits(wanted: str) -> Sequence[tuple[str, float]]:
     return limits
 
 
-def _not_yet_known(reference: str) -> str:
-    raise NotYetKnown
-
-
-def _wanted_bounds(test: Test, lookup: Lookup, scope: Scope) -> dict[str, Any] | None:
-    bounds, problems, unknowns, _ = convert(test.wanted, BOUNDS, lookup)
-    if problems:
-        raise PlanError(problems)
+def _wanted_bounds(test: Test, lookup: Lookup, scope: Scope) -> dict[str, Any]:
     if scope.is_flag(test.reference):
         raise test.error(f"{test.reference} is true or false, so write {{{test.reference}: true}} or false")
-    if unknowns:
-        return None
+    bounds: dict[str, Any] = convert(test.wanted, BOUNDS, lookup).known()
     if _NAMES_A_VERSION.search(test.reference) and any(bounds.get(key, 0) % 1 for key in ("min", "max")):
         raise test.error(f'{test.reference} is a version, and as a number 3.10 is below 3.9; write {{version: ">=…"}}')
     if "min" in bounds and bounds["min"] > bounds.get("max", bounds["min"]):
         raise test.error("`min` is above `max`, so no number fits")
-    return dict(bounds)
+    return bounds
 
 
-def _wanted_texts(test: Test, lookup: Lookup) -> list[str] | None:
-    texts, problems, unknowns, _ = convert(test.wanted, _TEXTS, lookup)
-    if problems:
-        raise PlanError(problems)
-    if unknowns:
-        return None
+def _wanted_texts(test: Test, lookup: Lookup) -> list[str]:
+    texts = convert(test.wanted, _TEXTS, lookup).known()
     # Here a blank is the empty text, where elsewhere it is an empty list.
     return [""] if not texts and convert(test.wanted, ANYTHING, lookup).value == "" else list(texts)
 

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping
+import contextlib
+from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -33,6 +34,14 @@ class Documents:
         self._overrides = overrides
         self._parts: dict[Path, Node | None] = {}
 
+    @contextlib.contextmanager
+    def collecting(self) -> Iterator[None]:
+        """Add a PlanError to `problems` and go on, so that all of them can be reported at once."""
+        try:
+            yield
+        except PlanError as error:
+            self.problems += error.problems
+
     def read(self, path: Path) -> Node:
         """Read a file whose top level is a mapping. Raises PlanError."""
         document = parse_file(path, self.problems)
@@ -46,17 +55,13 @@ class Documents:
         """Read a part, or return None for one that cannot be used."""
         if path not in self._parts:
             self._parts[path] = None
-            try:
+            with self.collecting():
                 document = self.read(path)
-            except PlanError as error:
-                self.problems += error.problems
-                return None
-            if "steps" in document.entries:
+                if "steps" not in document.entries:
+                    raise PlanError.at(document.position, "an included file needs the key 'steps'")
                 self.problems += key_problems(document, PART_FILE)
                 self.fixed_value(document, "version", PART_KEYS["version"], Scope(path.parent))
                 self._parts[path] = document
-            else:
-                self.problems.append(Problem(document.position, "an included file needs the key 'steps'"))
         return self._parts[path]
 
     def fixed_value(self, parent: Node, key: str, schema: Schema, scope: Scope) -> Any:
@@ -64,13 +69,9 @@ class Documents:
         if key not in parent.entries:
             return None
         late = self.auditor.value(parent.entries[key], scope)
-        if any(use.reference.startswith(("vars.", "matrix.")) for use in late):
+        if any(use.name.startswith(("vars.", "matrix.")) for use in late):
             return None  # only the plan that includes this part has the value
-        try:
-            value, problems, unknowns, _ = self.resolver.convert(parent.entries[key], schema, scope)
-        except PlanError as error:
-            self.problems += error.problems
-            return None
+        value, problems, unknowns, _ = self.resolver.convert(parent.entries[key], schema, scope)
         for position in unknowns:
             message = f"'{key}' is fixed when the plan loads, so it can use only `matrix` and vars that need no machine"
             problems.append(Problem(position, message))

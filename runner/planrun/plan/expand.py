@@ -14,26 +14,20 @@ from planrun.plan import limits
 from planrun.plan.compiled import compile_schema
 from planrun.plan.conditions import condition_problems
 from planrun.plan.documents import Documents
-from planrun.plan.model import ON_EACH_GPU, Default, Guard, Inclusion, KindShape, Step, composed, step_id
+from planrun.plan.model import ON_EACH_GPU, Clause, Inclusion, KindShape, Step, composed, step_id
 from planrun.plan.nodes import Node
 from planrun.plan.schema import DEFAULTS, GUARDS, INCLUDE, INCLUDE_KEYS, RESERVED_KEYS, SETTING_KEYS, STEP_KEYS
-from planrun.plan.scope import Row, Scope
+from planrun.plan.scope import Mention, Row, Scope
 from planrun.plan.validate import key_problems
 from planrun.resources import plan_path
 from planrun.text import suggest
-
-
-class Need(NamedTuple):
-    name: str
-    position: Position
-    scope: Scope
 
 
 class Draft(NamedTuple):
     """A step whose `needs` are still as written."""
 
     step: Step
-    needs: tuple[Need, ...]
+    needs: tuple[Mention, ...]
 
 
 class _Surroundings(NamedTuple):
@@ -43,23 +37,23 @@ class _Surroundings(NamedTuple):
     scope: Scope
     files: tuple[Path, ...]
     number: str = ""  # the position of includes without an id, for default ids
-    guards: tuple[Guard, ...] = ()
-    needs: tuple[Need, ...] = ()
+    guards: tuple[Clause, ...] = ()
+    needs: tuple[Mention, ...] = ()
     tags: frozenset[str] = frozenset()
-    defaults: tuple[Default, ...] = ()
+    defaults: tuple[Clause, ...] = ()
     gpus: int | str | None = None
 
 
-def defaults_in(mapping: Node, scope: Scope) -> tuple[Default, ...]:
+def defaults_in(mapping: Node, scope: Scope) -> tuple[Clause, ...]:
     """Return the `timeout` and the `env` of an include or of a file's top level."""
-    return tuple(Default(key, mapping.entries[key], scope) for key in DEFAULTS if key in mapping.entries)
+    return tuple(Clause(key, mapping.entries[key], scope) for key in DEFAULTS if key in mapping.entries)
 
 
 class Expander:
     """Collects the steps of a plan in `drafts`."""
 
     def __init__(self, documents: Documents, kinds: Mapping[str, KindShape]) -> None:
-        self._documents = documents
+        self.documents = documents
         self._kinds = kinds
         self._problems = documents.problems
         self._entries = self._nodes = 0
@@ -67,7 +61,7 @@ class Expander:
         self.inclusions: list[Inclusion] = []
         self.unusable: set[str] = set()  # ids of entries that gave no step, so that needing them is no second error
 
-    def expand(self, entries: Node, phase: str, scope: Scope, file: Path, defaults: tuple[Default, ...]) -> None:
+    def expand(self, entries: Node, phase: str, scope: Scope, file: Path, defaults: tuple[Clause, ...]) -> None:
         self._list(entries, _Surroundings(phase, scope, (Path(os.path.realpath(file)),), defaults=defaults))
 
     def _list(self, entries: Node, around: _Surroundings) -> None:
@@ -112,7 +106,7 @@ class Expander:
         return kind
 
     def _step(self, entry: Node, kind: KindShape, number: str, around: _Surroundings) -> None:
-        prefix = around.scope.levels[0].prefix
+        prefix = around.scope.prefix
         default_id = f"{kind.name}-{number}"
         if around.phase != "checks" and not prefix:
             default_id = f"{around.phase}-{default_id}"
@@ -144,17 +138,17 @@ class Expander:
     def _include(self, entry: Node, number: str, around: _Surroundings) -> None:
         self._problems += key_problems(entry, INCLUDE)
         name = self._fixed(entry, "id", around.scope)
-        prefix = around.scope.levels[0].prefix + (f"{composed(name)}/" if name else "")
+        prefix = around.scope.prefix + (f"{composed(name)}/" if name else "")
         for here in self._rows(entry, around):
             path = self._part_path(entry, here)
-            part = self._documents.part(path) if path else None
+            part = self.documents.part(path) if path else None
             if path is None or part is None:
                 self.unusable.add("*")
                 continue
-            gpus = self._documents.fixed_value(entry, "gpus", INCLUDE_KEYS["gpus"], here.scope) or here.gpus
+            gpus = self.documents.fixed_value(entry, "gpus", INCLUDE_KEYS["gpus"], here.scope) or here.gpus
             scope = here.scope.for_part(path.parent, prefix, on_each_gpu=gpus in ON_EACH_GPU)
             inherits = bool(self._fixed(entry, "vars", here.scope))
-            self._documents.pass_vars(entry, part, scope, here.scope, inherits=inherits)
+            self.documents.pass_vars(entry, part, scope, here.scope, inherits=inherits)
             self.inclusions.append(Inclusion(scope, here.guards, inherits))
             if len(self.inclusions) > limits.INCLUDES:
                 raise PlanError.at(
@@ -200,12 +194,13 @@ class Expander:
             row: Row = dict(zip(axes, values, strict=True))
             scope = around.scope.with_row(row, flags)
             needs = [
-                Need(name, entry.entries["needs"].position, scope) for name in self._fixed(entry, "needs", scope) or ()
+                Mention(name, entry.entries["needs"].position, scope)
+                for name in self._fixed(entry, "needs", scope) or ()
             ]
             tags = self._fixed(entry, "tags", scope)
             yield around._replace(
                 scope=scope,
-                guards=(*around.guards, *(Guard(key, condition, scope) for key, condition in conditions)),
+                guards=(*around.guards, *(Clause(key, condition, scope) for key, condition in conditions)),
                 needs=(*around.needs, *needs),
                 tags=around.tags.union(tags) if tags else around.tags,
             )
@@ -222,7 +217,7 @@ class Expander:
     def _fixed(self, entry: Node, key: str, scope: Scope) -> Any:
         if key not in entry.entries:
             return None
-        return self._documents.fixed_value(entry, key, STEP_KEYS.get(key) or INCLUDE_KEYS[key], scope)
+        return self.documents.fixed_value(entry, key, STEP_KEYS.get(key) or INCLUDE_KEYS[key], scope)
 
     def _unknown_keys(self, entry: Node, names: list[str], known: list[str]) -> None:
         for name in names:

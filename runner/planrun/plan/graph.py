@@ -9,11 +9,10 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
 from planrun.errors import PlanError, Problem
 from planrun.plan import limits
-from planrun.plan.audit import LateReference
 from planrun.plan.expand import Draft
 from planrun.plan.model import ON_EACH_GPU, Step, cells_of, composed
 from planrun.plan.references import Unresolvable
-from planrun.plan.scope import Scope
+from planrun.plan.scope import Mention, Scope
 from planrun.text import suggest
 
 _NAME_AND_ROW = re.compile(r"([^\[]*)\[(.*)\]", re.DOTALL)
@@ -38,12 +37,12 @@ class Graph:
         self.needs = {draft.step.id: tuple(dict.fromkeys(self._link(draft))) for draft in drafts if draft.needs}
         self._check_cycles()
 
-    def check_output(self, reader: Step, use: LateReference) -> None:
+    def check_output(self, reader: Step, use: Mention) -> None:
         """Report a `steps.ID.OUTPUT` that does not exist, or whose step may not have run before `reader`."""
         try:
-            producer, output = self.index.producer(use.reference, use.scope)
+            producer, output = self.index.producer(use.name, use.scope)
         except Unresolvable as error:
-            if not self._is_unusable(use.reference.removeprefix("steps.").rpartition(".")[0]):
+            if not self._is_unusable(use.name.removeprefix("steps.").rpartition(".")[0]):
                 self._problems.append(Problem(use.position, str(error)))
             return
         own = producer.shape.outputs
@@ -119,13 +118,15 @@ class StepIndex:
     def find(self, written: str, scope: Scope) -> list[Step]:
         """Return the steps that a name stands for: a part's own first, then those of the files around it."""
         name, cells = _split(composed(written))
-        for level in scope.levels:
+        for level in scope.outwards():
             if level.prefix + name in self._named and (
-                found := self._rows(level.prefix + name, cells_of(level.row) | cells)
+                found := self._rows(level.prefix + name, cells_of(level.outer_row) | cells)
             ):
                 return found
-        known = next((self._named[key] for level in scope.levels if (key := level.prefix + name) in self._named), None)
-        prefix = scope.levels[0].prefix
+        known = next(
+            (self._named[key] for level in scope.outwards() if (key := level.prefix + name) in self._named), None
+        )
+        prefix = scope.prefix
         if known:
             advice = self._suggest(prefix, written, (step.id for step in known))
             raise Unresolvable(f"'{name}' has no such row as '{written}'{advice}")

@@ -4,20 +4,20 @@ from __future__ import annotations
 
 import os
 from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
 
 from planrun.errors import PlanError, Position, Problem
 from planrun.plan.documents import Documents
 from planrun.plan.expand import Expander, defaults_in
 from planrun.plan.graph import Graph
-from planrun.plan.model import Default, Inclusion, KindShape, Plan, Step
+from planrun.plan.model import Clause, Inclusion, KindShape, Plan, Step
 from planrun.plan.nodes import Node
 from planrun.plan.references import NotYetKnown
 from planrun.plan.resolver import is_left_out, reason_to_skip, resolve_settings, unmet_requirement
 from planrun.plan.schema import DEFAULTS, GPU_ARCH_VAR, PART_FILE, PHASES, PLAN_FILE, PLAN_KEYS
 from planrun.plan.scope import Binding, Scope
 from planrun.plan.validate import key_problems
-from planrun.plan.values import ANYTHING, convert
 from planrun.text import suggest
 
 
@@ -32,21 +32,16 @@ def load_plan(
 
     Overrides of vars that no file declares are ignored. With `allow_part`, a part is checked alone.
     """
-    path = Path(os.path.abspath(path))
     documents = Documents(overrides)
-    expander = Expander(documents, kinds)
-    try:
-        plan = _assemble(path, tuple(backends), documents, expander, allow_part)
-    except PlanError as error:
-        documents.problems += error.problems
+    with documents.collecting():
+        plan = _assemble(Path(os.path.abspath(path)), tuple(backends), Expander(documents, kinds), allow_part)
     if documents.problems:
         raise PlanError(documents.problems)
     return plan
 
 
-def _assemble(
-    path: Path, backends: tuple[str, ...], documents: Documents, expander: Expander, allow_part: bool
-) -> Plan:
+def _assemble(path: Path, backends: tuple[str, ...], expander: Expander, allow_part: bool) -> Plan:
+    documents = expander.documents
     document = documents.read(path)
     is_part = "steps" in document.entries and not document.entries.keys() & {*PHASES, "name", "os"}
     if is_part and not allow_part:
@@ -105,15 +100,12 @@ def _lost_vars(inclusions: Iterable[Inclusion], read: Collection[Binding]) -> It
         for name, var in scope.outer.vars.items():
             if var in read or name == GPU_ARCH_VAR:
                 continue
+            own = scope.vars.get(name)
             if inherits:
                 yield Problem(var.node.position, f"nothing uses vars.{name}{suggest(name, scope.vars)}")
-            elif (own := scope.vars.get(name)) and own.is_default and var.is_default and _differ(own.node, var.node):
+            elif own and own.is_default and var.is_default and own.node.written != var.node.written:
                 message = f"nothing uses vars.{name}, since a part has its own at {own.node.position}"
                 yield Problem(var.node.position, f"{message}; to set that one, give its include `vars: inherit`")
-
-
-def _differ(one: Node, other: Node) -> bool:
-    return bool(convert(one, ANYTHING).value != convert(other, ANYTHING).value)
 
 
 def _head(name: str) -> str:
@@ -129,7 +121,7 @@ class _StepChecker:
         self._graph = graph
         self._os = os
         self._auditor = documents.auditor
-        self._same_in_every_row: dict[tuple[Node, tuple[Default, ...]], Mapping[str, object] | None] = {}
+        self._same_in_every_row: dict[tuple[Node, tuple[Clause, ...]], Mapping[str, object] | None] = {}
 
     def check_vars(self, inclusion: Inclusion) -> None:
         """Check the references of a file's vars, and the values of those that are flags or have `choices`."""
@@ -137,20 +129,13 @@ class _StepChecker:
         for name, binding in inclusion.scope.vars.items():
             self._auditor.var(name, binding)
             if (binding.choices or binding.is_flag) and not is_left_out(inclusion, resolver):
-                try:
+                with self._documents.collecting(), suppress(NotYetKnown):  # then it is checked when a step reads it
                     resolver.lookup_in(inclusion.scope)(f"vars.{name}")
-                except NotYetKnown:
-                    pass  # it is checked when a step reads it
-                except PlanError as error:
-                    self._documents.problems += error.problems
 
     def check_plan_env(self, env: Node, scope: Scope) -> None:
         for reference, position, _ in self._auditor.value(env, scope):
             self._report(position, f"the plan's `env` is set before any step runs, so it cannot use {reference}")
-        try:
-            self._documents.problems += self._documents.resolver.convert(env, PLAN_KEYS["env"], scope).problems
-        except PlanError as error:
-            self._documents.problems += error.problems
+        self._documents.problems += self._documents.resolver.convert(env, PLAN_KEYS["env"], scope).problems
 
     def finished(self, step: Step, needs: tuple[str, ...]) -> Step:
         """Check a step, and return it with its needs and, if they are known, its settings."""
@@ -169,29 +154,22 @@ class _StepChecker:
             uses |= self._auditor.condition(condition, step.scope)
         known_problems = len(self._documents.problems)
         for guard in step.guards:
-            uses |= self._auditor.condition(guard.condition, guard.scope)
+            uses |= self._auditor.condition(guard.node, guard.scope)
         if step.guards and len(self._documents.problems) == known_problems:
             self._try_guards(step)
         for use in uses:
-            if self._graph and use.reference.startswith("steps."):
+            if self._graph and use.name.startswith("steps."):
                 self._graph.check_output(step, use)
-            elif self._graph and use.reference.startswith("run.") and step.phase != "teardown":
-                self._report(
-                    use.position, f"{use.reference} is known only in `teardown`, and '{step.base}' runs before"
-                )
+            elif self._graph and use.name.startswith("run.") and step.phase != "teardown":
+                self._report(use.position, f"{use.name} is known only in `teardown`, and '{step.base}' runs before")
         return step._replace(needs=needs, settings=settings)
 
     def _try_guards(self, step: Step) -> None:
         """Report the conditions that have no answer on any machine. All else is decided when the step starts."""
-        resolver = self._documents.resolver
         for decide in (reason_to_skip, unmet_requirement):
-            try:
-                if decide(step, resolver):
+            with self._documents.collecting(), suppress(NotYetKnown):
+                if decide(step, self._documents.resolver):
                     return
-            except NotYetKnown:
-                pass
-            except PlanError as error:
-                self._documents.problems += error.problems
 
     def _settings(self, step: Step) -> Mapping[str, object] | None:
         try:

@@ -34,14 +34,8 @@ class KindShape(Protocol):
     def outputs(self) -> tuple[str, ...] | None: ...
 
 
-class Guard(NamedTuple):
-    key: str  # when, unless or require
-    condition: Node
-    scope: Scope
-
-
-class Default(NamedTuple):
-    """A `timeout` or an `env` that a file or an include gives to all its steps."""
+class Clause(NamedTuple):
+    """A key that applies to a step, though it may be written on an include or at the top of a file."""
 
     key: str
     node: Node
@@ -52,7 +46,7 @@ class Inclusion(NamedTuple):
     """One use of a part."""
 
     scope: Scope
-    guards: tuple[Guard, ...]
+    guards: tuple[Clause, ...]
     inherits_vars: bool = False
 
 
@@ -65,9 +59,9 @@ class Step(NamedTuple):
     position: Position
     scope: Scope
     body: Node  # the kind's keys, and the others that resolve when the step starts
-    guards: tuple[Guard, ...]
+    guards: tuple[Clause, ...]  # each `when`, `unless` and `require`
     tags: frozenset[str]
-    defaults: tuple[Default, ...] = ()  # the plan's first; a later one wins, and `body` wins over all
+    defaults: tuple[Clause, ...] = ()  # each `timeout` and `env` around it, the plan's first
     gpus: int | str | None = None
     needs: tuple[str, ...] = ()  # ids; the order of set-up and teardown is not repeated here
     settings: Mapping[str, Any] | None = None  # `body` as values, if that was known when the plan loaded

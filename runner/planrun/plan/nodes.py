@@ -57,6 +57,13 @@ class Node:
         return self.content if isinstance(self.content, dict) else {}
 
     @property
+    def written(self) -> Value:
+        """The tree as plain values, with its references as text."""
+        if isinstance(self.content, dict):
+            return {name: child.written for name, child in self.content.items()}
+        return [child.written for child in self.content] if isinstance(self.content, list) else self.content
+
+    @property
     def shape(self) -> str:
         """What an error calls this node."""
         if isinstance(self.content, str):

@@ -22,6 +22,11 @@ class NotYetKnown(PlanrunError):
     """A reference can only be resolved once the step starts."""
 
 
+def not_yet_known(*_: object) -> str:
+    """Stand in for a lookup while the plan loads."""
+    raise NotYetKnown
+
+
 class Script(NamedTuple):
     """Code whose values stay outside it: `values[i]` belongs between `texts[i]` and `texts[i + 1]`."""
 

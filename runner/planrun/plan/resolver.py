@@ -15,7 +15,7 @@ from planrun.plan.fields import Schema
 from planrun.plan.model import Inclusion, KindShape, Step
 from planrun.plan.nodes import Node, Value
 from planrun.plan.parse import parse_file
-from planrun.plan.references import NotYetKnown, Quoted, operands
+from planrun.plan.references import NotYetKnown, Quoted, not_yet_known, operands
 from planrun.plan.schema import SETTING_KEYS
 from planrun.plan.scope import Binding, Scope
 from planrun.plan.source import Foreign
@@ -26,16 +26,12 @@ from planrun.text import suggest
 Facts = Callable[[str, Scope], str]
 
 
-def no_facts(reference: str, scope: Scope) -> str:
-    raise NotYetKnown
-
-
 class Resolver:
     """Resolves references against one set of facts. A fault in a var's definition is a PlanError at that place."""
 
-    def __init__(self, facts: Facts = no_facts) -> None:
+    def __init__(self, facts: Facts = not_yet_known) -> None:
         self._facts = facts
-        self._values: dict[Binding, Value | None] = {}  # None: not yet known
+        self._values: dict[Binding, Value | PlanrunError] = {}  # errors too, or a faulty var could be tried 2**32 times
         self._depth = 0
         # The conditions and YAML files met while converting values. The loader checks the references in them.
         self.conditions: list[Node] = []
@@ -96,29 +92,26 @@ class Resolver:
             self._depth += 1
             try:
                 self._values[binding] = self._value_of(name, binding)
-            except NotYetKnown:
-                self._values[binding] = None
+            except (NotYetKnown, PlanError) as error:
+                self._values[binding] = error
             finally:
                 self._depth -= 1
-        if (value := self._values[binding]) is None:
-            raise NotYetKnown
+        if isinstance(value := self._values[binding], PlanrunError):
+            raise value.with_traceback(None)
         return value
 
     def _value_of(self, name: str, binding: Binding) -> Value:
         node = self._chosen_case(name, binding) if "cases" in binding.node.entries else binding.node
-        converted = self.convert(node, ANYTHING, binding.scope)
-        if converted.problems:
-            raise PlanError(converted.problems)
-        if converted.unknowns:
-            raise NotYetKnown
-        value: Value = converted.value
+        value: Value = self.convert(node, ANYTHING, binding.scope).known()
         if _size(value) > limits.VALUE_SIZE:
             message = f"vars.{name} is over the limit of {limits.VALUE_SIZE:,} characters"
             raise PlanError.at(binding.node.position, message)
         if binding.is_flag and not binding.is_default:
             value = _flag(name, value, node.position)
-        if fault := _outside_choices(value, binding.choices):
-            raise PlanError.at(node.position, f"vars.{name} cannot be {fault}")
+        for text in _texts(value) if binding.choices else ():
+            if text not in binding.choices:
+                advice = suggest(text, filter(None, binding.choices))
+                raise PlanError.at(node.position, f"vars.{name} cannot be '{text}'{advice}")
         return value
 
     def _chosen_case(self, name: str, binding: Binding) -> Node:
@@ -221,21 +214,13 @@ def resolve_text(step: Step, key: str, resolver: Resolver) -> str:
     """Return one of a step's texts, such as its `name`. It is empty if the step lacks it or it cannot be resolved."""
     if key in step.body.entries:
         with contextlib.suppress(PlanrunError):
-            text, problems, unknowns, _ = resolver.convert(step.body.entries[key], SETTING_KEYS[key], step.scope)
-            return "" if problems or unknowns else str(text)
+            return str(resolver.convert(step.body.entries[key], SETTING_KEYS[key], step.scope).known())
     return ""
 
 
 def _option_defaults(kind: KindShape) -> dict[str, Any]:
     keywords = {name: compile_schema(option).keywords for name, option in kind.options.items()}
     return {name: found["default"] for name, found in keywords.items() if "default" in found}
-
-
-def _outside_choices(value: Value, choices: tuple[str, ...]) -> str | None:
-    if not choices:
-        return None
-    wrong = next((text for text in _texts(value) if text not in choices), None)
-    return None if wrong is None else f"'{wrong}'{suggest(wrong, filter(None, choices))}"
 
 
 def _texts(value: Value) -> Iterator[str]:

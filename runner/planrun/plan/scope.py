@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 
+from planrun.errors import Position
 from planrun.plan.nodes import Node, Value
 from planrun.plan.references import NotYetKnown, Unresolvable
 from planrun.text import suggest
@@ -30,11 +31,12 @@ RUN_TIME_NAMES = (
 Row = Mapping[str, Value]
 
 
-class Level(NamedTuple):
-    """The id prefix of a file's steps, such as `train/`, and the matrix row of the includes around them."""
+class Mention(NamedTuple):
+    """A name in `needs`, or a reference, with the place where it was written."""
 
-    prefix: str
-    row: Row
+    name: str
+    position: Position
+    scope: Scope
 
 
 class Binding(NamedTuple):
@@ -51,7 +53,7 @@ class Binding(NamedTuple):
 class Scope:
     folder: Path
     backends: tuple[str, ...] = ()  # what `backend` can be
-    levels: tuple[Level, ...] = (Level("", {}),)  # from this file outwards
+    prefix: str = ""  # of the ids of this file's steps, such as `train/`
     row: Row = field(default_factory=dict)
     vars: dict[str, Binding] = field(default_factory=dict)  # this file's own, from `vars` and `let`
     outer: Scope | None = None  # of the include that brought this file in
@@ -67,8 +69,11 @@ class Scope:
     def for_part(self, folder: Path, prefix: str, *, on_each_gpu: bool) -> Scope:
         """Return the scope of a part that is included here. It sees this row and these vars."""
         per_card = self.per_card or (object() if on_each_gpu else None)
-        levels = (Level(prefix, self.row), *self.levels)
-        return replace(self, folder=folder, levels=levels, vars={}, outer=self, per_card=per_card)
+        return replace(self, folder=folder, prefix=prefix, vars={}, outer=self, per_card=per_card)
+
+    @property
+    def outer_row(self) -> Row:
+        return self.outer.row if self.outer else {}
 
     def outwards(self) -> Iterator[Scope]:
         """Yield this scope, then those of the files that include it, up to the plan's."""

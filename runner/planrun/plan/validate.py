@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 from jsonschema import ValidationError
@@ -175,16 +175,11 @@ def _about_keys(error: ValidationError, origin: Origin) -> list[Problem]:
         missing = [name for name in schema["required"] if name not in given]
         return [Problem(node.position, f"the key '{name}' is missing") for name in missing]
     known = schema.get("properties", ()) if error.validator == "additionalProperties" else origin.schema.properties
-    unknown = list(_unknown_keys(node, known, schema.get("patternProperties", ())))
+    patterns = schema.get("patternProperties", ())
+    unknown = [name for name in node.entries if name not in known and not any(re.search(p, name) for p in patterns)]
     if schema[str(error.validator)] is not False:
         return [Problem(node.position, error.message)]
     return [Problem(node.keys[name], f"unknown key '{name}'{suggest(name, known)}") for name in unknown]
-
-
-def _unknown_keys(node: Node, known: Iterable[str], patterns: Iterable[str]) -> Iterator[str]:
-    for name in node.entries:
-        if name not in known and not any(re.search(pattern, name) for pattern in patterns):
-            yield name
 
 
 def _message(error: ValidationError, node: Node) -> str:

@@ -6,9 +6,10 @@ Nothing here judges a value. A scalar that fits none of the schema's types stays
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from planrun.errors import PlanError, Position, Problem
+from planrun.errors import PlanError, PlanrunError, Position, Problem
 from planrun.plan import limits, scalars
 from planrun.plan.compiled import CompiledSchema, Subschema, compile_schema
 from planrun.plan.fields import Schema
@@ -34,6 +35,14 @@ class Converted(NamedTuple):
     unknowns: list[Position]  # of the parts that are not yet known
     unknown_in_script: bool  # a script lacks a value, though its text is whole
 
+    def known(self) -> Any:
+        """Return the value, or raise PlanError or NotYetKnown."""
+        if self.problems:
+            raise PlanError(self.problems)
+        if self.unknowns:
+            raise NotYetKnown
+        return self.value
+
 
 def convert(
     node: Node, schema: Schema, lookup: Lookup | None = None, holds: Holds | None = None, read: Read | None = None
@@ -51,22 +60,16 @@ def convert(
     return Converted(value, typer.problems, typer.unknowns, typer.unknown_in_script)
 
 
+@dataclass
 class _Typer:
-    def __init__(
-        self,
-        lookup: Lookup | None,
-        holds: Holds | None,
-        read: Read | None,
-        decided: dict[tuple[Node, CompiledSchema], CompiledSchema],
-    ) -> None:
-        self._lookup = lookup
-        self._holds = holds
-        self._read = read
-        self._decided = decided  # shared with trials, or nested forks would take exponential time
-        self.origins: dict[_Path, Origin] = {}
-        self.problems: list[Problem] = []
-        self.unknowns: list[Position] = []
-        self.unknown_in_script = False
+    _lookup: Lookup | None
+    _holds: Holds | None
+    _read: Read | None
+    _decided: dict[tuple[Node, CompiledSchema], CompiledSchema]  # shared, or nested forks would take exponential time
+    origins: dict[_Path, Origin] = field(default_factory=dict)
+    problems: list[Problem] = field(default_factory=list)
+    unknowns: list[Position] = field(default_factory=list)
+    unknown_in_script: bool = False
 
     def value(self, node: Node, schema: CompiledSchema, path: _Path) -> Any:
         try:
@@ -75,11 +78,13 @@ class _Typer:
             self.unknowns.append(node.position)
         except Unresolvable as error:
             self.problems.append(Problem(node.position, str(error)))
+        except PlanError as error:
+            self.problems += error.problems
         return UNKNOWN
 
     def _typed(self, node: Node, schema: CompiledSchema, path: _Path) -> Any:
         if "x-condition" in schema.keywords:
-            return self._truth(node)
+            return self._holds(node) if self._holds else UNKNOWN
         while schema.forks:
             if (node, schema) not in self._decided:
                 self._decided[node, schema] = schema.taking(self._branch(node, schema))
@@ -119,7 +124,7 @@ class _Typer:
         try:
             template = self._template(item)
             value = self._resolved(template) if template and template.is_one_reference else None
-        except (NotYetKnown, Unresolvable):
+        except PlanrunError:
             return [item]  # typing it reports the same
         return [Node.literal(part, item.position) for part in value] if isinstance(value, list) else [item]
 
@@ -137,22 +142,11 @@ class _Typer:
         trial = _Typer(self._lookup, self._holds, self._read, self._decided)
         return misfit(trial.value(node, schema.taking(branch), ()), trial.origins, schema, branch)
 
-    def _truth(self, condition: Node) -> Any:
-        try:
-            return self._holds(condition) if self._holds else UNKNOWN
-        except PlanError as error:
-            self.problems += error.problems
-            return UNKNOWN
-
     def _file(self, name: str, position: Position, schema: Schema) -> Any:
         """Return what a file holds. It is judged here, by its own schema, and so has no origin."""
         if not self._read:
             return UNKNOWN
-        try:
-            document = self._read(name, position) or Node("", position, plain=True)
-        except PlanError as error:
-            self.problems += error.problems
-            return UNKNOWN
+        document = self._read(name, position) or Node("", position, plain=True)
         converted = convert(document, schema, self._lookup, self._holds, self._read)
         self.problems += converted.problems
         self.unknowns += converted.unknowns

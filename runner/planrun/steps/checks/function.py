@@ -11,14 +11,7 @@ from planrun.engine.context import StepContext, StepView
 from planrun.engine.kinds import StepKind
 from planrun.errors import StepFailed
 from planrun.plan.fields import SOURCE, field, record
-from planrun.steps.checks.comparison import (
-    RESULT,
-    TIMED_BY,
-    comparison_keys,
-    comparison_problems,
-    expression_problems,
-    with_dtypes,
-)
+from planrun.steps.checks.comparison import RESULT, TIMED_BY, comparison_keys, comparison_problems, expression_problems
 from planrun.steps.checks.reproducer import reproducer
 from planrun.steps.checks.sanitize import keep_line_numbers, preview_sanitizers, run_check
 from planrun.steps.worker_process import preview_worker
@@ -57,14 +50,16 @@ def check(value: Mapping[str, Any], options: Mapping[str, Any], os: str | None) 
     if value.get("file") == "" and "code" not in value:
         yield "`file` is empty, and there is no `code`"
     has_source = "file" in value or "code" in value
-    arguments = with_dtypes(value)["args"]
+    arguments = value["args"]
     names = [argument["name"] for argument in arguments]
     yield from expression_problems("`call`", value["call"], names, (), more_names=has_source)
     yield from comparison_problems(value, returns=True, more_names=has_source)
     if value.get("backward"):
         if "equals" in value and RESULT not in value["equals"]:
             yield f"`backward` takes the gradients of `{RESULT}`, so `equals` must name it"
-        if not any("fill" in each and "float" in each.get("dtype", "") for each in arguments):
+        if not any(
+            "fill" in each and "float" in each.get("dtype", value.get("dtype", "float32")) for each in arguments
+        ):
             yield "`backward` needs a floating tensor with a `fill` among the arguments"
 
 
@@ -86,8 +81,7 @@ def run(step: StepContext) -> str:
         noted = json.loads(notes.read_text(encoding="utf-8"))
         if noted.get("cannot_be_shown"):
             raise
-        whole = {**with_dtypes(step.value), "code": f"{source}\n{step.value.get('code', '')}"}
-        script = reproducer(whole, BACKENDS[step.backend].torch_device, noted)
+        script = reproducer(step.value, source, BACKENDS[step.backend].torch_device, noted)
         details = f"{failure.details}\n\n{script}".strip()
         observed = f"{failure.message}\n{failure.details}"
         raise StepFailed(failure.message, details=details, remedy=failure.remedy, observed=observed) from None

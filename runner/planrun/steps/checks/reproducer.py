@@ -6,6 +6,8 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from planrun.steps.checks.comparison import with_dtypes
+
 _FUTURE_IMPORTS = re.compile(r"\A(?:.*^from __future__ import *(?:\(.*?\)|[^\n]*))?", re.MULTILINE | re.DOTALL)
 _STRIDED = """\
 def _strided(values, strides, offset):
@@ -21,9 +23,10 @@ _BACKWARD = """\
     _grads = torch.autograd.grad(_parts(_result), [*_leaves.values()], _upstream, materialize_grads=True)"""
 
 
-def reproducer(check: Mapping[str, Any], device: str, noted: Mapping[str, Any]) -> str:
+def reproducer(check: Mapping[str, Any], file_text: str, device: str, noted: Mapping[str, Any]) -> str:
     """Return a script that fails as the check did. `noted` is what the worker told `Task.note` of its last launch."""
-    code, arguments, layouts = check.get("code", "").strip(), check["args"], noted.get("layouts", {})
+    code = f"{file_text}\n{check.get('code', '')}".strip()
+    arguments, layouts = with_dtypes(check)["args"], noted.get("layouts", {})
     _, rest = _FUTURE_IMPORTS.split(code, maxsplit=1)
     names = [argument["name"] for argument in arguments]
     tensors = {argument["name"]: argument for argument in arguments if "shape" in argument}
