@@ -428,31 +428,17 @@ class StepRun:
 
 
 def _skip_if_left_out(step: Step, resolver: Resolver) -> None:
-    """Raise StepSkipped if `when` or `unless` leaves the step out, or StepNotApplicable if it is another branch."""
-    if reason := reason_to_skip(step, resolver):
-        branch = _other_branch(step, resolver)
-        raise StepNotApplicable(branch) if branch else StepSkipped(reason)
-
-
-def _other_branch(step: Step, resolver: Resolver) -> str:
-    """Return why the step is left out, if `os`, `backend` and `matrix` alone decide that, or else "".
+    """Raise StepSkipped if `when` or `unless` leaves the step out, or StepNotApplicable if it is another branch.
 
     `when: {backend: rocm, gpu.arch: gfx9*}` is another branch on cuda, but on gfx1100 a skip that the user should see.
     Vars too pick a branch of set-up or teardown. A check that a var turns off is shown, as the var may be forgotten.
     """
-    branching = ("os", "backend", "matrix", *(() if step.phase == "checks" else ("vars",)))
-    for key, condition, scope in step.guards:
+    if reason := reason_to_skip(step, resolver):
+        branching = ("os", "backend", "matrix", *(() if step.phase == "checks" else ("vars",)))
         with contextlib.suppress(NotYetKnown, PlanError):
-            misses = []
-            for tests in condition.as_list:
-                own = [name for name in tests.entries if name.partition(".")[0] in branching]
-                holds, reason = resolver.evaluate(tests.only(own), scope)
-                if key == "unless" and holds and len(own) == len(tests.entries):
-                    return reason
-                misses.append("" if holds else reason)
-            if key == "when" and all(misses):
-                return "; ".join(dict.fromkeys(misses))
-    return ""
+            if branch := reason_to_skip(step, resolver, only=branching):
+                raise StepNotApplicable(branch)
+        raise StepSkipped(reason)
 
 
 def _headline_exception(failure: StepFailed, attempt: Attempt) -> None:

@@ -65,8 +65,8 @@ def condition_problems(condition: Node, scope: Scope) -> Iterator[Problem]:
                     yield Problem(item.position, fault)
 
 
-def evaluate(condition: Node, lookup: Lookup, scope: Scope) -> Decision:
-    """Decide a condition.
+def evaluate(condition: Node, lookup: Lookup, scope: Scope, only: tuple[str, ...] = ()) -> Decision:
+    """Decide a condition. With `only`, such as ("os", "matrix"), any other key counts as not yet known.
 
     Raises NotYetKnown, or PlanError for a test that has no answer, only if the decision depends on it.
     """
@@ -76,7 +76,8 @@ def evaluate(condition: Node, lookup: Lookup, scope: Scope) -> Decision:
         decisions, errors = [], []
         for test in tests:
             try:
-                decisions.append(_try(test, lookup, scope))
+                is_known = not only or test.reference.partition(".")[0] in only
+                decisions.append(_try(test, lookup, scope) if is_known else None)
             except PlanError as error:
                 errors.append(error)
         if miss := next((decision for decision in decisions if decision and not decision.holds), None):

@@ -44,8 +44,8 @@ class Resolver:
         """Resolve, type and judge a node that was written in `scope`."""
         return convert(node, schema, self.lookup_in(scope), partial(self._holds, scope), partial(self._read, scope))
 
-    def evaluate(self, condition: Node, scope: Scope) -> conditions.Decision:
-        return conditions.evaluate(condition, self.lookup_in(scope), scope)
+    def evaluate(self, condition: Node, scope: Scope, only: tuple[str, ...] = ()) -> conditions.Decision:
+        return conditions.evaluate(condition, self.lookup_in(scope), scope, only)
 
     def _holds(self, scope: Scope, condition: Node) -> bool:
         self.conditions.append(condition)
@@ -141,14 +141,14 @@ def cases_of(definition: Node) -> list[tuple[Node | None, Node]]:
     return [(case.get("when"), case["value"]) for case in cases if "value" in case]
 
 
-def reason_to_skip(step: Step | Inclusion, resolver: Resolver) -> str | None:
+def reason_to_skip(step: Step | Inclusion, resolver: Resolver, only: tuple[str, ...] = ()) -> str | None:
     """Return why `when` or `unless` skips a step, or None. Raises NotYetKnown only if the answer depends on it."""
     undecided = False
     for key, condition, scope in step.guards:
         if key == "require":
             continue
         try:
-            decision = resolver.evaluate(condition, scope)
+            decision = resolver.evaluate(condition, scope, only)
         except NotYetKnown:
             undecided = True
             continue
