@@ -155,7 +155,8 @@ def named_arch(plan: Plan, vars: Mapping[str, str], env: Mapping[str, str]) -> s
 def _unused(name: str, plan: Plan) -> UsageError:
     if reason := plan.closed_vars.get(name):
         return UsageError(f"--var {name} would change nothing: {reason}; {plan.path.name} {offers(plan.open_vars)}")
-    return UsageError(f"--var {name}: {plan.path.name} has no such var{suggest(name, sorted(plan.open_vars))}")
+    advice = suggest(name, sorted(plan.open_vars)) or f"; it {offers(plan.open_vars)}"
+    return UsageError(f"--var {name}: {plan.path.name} has no such var{advice}")
 
 
 def _load(written: str, vars: Mapping[str, str], allow_part: bool) -> Plan | PlanrunError:

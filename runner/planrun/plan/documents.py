@@ -120,8 +120,8 @@ class Documents:
                 message = f"{file} derives '{name}' by `let`, so `with` cannot set it; it {offers(offered)}"
             self.problems.append(Problem(include.entries["with"].keys[name], message))
         # Inheriting is short for `with: {x: "${{ vars.x }}"}`, for each name that both files declare.
-        inherited = {name: Node(f"${{{{ vars.{name} }}}}", var.node.position) for name, var in outer.vars.items()}
-        given = inherited | written if inherits else written
+        shared = offered.keys() & outer.vars.keys() if inherits else ()
+        given = {name: Node(f"${{{{ vars.{name} }}}}", outer.vars[name].node.position) for name in shared} | written
         self.declare_vars(part, scope, {name: Binding(node, outer) for name, node in given.items()})
 
     def _choices(self, document: Node, defaults: Mapping[str, Node]) -> Mapping[str, list[str]]:

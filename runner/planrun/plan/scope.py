@@ -84,7 +84,8 @@ class Scope:
     def binding(self, reference: str) -> Binding | None:
         """Return the var that a reference names, if it names one. The nearest file that declares it wins."""
         group, _, name = reference.partition(".")
-        return next((scope.vars[name] for scope in self.outwards() if group == "vars" and name in scope.vars), None)
+        own = self.vars.get(name) if group == "vars" else None
+        return own or (self.outer.binding(reference) if self.outer else None)
 
     def is_flag(self, reference: str) -> bool:
         """Tell whether a reference can only be true or false."""
