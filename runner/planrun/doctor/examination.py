@@ -7,7 +7,6 @@ import re
 import tempfile
 import threading
 import time
-from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, wait
 from dataclasses import dataclass
@@ -16,7 +15,6 @@ from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 from packaging.requirements import Requirement
-from packaging.utils import canonicalize_name
 
 from planrun.backends import BACKENDS
 from planrun.devicecode.binaries.links import needed_libraries
@@ -161,14 +159,10 @@ class Examination:
     def search_path(self) -> list[str]:
         return list(filter(os.path.isdir, self.python.search_path))
 
-    @property
+    @cached_property
     def distributions(self) -> list[Distribution]:
         """All that are on the search path, hidden ones too."""
-        return self._listing[0]
-
-    @property
-    def unreadable(self) -> list[Path]:
-        return self._listing[1]
+        return self.once("distributions", lambda: on_search_path(self.search_path)[0])
 
     @cached_property
     def installed(self) -> dict[str, Distribution]:
@@ -181,22 +175,20 @@ class Examination:
     def needs(self, roots: Sequence[Distribution]) -> Iterator[tuple[Distribution, Requirement]]:
         """Return the requirements of these distributions, and of what they require, extras included."""
         queue = [(root, "") for root in roots]
+        seen = set(queue)
         for distribution, extra in queue:
             for requirement in self.requirements(distribution, extra):
                 yield distribution, requirement
-                if found := self.installed.get(canonicalize_name(requirement.name)):
-                    queue += [(found, each) for each in ("", *requirement.extras) if (found, each) not in queue]
+                if found := self.installed.get(requirement.name):
+                    queue += (new := [(found, each) for each in ("", *requirement.extras) if (found, each) not in seen])
+                    seen.update(new)
 
-    @property
+    @cached_property
     def core(self) -> list[Distribution]:
         """torch, NumPy, Triton and all that they require."""
-
-        def find() -> list[Distribution]:
-            roots = [each for each in self.installed.values() if each.name in ("torch", "numpy") or is_triton(each)]
-            names = (canonicalize_name(requirement.name) for _, requirement in self.needs(roots))
-            return list(dict.fromkeys([*roots, *filter(None, map(self.installed.get, names))]))
-
-        return self.once("core", find)
+        roots = [each for each in self.installed.values() if each.name in ("torch", "numpy") or is_triton(each)]
+        required = (self.installed.get(requirement.name) for _, requirement in self.needs(roots))
+        return list(dict.fromkeys([*roots, *filter(None, required)]))
 
     @property
     def dependents(self) -> list[Distribution]:
@@ -209,7 +201,7 @@ class Examination:
                 return False
             if each.name.startswith(("torch", "pytorch")):
                 return True
-            required = (need.name.lower() for extra in ("torch", "pytorch") for need in self.requirements(each, extra))
+            required = (need.name for extra in ("torch", "pytorch") for need in self.requirements(each, extra))
             return "torch" in required or any(links_torch(names) for names in self.links(each).values())
 
         return self.once("dependents", lambda: sorted(filter(depends, self.installed.values()), key=str))
@@ -226,22 +218,14 @@ class Examination:
         files = distribution.native_files
         return self.once(("links", distribution.info), lambda: {file: needed_libraries(file) for file in files})
 
-    @property
+    @cached_property
     def shipped(self) -> Mapping[str, list[tuple[Distribution, Path]]]:
         """The native files of torch's core and its dependents, by their names in lower case."""
-
-        def find() -> dict[str, list[tuple[Distribution, Path]]]:
-            found = defaultdict(list)
-            for each in dict.fromkeys([*self.core, *self.dependents]):
-                for file in each.native_files:
-                    found[file.name.lower()].append((each, file))
-            return dict(found)
-
-        return self.once("shipped", find)
-
-    @cached_property
-    def _listing(self) -> tuple[list[Distribution], list[Path]]:
-        return self.once("distributions", lambda: on_search_path(self.search_path))
+        found: dict[str, list[tuple[Distribution, Path]]] = {}
+        for each in dict.fromkeys([*self.core, *self.dependents]):
+            for file in each.native_files:
+                found.setdefault(file.name.lower(), []).append((each, file))
+        return found
 
     @cached_property
     def _changed_at(self) -> tuple[int, ...]:

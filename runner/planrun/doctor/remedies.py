@@ -2,13 +2,10 @@
 
 from __future__ import annotations
 
-import contextlib
 from collections.abc import Sequence
 from pathlib import Path
 
-from packaging.utils import canonicalize_name
-
-from planrun.backends import Backend, backend_of_build
+from planrun.backends import Backend, backend_of_build, sysfs
 from planrun.doctor.examination import Examination
 from planrun.host.environment import venv_python
 from planrun.host.process.base import show_command
@@ -85,7 +82,7 @@ def index_options(examination: Examination, distribution: Distribution) -> list[
     torch = examination.installed.get("torch")
     # What torch pins is published with it. Of the rest, its index mirrors only some versions.
     needs = examination.needs([torch] if torch else [])
-    pinned = {canonicalize_name(need.name) for _, need in needs if "==" in str(need.specifier)}
+    pinned = {need.name for _, need in needs if "==" in str(need.specifier)}
     version = torch.version if torch and distribution.name in pinned else distribution.version
     backend = backend_of_build(version)
     index = backend.wheels.index_of(version) if backend else ""
@@ -100,7 +97,8 @@ def _conda(examination: Examination, *names: str) -> str:
 
 def _pip(examination: Examination, verb: str, *arguments: str) -> str:
     python, has_pip = examination.python.executable, "pip" in examination.installed
-    if not has_pip and (_is_made_by_uv(examination.python.venv) or examination.env.which("uv")):
+    is_made_by_uv = "\nuv = " in sysfs.read(Path(examination.python.venv, "pyvenv.cfg"))
+    if not has_pip and (is_made_by_uv or examination.env.which("uv")):
         return f"`{show_command(['uv', 'pip', verb, '--python', python, *arguments])}`"
     if not examination.python.venv and any(
         Path(each, "EXTERNALLY-MANAGED").exists() for each in examination.search_path
@@ -112,9 +110,3 @@ def _pip(examination: Examination, verb: str, *arguments: str) -> str:
             return f"`{show_command([python, '-m', 'venv', '--system-site-packages', '.venv'])} && {inside}`"
     command = show_command([python, "-m", "pip", verb, *(["-y"] if verb == "uninstall" else []), *arguments])
     return f"`{command}`" if has_pip else f"`{show_command([python, '-m', 'ensurepip'])} && {command}`"
-
-
-def _is_made_by_uv(venv: str) -> bool:
-    with contextlib.suppress(OSError):
-        return b"\nuv = " in Path(venv, "pyvenv.cfg").read_bytes()
-    return False

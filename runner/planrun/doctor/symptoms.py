@@ -37,7 +37,7 @@ class FailureOutput:
         return self.text[self.text.rfind("\n", 0, found.start()) + 1 :].partition("\n")[0]
 
     def sign_of(self, finding: Finding) -> str:
-        """Return the line which shows that the finding bears on this failure, or nothing."""
+        """Return the line which shows that the finding explains this failure, or nothing."""
         return self.line_with(finding.sign) if re.search(finding.within, self.text) else ""
 
 

@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
-
-from packaging.utils import canonicalize_name
 
 from planrun.packages.installed import installed_in, python_of
 from planrun.packages.requirements import admits, applies, is_pin, named_requirements
@@ -16,7 +14,7 @@ if TYPE_CHECKING:
 
 
 class Dependencies:
-    """A venv's packages as they are now. Every name, a requirement's too, is canonical."""
+    """A venv's packages as they are now."""
 
     def __init__(self, venv: Path) -> None:
         self.installed = installed_in(venv)
@@ -24,7 +22,7 @@ class Dependencies:
 
     def applying(self, lines: Iterable[str]) -> list[Requirement]:
         """Return the requirements among these lines whose markers hold in this venv."""
-        return [each for each in _canonical(named_requirements(lines, ())) if applies(each, self.python)]
+        return [each for each in named_requirements(lines) if applies(each, self.python)]
 
     def required_by(self, name: str) -> list[Requirement]:
         """Return a package's requirements that the venv meets, those of its extras included."""
@@ -32,7 +30,7 @@ class Dependencies:
         extras = package.header("Provides-Extra")
         return [
             each
-            for each in _canonical(package.requires)
+            for each in package.requires
             if each.name in self.installed
             and admits(each.specifier, self.installed[each.name].version)
             and applies(each, self.python, extras)
@@ -46,9 +44,3 @@ class Dependencies:
                 found.add(name)
                 waiting += (each.name for each in self.required_by(name) if is_pin(each) or not pinned)
         return found
-
-
-def _canonical(requirements: Iterable[Requirement]) -> Iterator[Requirement]:
-    for requirement in requirements:
-        requirement.name = canonicalize_name(requirement.name)
-        yield requirement

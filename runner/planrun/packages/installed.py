@@ -16,7 +16,7 @@ from urllib.parse import urlsplit
 
 from packaging.utils import canonicalize_name
 
-from planrun.packages.requirements import applies, as_requirement
+from planrun.packages.requirements import applies, named_requirements
 from planrun.text import decode_file, decode_output
 
 if TYPE_CHECKING:
@@ -50,11 +50,11 @@ class Distribution:
 
     @cached_property
     def requires(self) -> list[Requirement]:
-        """All that it may require, whatever the markers."""
+        """All that it may require, whatever the markers, by canonical names."""
         from importlib.metadata import PathDistribution  # heavy, and `validate` needs none
 
         with contextlib.suppress(OSError, ValueError, TypeError, AttributeError):  # it is damaged, or gone by now
-            return list(filter(None, map(as_requirement, PathDistribution(self.info).requires or [])))
+            return list(named_requirements(PathDistribution(self.info).requires or []))
         return []
 
     def requirements(self, python: str, *extras: str) -> list[Requirement]:
@@ -64,7 +64,7 @@ class Distribution:
     def missing_for(self, extra: str, installed: Mapping[str, Distribution], python: str) -> list[str]:
         """Return the names of the packages that only this extra requires, and that are not installed."""
         added = (each for each in self.requirements(python, extra) if not applies(each, python))
-        return [name for each in added if (name := canonicalize_name(each.name)) not in installed]
+        return [each.name for each in added if each.name not in installed]
 
     @cached_property
     def record(self) -> dict[str, str]:

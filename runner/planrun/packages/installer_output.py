@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 import textwrap
+from collections.abc import Iterator
 
 _MESSAGE_LIMIT = 300
 _MISSING_EXTRA = re.compile(
@@ -17,17 +18,10 @@ _BUILD_FAILED = re.compile(
 )
 
 
-def warned_extras(output: str) -> list[str]:
-    """Describe each extra that the installer warned is missing."""
-    extras = []
+def warned_extras(output: str) -> Iterator[tuple[str, str]]:
+    """Yield each package, with its version, and the extra that the installer warned it lacks."""
     for found in _MISSING_EXTRA.finditer(output):
-        package = found["pip_package"] or found["uv_package"].replace("==", " ")
-        extras.append(missing_extra(package, found["pip_extra"] or found["uv_extra"]))
-    return extras
-
-
-def missing_extra(package: str, extra: str) -> str:
-    return f"{package} does not provide the extra '{extra}'"
+        yield found["pip_package"] or found["uv_package"].replace("==", " "), found["pip_extra"] or found["uv_extra"]
 
 
 def is_failed_build(output: str) -> bool:

@@ -6,11 +6,16 @@ import os
 import re
 import sysconfig
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from pathlib import Path
 from typing import NamedTuple
+
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
 from planrun.errors import StepError
 from planrun.host.environment import EnvChange
 from planrun.packages.install_request import InstallRequest
+from planrun.packages.installed import Distribution, installed_in, python_of
 from planrun.packages.requirements import admits_prereleases, as_requirement, named_requirements, requirement_lines
 
 # All that is translated: where the indexes are and how to reach them. Any other setting leaves the install to pip.
@@ -70,6 +75,22 @@ def why_not_uv(request: InstallRequest) -> str:
         if admits_prereleases(requirement) and not request.pre:
             return f"{requirement} admits pre-releases"
     return ""
+
+
+def disputed_choices(venv: Path, before: Mapping[str, Distribution], *, pre: bool) -> dict[str, str]:
+    """Return each package that uv has just installed and of which pip might take another version, with the reason."""
+    after = installed_in(venv)
+    python = python_of(venv)
+    disputed: dict[str, str] = {}
+    for name, package in after.items():
+        with suppress(InvalidSpecifier):  # pip passes over one too
+            pythons = SpecifierSet(",".join(package.header("Requires-Python")))
+            if python not in pythons:  # uv ignores upper bounds
+                disputed[name] = f"{package} needs Python {pythons}"
+        for needed in package.requires:
+            if admits_prereleases(needed) and not pre:
+                disputed[needed.name] = f"{name} admits pre-releases of {needed.name}"
+    return {name: reason for name, reason in disputed.items() if name in after and after[name] != before.get(name)}
 
 
 def pip_command(request: InstallRequest, python: str, env: Mapping[str, str], *arguments: str) -> Invocation:

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from packaging.specifiers import SpecifierSet
+from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
 from planrun.text import decode_file
@@ -35,10 +36,12 @@ def as_requirement(line: str) -> Requirement | None:
         return None
 
 
-def named_requirements(packages: Iterable[str], files: Iterable[str]) -> Iterator[Requirement]:
-    """Return the requirements that have a name. Paths, options and remote files are the installer's to read."""
+def named_requirements(packages: Iterable[str], files: Iterable[str] = ()) -> Iterator[Requirement]:
+    """Yield the requirements that have a name, made canonical. Paths, options and remote files are left out."""
     lines = (re.split(r"\s--|\\$", line)[0].strip() for line in requirement_lines(packages, files))
-    return filter(None, map(as_requirement, lines))
+    for requirement in filter(None, map(as_requirement, lines)):
+        requirement.name = canonicalize_name(requirement.name)
+        yield requirement
 
 
 def admits(asked: SpecifierSet, version: str, *, pre: bool = True) -> bool:

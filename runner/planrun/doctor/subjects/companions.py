@@ -81,7 +81,7 @@ def _by_requirement(examination: Examination, torch: Torch, package: Distributio
     installed = examination.installed.get("torch")
     is_compiled = package.native_files or package.name in BESIDE_TORCH
     for requirement in examination.requirements(package) if is_compiled else ():
-        if installed and requirement.name.lower() == "torch" and not is_met(requirement, installed):
+        if installed and requirement.name == "torch" and not is_met(requirement, installed):
             message = f"requires torch{requirement.specifier}, but this is {torch}"
             yield Finding(message, "", f"{package.info} has: {requirement}", severity_for(examination, package))
 

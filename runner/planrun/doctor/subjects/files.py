@@ -54,13 +54,13 @@ def _clash(examination: Examination, sharers: Sequence[Distribution], paths: Seq
     hashes = {path: {each.record[path] for each in sharers} for path in paths}
     differing = [path for path in paths if len(hashes[path]) > 1 or "" in hashes[path]]
     judged = {severity_for(examination, each) for each in sharers}
-    required = {need.name.lower() for _, need in examination.needs(list(examination.installed.values()))}
+    required = {need.name for _, need in examination.needs(list(examination.installed.values()))}
     names = dict.fromkeys(each.name for each in sharers)
     if len(names) > 1 and required.issuperset(names) and set(sharers).isdisjoint(examination.core):
         judged.add(Severity.WARNING)  # as with two OpenCVs: without either, a requirement is unmet
     # Equal files do no harm until one of their owners is removed or upgraded.
     severity = Severity.FACT if not differing else Severity.WARNING if Severity.WARNING in judged else Severity.FAULT
-    of_torch = {need.name.lower() for each in examination.core for need in examination.requirements(each)}
+    of_torch = {need.name for each in examination.core for need in examination.requirements(each)}
     kept = max(sharers, key=lambda each: (each.name in of_torch, each.name in required, each.info.stat().st_mtime))
     stale = " and ".join(str(each.info) for each in sharers if each is not kept)
     removal = f"run {uninstall(examination, *names)}" if len(names) > 1 else f"delete {stale}"

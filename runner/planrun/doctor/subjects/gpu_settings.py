@@ -39,9 +39,8 @@ def _masks(examination: Examination) -> Iterator[Finding]:
     listed = min((len(value.strip(",").split(",")) for value in masks.values()), default=0)
     if found.cards and not found.unconfirmed and listed > len(found.cards):
         message = f"the mask lists {listed} GPUs, but selects {plural(len(found.cards), 'GPU')}"
-        yield Finding(
-            message, "Correct the mask: an entry that names no GPU ends the list.", evidence, Severity.WARNING
-        )
+        remedy = "Correct the mask: an entry that names no GPU ends the list."
+        yield Finding(message, remedy, evidence, Severity.WARNING)
 
 
 def _override(examination: Examination, override: ArchOverride) -> Iterator[Finding]:

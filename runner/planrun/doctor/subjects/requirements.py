@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from packaging.requirements import Requirement
-from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
 from planrun.doctor.examination import Examination, Subject, is_triton
@@ -23,7 +22,7 @@ from planrun.doctor.remedies import (
 )
 from planrun.doctor.symptoms import IMPORT_SYMPTOMS, any_of, import_errors
 from planrun.finding import Finding, Severity
-from planrun.packages.installed import Distribution
+from planrun.packages.installed import Distribution, on_search_path
 from planrun.text import plural
 
 _OTHER_INSTALLERS = ("conda", "debian", "dpkg", "rpm")
@@ -31,13 +30,11 @@ TRITON_ERRORS = r"PTX codegen error|0 active drivers"  # of a Triton for another
 
 
 def examine(examination: Examination) -> Iterator[Finding]:
-    for info in examination.unreadable:
-        remedy = f"Delete {info}, and install that package again."
-        yield Finding(
-            f"{info.name} is damaged, or left from an install that was cut short", remedy, str(info), Severity.WARNING
-        )
+    for info in on_search_path(examination.search_path)[1]:
+        message = f"{info.name} is damaged, or left from an install that was cut short"
+        yield Finding(message, f"Delete {info}, and install that package again.", str(info), Severity.WARNING)
     for owner, requirement in examination.needs(sorted(examination.installed.values(), key=str)):
-        found = examination.installed.get(canonicalize_name(requirement.name))
+        found = examination.installed.get(requirement.name)
         if not is_met(requirement, found):
             yield _unmet(examination, owner, requirement, found)
 
@@ -66,9 +63,9 @@ def frames_in(distribution: Distribution) -> str:
 def _unmet(
     examination: Examination, owner: Distribution, requirement: Requirement, found: Distribution | None
 ) -> Finding:
-    name = canonicalize_name(requirement.name)
+    name = requirement.name
     extras = f"[{','.join(sorted(requirement.extras))}]" if requirement.extras else ""
-    wanted = f"{requirement.name}{extras}{f' @ {requirement.url}' if requirement.url else requirement.specifier}"
+    wanted = f"{name}{extras}{f' @ {requirement.url}' if requirement.url else requirement.specifier}"
     if owner in examination.core:
         command = install(examination, wanted, *index_options(examination, owner))
     elif name in BESIDE_TORCH and not requirement.url:
@@ -76,7 +73,7 @@ def _unmet(
     else:
         command = install_keeping_torch(examination, wanted)
     # Packages that check their requirements as they are imported quote them.
-    sign = rf"(Error|NotFound): .*\b{re.escape(requirement.name)}\b.* (is required|was not found)"
+    sign = rf"(Error|NotFound): .*\b(?i:{name.replace('-', '[-_.]')})\b.* (is required|was not found)"
     if found:
         state, sign = f"{found} is installed", f"{sign}|{import_errors(found.modules)}"
     else:

@@ -39,9 +39,8 @@ def examine(examination: Examination) -> Iterator[Finding]:
         first = examination.installed[each.name]
         if first.folder != each.folder and first.version != each.version and each.name.startswith(("torch", "triton")):
             remedy = f"If that is not meant, run {uninstall(examination, each.name)}, which removes the first."
-            yield Finding(
-                f"{first} hides {each}", remedy, f"{first.folder} comes before {each.folder}", Severity.WARNING
-            )
+            evidence = f"{first.folder} comes before {each.folder}"
+            yield Finding(f"{first} hides {each}", remedy, evidence, Severity.WARNING)
 
 
 def _origin(name: str, folders: Sequence[str]) -> Path | None:

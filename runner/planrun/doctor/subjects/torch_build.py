@@ -53,7 +53,7 @@ def _replace_torch(examination: Examination, backend: Backend) -> str:
 
 
 def _absent_libraries(examination: Examination, torch: Torch, evidence: str) -> Iterator[Finding]:
-    """Name the libraries that only other builds of torch have."""
+    """Yield a fact for each library that only another backend's torch has, to explain a failure to load it."""
     for other in BACKENDS.values():
         for stem in other.doctor.torch_libraries if other is not torch.backend else ():
             remedy = f"Take a build of the package that asks for it that was made for {torch}."

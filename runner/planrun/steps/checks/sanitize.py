@@ -50,16 +50,13 @@ def run_check(
             try:
                 with contextlib.suppress(StepError):
                     sanitizers.run()
-            except _Finding as finding:
+            except _Caught as finding:
                 details = f"Without the sanitizers: {failure.message}\n{finding.details}".strip()
                 raise StepFailed(finding.message, details=details) from None
             except StepFailed:
                 pass  # the same failure again
         raise
-    try:
-        return f"{message}; {sanitizers.run()}"
-    except _Finding as finding:
-        raise StepFailed(finding.message, details=finding.details) from None
+    return f"{message}; {sanitizers.run()}"
 
 
 def keep_line_numbers(step: StepContext) -> None:
@@ -78,10 +75,8 @@ def preview_sanitizers(step: StepView, *, can_emulate: bool = False) -> Iterator
         yield "# launch again on the CPU, built with the host compiler's sanitizers"
 
 
-class _Finding(Exception):
-    def __init__(self, message: str, details: str = "") -> None:
-        super().__init__(message)
-        self.message, self.details = message, details
+class _Caught(StepFailed):
+    """A sanitizer has found a fault in the kernel."""
 
 
 class _Sanitizers:
@@ -157,7 +152,7 @@ class _Sanitizers:
         for line in report.splitlines():
             self._step.log(f"{tool.name}: {line}")
         if finding := compute_sanitizer.first_finding(report):
-            raise _Finding(f"{finding} (found by {tool.name})", details="\n".join(report.splitlines()[1:16]))
+            raise _Caught(f"{finding} (found by {tool.name})", details="\n".join(report.splitlines()[1:16]))
         if complaint := compute_sanitizer.complaint(report):
             raise StepError(f"{PROGRAM}'s {tool.name} did not check the launch: {complaint}")
         if ending:
@@ -170,7 +165,7 @@ class _Sanitizers:
             if not worker.result_file.exists():  # a crash or a time-out is no finding
                 raise
             where = "" if self._backend.emulated else f" (found {self._on_the_cpu()})"
-            raise _Finding(failure.message + where) from None
+            raise _Caught(failure.message + where) from None
         except StepError as error:
             if self._step.is_interrupted:
                 raise

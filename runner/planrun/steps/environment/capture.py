@@ -80,7 +80,7 @@ class Captured(NamedTuple):
 
 
 def shell_of(script: str) -> str:
-    """Name the shell that runs a script, by the script's suffix."""
+    """Return the shell that runs a script, by the script's suffix."""
     if is_batch_file(script):
         return "cmd"
     return "pwsh" if script.lower().endswith(".ps1") else "bash"
@@ -99,7 +99,7 @@ def capture(
     env: EnvChange | None = None,
     cwd: Path | None = None,
 ) -> Captured:
-    """Run a script in its shell, and give what it printed and changed. `env` adds to the step's."""
+    """Run a script in its shell, and return what it printed and changed. `env` adds to the step's."""
     folder, shell = step.scratch(), shell_of(script.name)
     try:
         (folder / _AFTER).unlink(missing_ok=True)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import hashlib
 import re
 from collections.abc import Collection, Iterator
 from pathlib import Path
@@ -31,15 +30,16 @@ def held_versions(venv: Dependencies, settled: Collection[str], named: Collectio
     return {name: f"==={venv.installed[name].version}" for name in sorted(stack - freed)}  # == admits a +cpu too
 
 
+class _Checked(set[str | None]):
+    """The interpreters in which a `torch` step of this run has passed."""
+
+
 def note_checked(step: StepContext) -> None:
-    """Record that a `torch` step has passed in this interpreter."""
-    note = _note(step)
-    note.parent.mkdir(exist_ok=True)
-    note.touch()
+    step.shared(_Checked).add(step.python)
 
 
 def was_checked(step: StepContext) -> bool:
-    return _note(step).exists()
+    return step.python in step.shared(_Checked)
 
 
 def guarding_torch(step: StepContext) -> contextlib.AbstractContextManager[None]:
@@ -63,16 +63,9 @@ def keeping_torch(step: StepContext) -> Iterator[None]:
         )
 
 
-def _note(step: StepContext) -> Path:
-    return step.work_dir / ".torch" / hashlib.sha256(repr(step.python).encode()).hexdigest()[:16]
-
-
 def _identity(step: StepContext) -> tuple[str, ...]:
-    """Return torch's version, and a digest of its files' hashes, which tells two builds of one version apart."""
-    torch = installed_in(Path(step.require_python()).parent.parent).get(TORCH)
-    with contextlib.suppress(OSError):
-        if torch:
-            record = (torch.info / "RECORD").read_bytes()
-            files = sorted(re.findall(rb"(?m)^torch\b(?!-)[^,]*,sha256=[^,]*", record))  # without the installer's own
-            return torch.version, hashlib.sha256(b"".join(files)).hexdigest()
-    return ()
+    """Return torch's version and its files' hashes, which tell two builds of one version apart."""
+    if not (torch := installed_in(Path(step.require_python()).parent.parent).get(TORCH)):
+        return ()
+    files = re.findall(r"(?m)^torch\b(?!-)[^,]*,sha256=[^,]*", torch.read("RECORD"))  # without the installer's own
+    return torch.version, *sorted(files)

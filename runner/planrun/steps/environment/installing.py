@@ -14,12 +14,12 @@ from planrun.engine.context import StepContext, StepView
 from planrun.errors import StepFailed
 from planrun.host.output import Tail
 from planrun.host.process.base import describe_exit
-from planrun.packages.changes import disputed_choices
 from planrun.packages.install_request import InstallRequest, build_request
 from planrun.packages.installed import has_debris, installed_in
 from planrun.packages.installer_output import cause_of_failure
 from planrun.packages.installers import (
     Invocation,
+    disputed_choices,
     pip_command,
     pip_invocation,
     source_options,

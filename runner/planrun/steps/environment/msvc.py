@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import hashlib
 import json
 import os
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import asdict
 from pathlib import Path
 from typing import NamedTuple
 
@@ -52,11 +50,15 @@ class Installation(NamedTuple):
         return f"Visual Studio {_YEARS.get(self.major, self.major)} in {self.folder}"
 
     def is_version(self, wanted: str) -> bool:
-        """Say whether it is of this year, or its version starts with these whole numbers."""
+        """Tell whether it is of this year, or its version starts with these whole numbers."""
         return f"{self.version}.".startswith(f"{_MAJORS.get(wanted, wanted)}.")
 
     def has_toolset(self, wanted: str) -> bool:
         return any(folder.name.startswith(wanted) for folder in self.folder.glob("VC/Tools/MSVC/*"))
+
+
+class _Activations(dict[tuple[Path, str], EnvChange]):
+    """What each vcvars64.bat and toolset changed in this run."""
 
 
 def msvc_environment(step: StepContext, version: str = "", toolset: str = "", path: str = "") -> EnvChange:
@@ -65,15 +67,12 @@ def msvc_environment(step: StepContext, version: str = "", toolset: str = "", pa
         step.log("Visual Studio's x64 environment is active already")
         return EnvChange()
     script = _named_script(step.path(path)) if path else _choose(step, version, toolset).script
-    key = hashlib.sha256(ascii((script, toolset)).encode()).hexdigest()[:16]
-    saved = step.work_dir / f"vcvars-{key}.json"
     with step.exclusive("vcvars"):  # it takes seconds, and every kernel check on the CPU may ask
-        if saved.exists():
+        if (script, toolset) in (known := step.shared(_Activations)):
             step.log(f"using the environment that {script} gave earlier in this run")
-            return EnvChange(**json.loads(saved.read_text(encoding="ascii")))
-        change = _activate(step, script, toolset)
-        saved.write_text(json.dumps(asdict(change)), encoding="ascii")
-        return change
+        else:
+            known[script, toolset] = _activate(step, script, toolset)
+        return known[script, toolset]
 
 
 def vcvars_arguments(toolset: str) -> list[str]:
@@ -123,7 +122,7 @@ def _ask_vswhere(step: StepContext) -> list[Installation]:
 
 
 def parse_vswhere(output: str) -> list[Installation]:
-    """Read vswhere's answer. A broken one gives nothing, which leaves the known folders."""
+    """Read vswhere's answer. If it is broken, only the known folders are searched."""
     try:
         return [
             Installation(Path(entry["installationPath"]), str(entry["installationVersion"]), entry.get("isPrerelease"))
@@ -163,7 +162,7 @@ def _roots(env: Mapping[str, str]) -> list[Path]:
 
 
 def _activate(step: StepContext, script: Path, toolset: str) -> EnvChange:
-    """Run vcvars64.bat, check that it worked, and give what it added."""
+    """Run vcvars64.bat, check that it worked, and return what it added."""
     # It starts from a short PATH, since cmd.exe cannot extend a long one. Only what it adds is kept.
     short_path = os.pathsep.join(system_program(folder) for folder in ("", "Wbem", r"WindowsPowerShell\v1.0"))
     start = {"PATH": short_path, "VSCMD_SKIP_SENDTELEMETRY": "1"}

@@ -5,21 +5,22 @@ from __future__ import annotations
 import hashlib
 import os
 import re
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+from packaging.utils import canonicalize_name
 
 from planrun.engine.context import StepContext, StepView
 from planrun.engine.kinds import StepKind
 from planrun.errors import StepError, StepFailed, StepNotApplicable
 from planrun.host.process.base import show_command
-from planrun.packages.changes import describe_change, missing_extras
 from planrun.packages.dependencies import Dependencies
 from planrun.packages.install_request import InstallRequest, is_url
-from planrun.packages.installed import has_debris, installed_in
+from planrun.packages.installed import Distribution, has_debris, installed_in
 from planrun.packages.installer_output import warned_extras
 from planrun.packages.installers import pip_command
 from planrun.packages.requirement_files import requested_lines
@@ -36,6 +37,10 @@ from planrun.steps.environment.installing import (
 )
 from planrun.steps.environment.newest_night import NewestNight
 
+if TYPE_CHECKING:
+    from packaging.requirements import Requirement
+
+_MOST_NAMED = 4
 # A wheel's file, a checkout or a repository, which has no name before it.
 _TORCH_BY_PLACE = re.compile(r"(^|[/\\ =])(py)?torch(-\d[^/\\]*|\.git\b.*|[@#\[].*|[/\\])?$", re.IGNORECASE)
 
@@ -106,7 +111,7 @@ def prepare(step: StepContext) -> tuple[Path, InstallRequest]:
 
 
 def install_and_check(step: StepContext, venv: Path, request: InstallRequest) -> str:
-    """Install, fail unless all that was asked for arrived, and say what changed."""
+    """Install, fail unless all that was asked for arrived, and return a line that says what changed."""
     with venv_state.changing(step) as was_cut_short:
         packages = Dependencies(venv)
         before, named = packages.installed, _named(step, request, packages)
@@ -118,11 +123,11 @@ def install_and_check(step: StepContext, venv: Path, request: InstallRequest) ->
             installed.check()
         asked = list(named_requirements(request.packages, request.requirements))
         if installed.code == 0:
-            _check_extras([*missing_extras(asked, after), *warned_extras(installed.output)])
+            _check_extras(asked, after, installed.output)
             changed = (name for name, package in after.items() if package != before.get(name))
-            venv_state.note_settled(step, venv, Dependencies(venv).reached_from([*named, *changed]))
+            venv_state.settled(step, venv).update(Dependencies(venv).reached_from([*named, *changed]))
     installed.check()
-    return describe_change(before, after, asked)
+    return _describe_change(before, after, asked)
 
 
 def _named(step: StepContext, request: InstallRequest, packages: Dependencies) -> set[str]:
@@ -132,16 +137,41 @@ def _named(step: StepContext, request: InstallRequest, packages: Dependencies) -
     return {*names, chosen_torch.TORCH} if any(map(_TORCH_BY_PLACE.search, places)) else names
 
 
-def _check_extras(missing: list[str]) -> None:
+def _check_extras(asked: Iterable[Requirement], installed: Mapping[str, Distribution], output: str) -> None:
     """Fail if an extra is missing: the venv may hold a placeholder instead of the real package."""
-    if missing:
-        first, *others = dict.fromkeys(missing)
+    missing = []
+    for requirement in asked:  # uv does not even warn if the package was there already
+        if requirement.marker is None and (package := installed.get(requirement.name)):
+            offered = set(map(canonicalize_name, package.header("Provides-Extra")))
+            extras = (each for each in sorted(requirement.extras) if canonicalize_name(each) not in offered)
+            missing += [(str(package), extra) for extra in extras]
+    if missing := [*missing, *warned_extras(output)]:
+        first, *others = (f"{name} does not provide the extra '{extra}'" for name, extra in dict.fromkeys(missing))
         raise StepFailed(
             first,
             details="\n".join(others),
             remedy="The installer only warns, and leaves out what the extra stands for. Check its spelling, and "
             "that the index carries a version of the package that has it.",
         )
+
+
+def _describe_change(
+    before: Mapping[str, Distribution], after: Mapping[str, Distribution], asked: Iterable[Requirement]
+) -> str:
+    """Return a line such as "torch 2.13.0, numpy 2.3.1 (was 1.26.4) and 9 more". What was asked for comes first."""
+    changed = [name for name in sorted(after) if name not in before or before[name].version != after[name].version]
+    named = [requirement.name for requirement in asked if requirement.name in after]
+    replaced = [name for name in changed if name in before]
+    shown: dict[str, str] = {}
+    for name in [*(named or changed)[:_MOST_NAMED], *replaced]:
+        shown[name] = str(after[name])
+        if name in replaced:
+            shown[name] += f" (was {before[name].version})"
+    text = ", ".join(shown.values())
+    if not changed:
+        return f"{text}: already installed" if text else "already installed"
+    others = sum(name not in shown for name in changed)
+    return f"{text} and {others} more" if others else text
 
 
 def _check_places(request: InstallRequest) -> None:

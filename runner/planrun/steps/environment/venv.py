@@ -17,7 +17,7 @@ from planrun.engine.kinds import StepKind
 from planrun.errors import StepError, StepNotApplicable
 from planrun.host.environment import EnvChange, scripts_dir, venv_python
 from planrun.host.files import remove_tree
-from planrun.host.interpreter import DESCRIBE_SCRIPT, Interpreter, parse_description
+from planrun.host.interpreter import Interpreter
 from planrun.host.process.base import show_command
 from planrun.packages.install_request import InstallRequest
 from planrun.packages.installers import UV_COPIES, find_uv, pip_invocation, uv_invocation
@@ -74,7 +74,7 @@ def _why_not_reusable(step: StepContext, venv: Path, base: Interpreter, facts: M
     if reason := venv_state.why_not_reusable(venv, facts):
         return reason
     python = step.env.which(str(venv_python(venv)))
-    inside = _describe(step, python) if python else None
+    inside = venv_state.describe(step, python) if python else None
     return "" if inside and inside.release == base.release else "its Python no longer runs"
 
 
@@ -126,12 +126,12 @@ def _find_interpreter(step: StepContext, asked: str) -> Interpreter:
     wanted = _version_range(asked)
     if wanted is None:
         program = str(step.path(asked)) if os.path.dirname(asked) else asked or sys.executable
-        if interpreter := _describe(step, program):
+        if interpreter := venv_state.describe(step, program):
             return interpreter
         raise StepError(f"{program} is not a working Python 3")
     seen = set()
     for program in _candidates(step, wanted):
-        if interpreter := _describe(step, program):
+        if interpreter := venv_state.describe(step, program):
             if interpreter.release in wanted:
                 return interpreter
             seen.add(interpreter.release)
@@ -140,12 +140,6 @@ def _find_interpreter(step: StepContext, asked: str) -> Interpreter:
         details=f"Found instead: {', '.join(sorted(seen))}" if seen else "",
         remedy="Install it and put it on PATH, or give the path of its executable.",
     )
-
-
-def _describe(step: StepContext, python: str) -> Interpreter | None:
-    """Ask a Python about itself. Return None if it does not run."""
-    finished = step.run([python, "-I", DESCRIBE_SCRIPT], check=False, quiet=True)
-    return parse_description(finished.stdout) if finished.code == 0 else None
 
 
 def _candidates(step: StepContext, wanted: SpecifierSet) -> Iterator[str]:

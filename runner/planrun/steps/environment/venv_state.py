@@ -1,16 +1,16 @@
-"""What planrun notes inside a venv that it made, so that a later run knows whether to trust it."""
+"""What is known of the venv under test. Notes inside it tell a later run whether to trust it."""
 
 from __future__ import annotations
 
 import hashlib
 import json
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
 from planrun.engine.context import StepContext, StepView
 from planrun.errors import StepError
-from planrun.host.interpreter import DESCRIBE_SCRIPT, parse_description
+from planrun.host.interpreter import DESCRIBE_SCRIPT, Interpreter, parse_description
 from planrun.packages.installed import has_debris, site_packages
 
 _NOTES = ".planrun"
@@ -50,12 +50,17 @@ def own_venv(step: StepView) -> Path | None:
     return venv if (venv / _NOTES / _MADE).is_file() else None
 
 
+def describe(step: StepContext, python: str, flag: str = "-I") -> Interpreter | None:
+    """Ask a Python about itself. Return None if it does not run."""
+    finished = step.run([python, flag, DESCRIBE_SCRIPT], check=False, quiet=True)
+    return parse_description(finished.stdout) if finished.code == 0 else None
+
+
 def search_path(step: StepContext) -> list[Path]:
     """Return the folders that the interpreter under test imports from. It is asked only if the venv does not tell."""
     if (venv := own_venv(step)) and not step.env.get("PYTHONPATH"):
         return site_packages(venv)
-    answer = step.run([step.require_python(), "-B", DESCRIBE_SCRIPT], quiet=True)
-    if python := parse_description(answer.stdout):
+    if python := describe(step, step.require_python(), "-B"):
         return list(map(Path, python.search_path))
     raise StepError(f"{step.python} is not a working Python 3")
 
@@ -65,19 +70,13 @@ def note_of(step: StepView, venv: Path, suffix: str) -> Path:
     return venv / _NOTES / (hashlib.sha256(step.id.encode(errors="replace")).hexdigest()[:16] + suffix)
 
 
-def settled(step: StepView, venv: Path) -> set[str]:
-    """Return the packages that this run's `pip` steps have asked for or brought."""
-    note = _settled_note(step, venv)
-    return set(note.read_text(encoding="utf-8").split()) if note.exists() else set()
+class _Settled(dict[Path, set[str]]):
+    """What `settled` returns, by venv."""
 
 
-def note_settled(step: StepView, venv: Path, names: Iterable[str]) -> None:
-    with _settled_note(step, venv).open("a", encoding="utf-8") as note:
-        note.writelines(f"{name}\n" for name in names)
-
-
-def _settled_note(step: StepView, venv: Path) -> Path:
-    return step.work_dir / f".{venv.name}.settled"
+def settled(step: StepContext, venv: Path) -> set[str]:
+    """Return the set to which this run's `pip` steps add the packages that they ask for or bring."""
+    return step.shared(_Settled).setdefault(venv, set())
 
 
 @contextmanager
