@@ -222,7 +222,7 @@ class StepRun:
         self._log = StepLog(self._open_log, runtime.redactor)
 
     def label(self, texts: Mapping[str, Any]) -> None:
-        """Give `name` and `hint` to a step that never began. Its `xfail` excuses nothing that kept it from running."""
+        """Set `name` and `hint` for a step that never began. Its `xfail` is left out, since nothing ran to be excused."""
         self._settings = {key: texts[key] for key in _LABELS if key in texts}
 
     def attempt(
@@ -341,7 +341,7 @@ class StepRun:
         return baseline.judge(context.shown_id, self.result.metrics, context.better)
 
     def _collect(self, context: StepContext) -> list[str]:
-        """Take what the kind reported, as values that every report can hold. Give the metrics that are no numbers."""
+        """Take what the kind reported, as values that every report can hold. Return the metrics that are no numbers."""
         result = self.result
         numbers = {name: value for name, value in context.metrics.items() if _is_number(value)}
         result.metrics = {str(name): value if type(value) is int else float(value) for name, value in numbers.items()}
@@ -422,9 +422,9 @@ class StepRun:
 
     def _evidence(self) -> str:
         result, redact = self.result, self._runtime.redactor.text
-        told = [result.message, result.details] if self._observed is None else [redact(self._observed)]
+        reported = [result.message, result.details] if self._observed is None else [redact(self._observed)]
         failed_cases = (case.details for case in result.cases[:1000] if case.status.is_red)
-        return "\n".join([*told, redact(self._log.evidence()), *failed_cases])
+        return "\n".join([*reported, redact(self._log.evidence()), *failed_cases])
 
 
 def _skip_if_left_out(step: Step, resolver: Resolver) -> None:

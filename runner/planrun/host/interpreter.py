@@ -21,7 +21,7 @@ _ANSWER_SECONDS = 120.0
 
 
 class Interpreter(NamedTuple):
-    """What a Python says of itself when it runs DESCRIBE_SCRIPT."""
+    """What DESCRIBE_SCRIPT reports of the Python that runs it."""
 
     executable: str
     version: str  # such as 3.12.4 or 3.15.0rc1
@@ -72,7 +72,7 @@ def active_python() -> str:
 
 
 def _is_launcher_made() -> bool:
-    """Tell whether nox or tox made planrun's own venv. Otherwise it is the user's choice."""
+    """Return whether nox or tox made planrun's own venv. Otherwise it is the user's choice."""
     return any(part in (".nox", ".tox") or part.startswith("_nox_script_mode") for part in Path(sys.prefix).parts)
 
 

@@ -112,7 +112,7 @@ def load(plan: str | os.PathLike[str], vars: Mapping[str, str] | None = None) ->
 def load_each(
     plans: Sequence[str], vars: Mapping[str, str], *, allow_parts: bool = False
 ) -> dict[str, Plan | PlanrunError]:
-    """Load each plan, or give why it cannot be used. A var needs only one of them to take it."""
+    """Load each plan, or return why it cannot be used. A var needs only one of them to take it."""
     loaded = {written: _load(written, vars, allow_parts) for written in plans}
     usable = [plan for plan in loaded.values() if isinstance(plan, Plan)]
     if len(usable) == len(loaded):

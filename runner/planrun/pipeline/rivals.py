@@ -76,7 +76,7 @@ def _is_certain(step: Step, resolver: Resolver) -> bool:
 
 
 def _is_foreseen(step: Step, resolver: Resolver) -> bool:
-    """Tell whether to count on a step. An install counts unless the machine may choose among its rows."""
+    """Return whether to count on a step. An install counts unless the machine may choose among its rows."""
     if step.kind == "set_env" or (step.kind == "pip" and any(_reads_row(guard.node) for guard in step.guards)):
         return _is_certain(step, resolver)
     return not is_left_out(step, resolver)

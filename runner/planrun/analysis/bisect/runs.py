@@ -113,7 +113,7 @@ class TrialRunner:
 
 
 def _edited(bisection: Pin | VersionQuery, plan: Plan) -> Plan:
-    """Return the plan with its `pip` steps in the search's hands."""
+    """Return the plan with the search's own function in the place of each `pip` step's."""
     kind = replace(pip.KIND, run=bisection.run_pip)
     plan = replace(plan, steps=tuple(step._replace(shape=kind) if step.kind == "pip" else step for step in plan.steps))
     return plan if isinstance(bisection, Pin) else _for_query(plan, bisection)

@@ -158,7 +158,7 @@ def _names(symptoms: Collection[Symptom]) -> str:
 
 
 def _replacement(pin: Pin) -> str:
-    """Say what stands in the pinned version's place after a run, or give "" if it is still there."""
+    """Return what stands in the pinned version's place after a run, or return "" if it is still there."""
     for venv in pin.venvs:
         packages = installed_in(venv)
         if not packages:
