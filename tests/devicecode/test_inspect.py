@@ -12,6 +12,8 @@ import yaml
 from tests.devicecode.toolchains import hip_clang, tool
 from tests.support import Project
 
+pytestmark = pytest.mark.slow
+
 # For gfx9 only: RDNA has no matrix-core instruction of this kind.
 KERNEL_IR = """
 target triple = "amdgcn-amd-amdhsa"
@@ -71,7 +73,6 @@ def test_a_file_that_the_run_wrote_is_fresh(expected):
     assert expected.statuses["fresh"] == expected.statuses["built-earlier"] == "passed"
 
 
-@pytest.mark.slow
 def test_the_targets_that_torchs_bundler_drops_go_red(project):
     hip_clang()
     clang = Path(tool("clang-22"))

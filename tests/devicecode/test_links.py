@@ -5,6 +5,8 @@ import pytest
 from planrun.devicecode.binaries.links import needed_libraries
 from tests.devicecode.toolchains import tool
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize(("compiler", "name"), [("cc", "libbase.so"), ("x86_64-w64-mingw32-gcc", "base.dll")])
 def test_a_library_names_what_it_links_and_a_cut_one_names_nothing(tmp_path, compiler, name):

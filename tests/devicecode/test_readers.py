@@ -19,6 +19,8 @@ from planrun.devicecode.archs import in_order, parse_archs, satisfies
 from planrun.devicecode.binaries import BadBinary, amd, find_gaps, read_modules
 from tests.devicecode.toolchains import AMD_ARCHS, tool, zip_up
 
+pytestmark = pytest.mark.slow
+
 TWO = {"gfx90a", "gfx1100"}
 CUDA = {"sm_80", "sm_90", "compute_90"}
 # Each sample's modules.

@@ -8,6 +8,8 @@ from planrun.worker.emulator.host_source import apply_edits
 from tests.steps.checks.running import BACKEND, HERE, assert_ended, need_host_compiler, only_on_cpu, run_file
 from tests.support import Project
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def unchanged(tmp_path_factory):
@@ -15,7 +17,6 @@ def unchanged(tmp_path_factory):
     return run_file(tmp_path_factory.mktemp("a földer (x86)"), HERE / "unchanged_extension.yaml")
 
 
-@pytest.mark.slow
 def test_its_kernels_are_checked_and_not_its_code_for_the_cpu(unchanged):
     for step in ("float", "half", "operator"):
         assert_ended(unchanged, step, "passed")
@@ -23,7 +24,6 @@ def test_its_kernels_are_checked_and_not_its_code_for_the_cpu(unchanged):
     assert_ended(unchanged, "block-too-large", "failed", "error: invalid")
 
 
-@pytest.mark.slow
 def test_what_only_a_gpu_can_check_is_an_error_on_cpu(unchanged):
     if BACKEND == "cpu":
         assert_ended(unchanged, "own-path-for-the-cpu", "error", "the right answer, but launched no kernel")
@@ -79,7 +79,6 @@ def small(tmp_path_factory):
 
 
 @only_on_cpu
-@pytest.mark.slow
 @pytest.mark.parametrize("name", CASES)
 def test_a_limit_of_the_emulator_is_told_from_a_typo(small, name):
     assert_ended(small, name, *CASES[name][2:])

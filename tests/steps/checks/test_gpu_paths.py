@@ -20,7 +20,7 @@ from planrun.worker.protocol import TaskError, TaskFailed
 from tests.devicecode.toolchains import hiprtc
 from tests.steps.checks.running import HERE, fields_of, make_task, only_on_cpu
 
-pytestmark = only_on_cpu
+pytestmark = [pytest.mark.slow, only_on_cpu]
 
 
 @pytest.fixture
@@ -182,7 +182,6 @@ def test_torchs_launcher_hands_the_driver_a_scalars_own_bytes(monkeypatch):
     assert seen == scalars
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("arch", ["gfx942", "gfx1151"])
 def test_hiprtc_compiles_the_signature_kernel(tmp_path, arch):
     library = hiprtc()

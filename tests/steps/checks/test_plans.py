@@ -86,6 +86,7 @@ def test_a_dry_run_says_how_a_kernel_would_be_compiled(project, backend, text):
     assert text in outcome.stdout, outcome
 
 
+@pytest.mark.slow
 def test_on_xpu_what_torch_cannot_do_is_skipped_with_the_reason(project):
     outcome = project.run_with_torch('checks: [{include: "planrun:parts/checks.yaml"}]', backend="xpu")
     assert outcome.red == ["matmul-on-xpu"], outcome

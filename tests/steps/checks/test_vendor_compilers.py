@@ -14,6 +14,8 @@ from planrun.worker.protocol import TaskError, TaskFailed
 from tests.steps.checks.running import HERE, assert_ended, make_task, need_host_compiler, run_file
 from tests.support import need
 
+pytestmark = pytest.mark.slow
+
 KERNEL = "__global__ void k(float* x) { *x = 1; }"
 PROGRAM = yaml.safe_load((HERE / "wrong_whole_files.yaml").read_text(encoding="utf-8"))["checks"][0]["kernel"]
 COMPILERS = {"cuda": ("nvcc", "sm_90"), "rocm": ("hipcc", "gfx90a")}
@@ -62,7 +64,6 @@ def folder_of(name):
     return need(shutil.which(name), name).rpartition("/")[0]
 
 
-@pytest.mark.slow
 @pytest.mark.skipif(sys.platform == "win32", reason="the compilers are Linux's")
 @pytest.mark.parametrize("backend", COMPILERS)
 def test_the_module_holds_the_kernel_under_the_symbol_given(tmp_path, monkeypatch, backend):
@@ -87,7 +88,6 @@ def test_nvcc_gets_no_folder_that_its_shell_would_interpret(tmp_path, monkeypatc
         compile_for("cuda", tmp_path / "$HOME", monkeypatch, folder_of("nvcc"))
 
 
-@pytest.mark.slow
 def test_wrong_programs_go_red(tmp_path):
     need_host_compiler()
     outcome = run_file(tmp_path, HERE / "wrong_whole_files.yaml")

@@ -123,6 +123,7 @@ def test_a_toolkit_that_is_older_than_the_card_counts_as_absent(project, host):
 
 
 @pytest.mark.parametrize("form", ["link", "wrapper"])
+@pytest.mark.slow
 def test_cuda_home_is_the_toolkit_behind_the_nvcc_on_path(project, host, form):
     real = need(shutil.which("nvcc"), "nvcc")
     if form == "link":

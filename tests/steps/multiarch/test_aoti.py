@@ -16,7 +16,10 @@ from planrun.errors import StepFailed
 from planrun.steps.multiarch.aoti import verify_kernels
 from planrun.worker.protocol import TaskError, TaskFailed
 from tests.steps.checks.running import make_task, need_host_compiler
+from tests.steps.shared_imports import sharing_the_import_of
 from tests.support import Project, need
+
+pytestmark = pytest.mark.slow
 
 MODEL = """
 import torch
@@ -60,15 +63,16 @@ def outcome(tmp_path_factory):
     project.write("no_maker.py", "")
     project.write("bad_maker.py", "def make_model(): return 1\n")
     checks = [{"id": name, "aoti": case[0]} for name, case in CASES.items()]
-    # These spare torch's trial builds for each vector extension, and the optimizing of CMake's project.
+    # These spare torch's trial builds for each vector extension, and the optimizing of what is built.
     unoptimized = project.write("unoptimized", '#!/bin/sh\nexec "$@" -O0\n', executable=True)
     env = {"TORCHINDUCTOR_VEC_ISA_OK": "1", "CMAKE_CXX_COMPILER_LAUNCHER": str(unoptimized)}
-    outcome = project.run_with_torch(yaml.safe_dump({"checks": checks}), env=env)
+    env["AOT_INDUCTOR_COMPILE_WRAPPER_OPT_LEVEL"] = "O0"
+    with sharing_the_import_of("torch._inductor.config"):
+        outcome = project.run_with_torch(yaml.safe_dump({"checks": checks}), env=env)
     assert not (project.folder / "__pycache__").exists()
     return outcome
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("name", CASES)
 def test_verdicts(outcome, name):
     assert outcome.statuses[name] == CASES[name][1], outcome.steps[name]
@@ -130,7 +134,6 @@ def generate_project(folder):
     (folder / "main.cpp").write_text(_utils._get_main_cpp_file("model", ["m"], {"m": 1}, "cuda"))
 
 
-@pytest.mark.slow
 def test_on_rocm_the_generated_project_must_not_need_cuda(tmp_path, monkeypatch):
     import torch
 
@@ -152,7 +155,6 @@ def task_for(backend, folder="", **settings):
     return make_task("aoti", {**defaults, **settings}, backend, folder)
 
 
-@pytest.mark.slow
 def test_what_a_release_lacks_is_named(monkeypatch):
     import torch
     from torch.export import experimental
@@ -176,7 +178,6 @@ def test_what_a_release_lacks_is_named(monkeypatch):
     assert "has no multi-arch kernels for ROCm" in lack("rocm")
 
 
-@pytest.mark.slow
 def test_torch_is_asked_for_the_gpus_own_architecture_and_the_others(monkeypatch):
     from torch._inductor.rocm_multiarch_utils import get_rocm_target_archs
     from torch.utils.cpp_extension import _get_cuda_arch_flags
@@ -195,7 +196,6 @@ def test_torch_is_asked_for_the_gpus_own_architecture_and_the_others(monkeypatch
     }
 
 
-@pytest.mark.slow
 def test_no_comparison_passes_on_nothing():
     import torch
 
@@ -214,7 +214,6 @@ def test_no_comparison_passes_on_nothing():
             compare(built, eager, None, None)
 
 
-@pytest.mark.slow
 def test_a_missing_old_or_failing_cmake_is_named(project, monkeypatch):
     need_cmake()
     build = aoti_task().build_with_cmake

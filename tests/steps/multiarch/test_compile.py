@@ -12,6 +12,8 @@ from planrun.devicecode.binaries import read_modules
 from tests.devicecode.toolchains import SAXPY, hip_clang, hipcc, hiprtc, nvcc, search_path, tool
 from tests.support import ROOT, Project
 
+pytestmark = pytest.mark.slow
+
 JIT_ARCHS = ["gfx90a", "gfx942", "gfx1100", "gfx1151", "gfx1201"]
 BARE = {"compiler": "clang", "flags": ["-nogpuinc", "-nogpulib"]}
 EMPTY = 'extern "C" __attribute__((global)) void k() {}'

@@ -9,6 +9,7 @@ import yaml
 
 from planrun.worker.protocol import TaskFailed
 from tests.steps.checks.running import make_task
+from tests.steps.shared_imports import sharing_the_import_of
 from tests.support import Project
 
 pytestmark = pytest.mark.slow
@@ -43,7 +44,8 @@ def project_with_run(tmp_path_factory):
     checks.append(
         {"id": "shown", "needs": ["file"], "run": 'cat "$(dirname ${{ steps.file.path }})"/inc/*_hip.cuh > h'}
     )
-    return project, project.run_with_torch(yaml.safe_dump({"checks": checks}))
+    with sharing_the_import_of("torch._inductor.codegen.aoti_hipify_utils"):
+        return project, project.run_with_torch(yaml.safe_dump({"checks": checks}))
 
 
 @pytest.mark.parametrize("name", CASES)

@@ -1,0 +1,39 @@
+"""One import of torch for many runs. Each worker is still a process of its own, forked by planrun's own server."""
+
+import contextlib
+import os
+import sys
+from functools import cache
+from pathlib import Path
+
+import pytest
+
+from planrun.host.environment import Environment
+from planrun.host.process import new_launcher
+from planrun.host.process.fork_pool import ForkPool
+from tests.support import ROOT
+
+_PRELOADS = Path(__file__).with_name("preloads")
+_READ_BY_THE_IMPORT = ("PYTHON", "LANG", "LC_", "LD_", "OMP_", "TORCH", "AOT_")  # a fork gets the others later
+
+
+@cache
+def _pool():
+    return ForkPool(new_launcher(), ())  # its servers end with this process
+
+
+@contextlib.contextmanager
+def sharing_the_import_of(module):
+    """Have the runs in this process fork their workers from a server that has imported `module`, and outlives them."""
+    get = ForkPool.get
+
+    def get_shared(pool, python, env, cwd, preload, not_before):
+        if python != sys.executable:
+            return get(pool, python, env, cwd, preload, not_before)
+        early = {name: value for name, value in env.items() if name.startswith(_READ_BY_THE_IMPORT)}
+        early["PYTHONPATH"] = os.pathsep.join([str(_PRELOADS), early.get("PYTHONPATH", str(ROOT / "runner"))])
+        return get(_pool(), python, Environment(early), _PRELOADS, module, 0)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(ForkPool, "get", get_shared)
+        yield
