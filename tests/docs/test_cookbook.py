@@ -1,4 +1,5 @@
 import importlib.util
+import json
 import shutil
 import socket
 import sys
@@ -10,48 +11,46 @@ from tests.support import ROOT, need
 
 pytestmark = pytest.mark.slow
 COOKBOOK = ROOT / "docs/cookbook"
+NO_FORK = {"PLANRUN_NO_FORK": "1"}  # where no check would use the torch that is imported ahead
 
 
-def cook(project, recipe, *options, fault=None):
-    """With a fault (file, right text, wrong text), the set-up that the first run has proved is left out."""
+def cook(project, recipe, *options, fault=None, env=None):
+    """Run a recipe. A fault (file, right text, wrong text) adds the check `wrong`, on a spoiled copy of that file."""
     shutil.copytree(COOKBOOK / recipe, project.folder, dirs_exist_ok=True)
     if fault:
         name, right, wrong = fault
-        text = (project.folder / name).read_text()
+        text, plan = (project.folder / name).read_text(), (project.folder / "plan.yaml").read_text()
         assert right in text
-        project.write(name, text.replace(right, wrong))
-        project.write(
-            "plan.yaml", yaml.safe_dump({**yaml.safe_load((project.folder / "plan.yaml").read_text()), "setup": []})
-        )
+        project.write(f"wrong_{name}", text.replace(right, wrong))
+        check = yaml.safe_load(plan.replace(name, f"wrong_{name}"))["checks"][-1]
+        project.write("plan.yaml", f"{plan}  - {json.dumps({**check, 'id': 'wrong'})}\n")
     arguments = ["--out", "out", "--backend", "cpu", "--use-python", sys.executable, *options]
-    outcome = project.planrun("run", "plan.yaml", *arguments)
-    assert outcome.code == (1 if fault else 0), outcome
+    outcome = project.planrun("run", "plan.yaml", *arguments, env=env)
+    assert outcome.code == (1 if fault else 0) and all(name.startswith("wrong") for name in outcome.red), outcome
     return outcome
 
 
 def test_own_kernel(project):
-    statuses = cook(project, "own-kernel").statuses
-    assert statuses["row-sums[columns=100]"] == statuses["row-sums[columns=1001]"] == "passed"
-    one_pass = ("row_sums.cu", "column += 128", "column += columns")
-    assert cook(project, "own-kernel", fault=one_pass).red == ["row-sums[columns=1001]"]
+    outcome = cook(project, "own-kernel", fault=("row_sums.cu", "column += 128", "column += columns"))
+    assert outcome.statuses["row-sums[columns=100]"] == outcome.statuses["row-sums[columns=1001]"] == "passed"
+    assert outcome.red == ["wrong[columns=1001]"]
 
 
 def test_own_extension(project):
-    assert cook(project, "own-extension").statuses["leaky-relu"] == "passed"
+    assert cook(project, "own-extension", env={"CPPFLAGS": "-O0 -g0"}).statuses["leaky-relu"] == "passed"
 
 
 def test_triton_kernel(project):
     need(importlib.util.find_spec("triton"), "Triton")
-    steps = cook(project, "triton-kernel").steps
-    for dtype in ("float32", "float16"):
-        assert steps[f"softmax[dtype={dtype}]"]["message"].startswith("result, x.grad: right")
     no_sum = ("softmax.py", "upstream - tl.sum(row * upstream, axis=0)", "upstream")
     steps = cook(project, "triton-kernel", fault=no_sum).steps
-    assert [step["message"].split()[:2] for step in steps.values()] == [["x.grad", "differs"]] * 2
+    for dtype in ("float32", "float16"):
+        assert steps[f"softmax[dtype={dtype}]"]["message"].startswith("result, x.grad: right")
+        assert steps[f"wrong[dtype={dtype}]"]["message"].startswith("x.grad differs")
 
 
 def test_pytest_suite(project):
-    outcome = cook(project, "pytest-suite")
+    outcome = cook(project, "pytest-suite", env=NO_FORK)
     assert [case["status"] for case in outcome.steps["suite"]["cases"]] == ["passed"] * 3
     assert outcome.statuses["fp8"] == "skipped"
 
@@ -81,13 +80,13 @@ def test_server(project):
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]
-    statuses = cook(project, "server", "--var", f"port={port}").statuses
+    statuses = cook(project, "server", "--var", f"port={port}", env=NO_FORK).statuses
     assert statuses["server"] == statuses["answer"] == "passed"
 
 
 def test_bandwidth(project):
-    outcome = cook(project, "bandwidth", "--var", "host_floor=0")
+    standstill = ("bandwidth.py", "import torch", "print('0.00 GB/s'), sys.exit()")
+    outcome = cook(project, "bandwidth", "--var", "host_floor=0.001", fault=standstill, env=NO_FORK)
     assert outcome.steps["host-memory"]["metrics"]["gbps"] > 0
     assert outcome.statuses["gpu-memory"] == "skipped"
-    outcome = cook(project, "bandwidth", fault=("plan.yaml", "host_floor: 0.1", "host_floor: 1000000"))
-    assert "gbps" in outcome.steps["host-memory"]["message"]
+    assert "gbps" in outcome.steps["wrong"]["message"]

@@ -42,10 +42,10 @@ def test_the_tutorial_does_what_it_says(project):
     page = ROOT / "docs/tutorial.md"
     first, second = (plan.read_text() for plan in save_examples(project, page))
     assert project.run(first).code == 0
-    assert project.run_with_torch(second, "-k", "double").code == 0
-    outcome = project.run_with_torch(second.replace("i < n)", "i < n - 1)"), "-k", "double")
-    assert outcome.red == ["double"]
-    assert outcome.steps["double"]["message"] in page.read_text(encoding="utf-8")
+    wrong = second.partition("checks:\n")[2].replace("id: double", "id: wrong").replace("i < n)", "i < n - 1)")
+    outcome = project.run_with_torch(second + wrong)
+    assert (outcome.statuses["double"], outcome.red) == ("passed", ["wrong"]), outcome
+    assert outcome.steps["wrong"]["message"] in page.read_text(encoding="utf-8")
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -24,7 +24,7 @@ SLOW_PLAN = """
     checks:
       - {id: long, run: touch started; sleep 600}
     teardown:
-      - {id: tidy, run: sleep 2; touch tidied}
+      - {id: tidy, run: sleep 1; touch tidied}
 """
 INTERRUPTS = {
     "ctrl-c": lambda process: os.killpg(process.pid, signal.SIGINT),  # a terminal signals the whole group

@@ -51,7 +51,7 @@ def test_the_tox_that_installs_planrun_neither_prints_nor_logs_a_secret(project)
     del project.env["PYTHONPATH"]
     for _ in ("installs", "reuses"):
         options = ["-e", "gpu", "--", "--backend", "cpu", "--var", "hf_token=sesame-var"]
-        outcome = project.planrun(*options, env={"OWN": "sesame-env"})
+        outcome = project.planrun(*options, env={"OWN": "sesame-env", "PIP_COMPILE": "no"})
         assert outcome.code == 0 and "automatically provisioned" in outcome.text, outcome
         assert "sesame" not in outcome.text + "".join(log.read_text() for log in project.folder.rglob("*.log"))
 

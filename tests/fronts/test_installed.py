@@ -67,8 +67,8 @@ def venvs(clone, dist, tmp_path_factory):
     for name, language in (("planrun_disk.py", "python"), ("pyproject.toml", "toml")):
         project.write(f"kind/{name}", re.search(f"```{language}\n(.*?)```", page, re.DOTALL)[1])
     packages = {
-        "wheel": [f"planrun[tox] @ {dist['wheel'].as_uri()}", "./kind"],
-        "sdist": [str(dist["sdist"])],
+        "wheel": [f"planrun[tox] @ {dist['wheel'].as_uri()}", f"planrun-disk @ {(project.folder / 'kind').as_uri()}"],
+        "sdist": [f"planrun @ {dist['sdist'].as_uri()}"],
         "git": [f"planrun @ git+{clone.as_uri()}"],
     }
     checks = []

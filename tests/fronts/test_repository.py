@@ -21,6 +21,7 @@ def run_here(tool, *arguments):
     project = Project(ROOT)
     project.launcher = [sys.executable, "-m", tool]
     del project.env["PYTHONPATH"]
+    project.env["PIP_COMPILE"] = "no"  # most of what tox installs is never imported
     outcome = project.planrun(*arguments)
     assert outcome.code == 0, outcome
     return outcome.stdout

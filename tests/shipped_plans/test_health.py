@@ -12,16 +12,12 @@ pytestmark = pytest.mark.slow
 ON_CPU = ["--backend", "cpu", "--use-python", sys.executable, "--out", "out"]
 
 
-def test_it_passes_on_cpu(project):
-    outcome = project.planrun("run", "health", *ON_CPU)
+def test_it_passes_on_cpu_and_two_ranks_sum_over_gloo(project):  # under Wine, gloo's first message never arrives
+    outcome = project.planrun("run", "health", *ON_CPU, "--var", "collectives=true")
     assert outcome.code == 0, outcome
     for name in ("memory", "compute-products", "bandwidth-copies"):
         assert outcome.statuses[name] == "passed"
     assert_ended(outcome, "state", "skipped", "unknown")
-
-
-def test_two_ranks_sum_over_gloo(project):  # under Wine, gloo's first message never arrives
-    outcome = project.planrun("run", "health", *ON_CPU, "--var", "collectives=true", "-k", "collective")
     assert_ended(outcome, "collective-on-cpu", "passed", "the sums of 2 ranks are right, over gloo")
 
 

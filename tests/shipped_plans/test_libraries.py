@@ -1,5 +1,6 @@
 """The `libraries` plan: on cpu for real, and on a stand-in card whose libraries are wrong."""
 
+import json
 import subprocess
 import sys
 
@@ -11,6 +12,21 @@ from tests.steps.checks.running import assert_ended, need_host_compiler
 pytestmark = pytest.mark.slow
 AREAS = {"matmul", "conv", "norm", "attention", "linalg", "fft", "reduce", "index", "random", "compile", "train"}
 PART = "checks:\n  - {include: 'planrun:parts/libraries.yaml', gpus: each-shared}"
+NO_PROBES = {"TORCHINDUCTOR_VEC_ISA_OK": "1"}  # or Inductor first builds a program for each set of vector instructions
+# It runs each script by itself, on its card, and imports torch once for all.
+RUN_SCRIPTS = """
+import json, os, sys, torch.testing
+for card, script in json.load(sys.stdin):
+    os.environ["CUDA_VISIBLE_DEVICES"] = card
+    if not os.fork():
+        try:
+            exec(script, {"__name__": "__main__"})
+            print("right", flush=True)
+        except Exception as error:
+            print(str(error).splitlines()[0], flush=True)
+        os._exit(0)
+    os.wait()
+"""
 
 
 def area_of(step):
@@ -21,15 +37,17 @@ def only(*patterns):
     return [word for pattern in patterns for word in ("-k", pattern)]
 
 
-def run_reproducer(rack, step):
-    script = step["details"][step["details"].index("# To reproduce") :]
-    return subprocess.run([rack.python, "-c", script], env=rack.env, capture_output=True, text=True)
+def run_reproducers(rack, *cards_and_steps):
+    """Return a line for each: "right", or the first of its error."""
+    scripts = [(card, step["details"][step["details"].index("# To reproduce") :]) for card, step in cards_and_steps]
+    command = [rack.python, "-c", RUN_SCRIPTS]
+    return subprocess.check_output(command, input=json.dumps(scripts), env=rack.env, text=True).splitlines()
 
 
 def test_every_area_passes_on_cpu(project):
     need_host_compiler(python_headers=True)
     options = ["--backend", "cpu", "--use-python", sys.executable, "--out", "out", "--strict"]
-    outcome = project.planrun("run", "libraries", *options)
+    outcome = project.planrun("run", "libraries", *options, env=NO_PROBES)
     assert outcome.code == 0, outcome
     passed = [name for name, step in outcome.steps.items() if (step["status"], step["kind"]) == ("passed", "function")]
     assert len(passed) >= 60 and set(map(area_of, passed)) == AREAS
@@ -62,20 +80,18 @@ def test_the_faults_that_people_reported_are_red_alone_and_their_scripts_reprodu
     tall, attention = (outcome.steps[name] for name in outcome.red[:2])
     assert "Report it against cuBLASLt. Products of at most 524,288 rows" in tall["hints"][0]["remedy"]
     assert [hint["id"] for hint in attention["hints"]] == ["plan"]
-    assert run_reproducer(rack, attention).returncode == 0
-    rack.env["CUDA_VISIBLE_DEVICES"] = "1"
-    for step in (tall, attention):
-        assert "Tensor-likes are not close" in run_reproducer(rack, step).stderr
+    said = run_reproducers(rack, ("0", attention), ("1", tall), ("1", attention))
+    assert said == ["right", *["Tensor-likes are not close!"] * 2]
 
 
 def test_compile_is_red_with_a_compiler_that_does_not_work(project):
-    options = ["--backend", "cpu", "--use-python", sys.executable, "--out", "out", "-k", "compile[dtype=float32]"]
     compiler = project.write(
         "c++",
         '#!/bin/sh\ncase $1 in --version | -fsyntax-only) echo "g++ 12.2.0" ;; *) exit 1 ;; esac',
         executable=True,
     )
-    outcome = project.planrun("run", "libraries", *options, env={"CXX": str(compiler)})
+    plan = "checks: [{include: 'planrun:parts/libraries/compile.yaml'}]"
+    outcome = project.run_with_torch(plan, "-k", "compile[dtype=float32]", env={"CXX": str(compiler), **NO_PROBES})
     assert outcome.red == ["compile[dtype=float32]"], outcome
 
 

@@ -24,7 +24,7 @@ def test_ids_and_tags_start_with_the_kind():
 @pytest.mark.parametrize(("optional", "status", "code"), [("true", "skipped", 5), ("false", "error", 1)])
 def test_a_missing_compiler_is_named_and_is_never_a_pass(project, optional, status, code):
     arguments = ["--backend", "cpu", "--use-python", sys.executable, "--out", "out", "--var", f"optional={optional}"]
-    env = {"PATH": os.defpath, "ROCM_PATH": "", "ROCM_HOME": ""}
+    env = {"PATH": os.defpath, "ROCM_PATH": "", "ROCM_HOME": "", "PLANRUN_NO_FORK": "1"}
     outcome = project.planrun("run", "multiarch", "-k", "compile-hiprtc", *arguments, env=env)
     assert (outcome.statuses["compile-hiprtc"], outcome.code) == (status, code), outcome
     assert "hiprtc was not found" in outcome.steps["compile-hiprtc"]["message"]

@@ -14,6 +14,7 @@ from tests.support import WINDOWS
 
 pytestmark = pytest.mark.slow
 JIT, EXTENSIONS = ["add-one-jit", "matmul-jit"], ["add-one-extension", "matmul-extension"]
+ONE_BUILD = ["-k", "*-jit", "-k", EXTENSIONS[0]]  # the other extension asks the same of a toolkit
 RTX_4090, A100 = ("NVIDIA GeForce RTX 4090", "8.9"), ("NVIDIA A100-SXM4-80GB", "8.0")
 CUDA_12_DRIVER = {"driver": "550.163.01", "cuda": "12.4"}
 UNDER_WINE = WINDOWS and hasattr(ctypes.CDLL("ntdll"), "wine_get_version")
@@ -43,7 +44,7 @@ def assert_green(outcome, card):
     assert (outcome.code, outcome.report["host"]["backend"], outcome.report.get("warnings", [])) == (0, "cuda", []), (
         outcome
     )
-    for name in ("sanity/torch", *JIT, *EXTENSIONS):
+    for name in ("sanity/torch", *JIT, EXTENSIONS[0]):
         assert outcome.statuses[name] == "passed"
         assert card[0] in outcome.steps[name]["message"]
 
@@ -51,7 +52,7 @@ def assert_green(outcome, card):
 @pytest.fixture(scope="module")
 def only_a_driver(nvidia_user, tmp_path_factory):
     user = nvidia_user(tmp_path_factory.mktemp("driver"), RTX_4090)
-    return user, user.run_plan("linux")
+    return user, user.run_plan("linux", *ONE_BUILD)
 
 
 def test_a_driver_is_enough(only_a_driver):
@@ -118,7 +119,7 @@ def test_a_cuda_12_driver_and_toolkit(nvidia_user, cu126, tmp_path):
     compiler = f'case "$1" in -dumpfullversion) echo 13.3.0 ;; *) exec {user.lab.compilers}/g++ "$@" ;; esac'
     write_script(usr / "bin" / "g++", compiler)
     assert "https://download.pytorch.org/whl/cu126" in user.run_plan("linux", "--dry-run").stdout
-    outcome = user.run_plan("linux", index=cu126, env={"CXX": "g++"})
+    outcome = user.run_plan("linux", *ONE_BUILD, index=cu126, env={"CXX": "g++"})
     assert_green(outcome, A100)
     assert outcome.steps["sanity/cuda/toolkit-for-torch"]["message"] == f"nvcc 12.0.140 in {usr}"
     assert outcome.report["versions"]["package.torch"] == "2.13.0+cu126"

@@ -53,6 +53,7 @@ def test_a_mistyped_variable_is_named(project, host, variable):
 
 
 def run_linux(project, **env):
+    env["PLANRUN_NO_FORK"] = "1"  # no check is reached, so none needs torch imported ahead
     return project.planrun("run", "linux", "--out", "out", "--use-python", sys.executable, env=env)
 
 

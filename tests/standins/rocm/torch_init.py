@@ -2,7 +2,7 @@
 
 Only the device is made up: its tensors are the CPU's. torch's own `_compile_kernel`, hipify and extension build run
 as they are, against the stand-in SDK. STANDIN_FAULT stages faults that people have reported.
-With STANDIN_SMALL_TORCH, a torch that imports in no time poses in the real one's place. It serves the `torch` step alone.
+STANDIN_SMALL_TORCH puts a torch that imports in no time in the real one's place. It serves the `torch` step alone.
 """
 
 import atexit
