@@ -18,7 +18,7 @@ from planrun.finding import Severity
 from planrun.host import WINDOWS
 from planrun.host.process import usable_cores
 from planrun.host.process.base import describe_exit
-from planrun.packages.installed import Distribution
+from planrun.packages.installed import Distribution, torch_build_in
 from planrun.resources import WORKER_DIR
 
 _SCRIPT = WORKER_DIR / "scripts" / "try_import.py"
@@ -69,13 +69,14 @@ class Torch(NamedTuple):
 
 def find_torch(examination: Examination) -> Torch | None:
     result, installed = import_torch(examination), examination.installed.get("torch")
-    version = result.version.get("__version__") or (installed.version if installed else "")
+    build = result.version or torch_build_in(examination.search_path, installed)
+    version = build.get("__version__") or (installed.version if installed else "")
     if not version:
         return None
     # A ROCm build may also name a CUDA version, and the table has ROCm first.
-    builds = (backend for backend in BACKENDS.values() if result.version.get(backend.torch_build))
-    backend = next(builds, None) or (None if result.version else backend_of_build(version)) or BACKENDS["cpu"]
-    return Torch(version, backend, result.version.get(backend.torch_build, ""), result.archs, not result.error)
+    builds = (backend for backend in BACKENDS.values() if build.get(backend.torch_build))
+    backend = next(builds, None) or (None if build else backend_of_build(version)) or BACKENDS["cpu"]
+    return Torch(version, backend, build.get(backend.torch_build, ""), result.archs, not result.error)
 
 
 def require_torch(examination: Examination) -> Torch:

@@ -155,6 +155,13 @@ def installed_in(venv: Path) -> dict[str, Distribution]:
     return installed_on(site_packages(venv))
 
 
+def torch_build_in(folders: Iterable[str | Path], torch: Distribution | None) -> dict[str, str]:
+    """Return the strings in torch/version.py, such as `cuda`. That needs no torch that can be imported."""
+    places = [*folders, *([torch.project] if torch and torch.project else [])]
+    text = next(filter(None, (_read(Path(folder, "torch", "version.py")) for folder in places)), "")
+    return dict(re.findall(r"""(?m)^(\w+)[^=\n]*= *['"]([^'"]+)""", text))
+
+
 def python_of(venv: Path) -> str:
     """Return the version of a venv's Python, such as 3.12.1."""
     settings = decode_file((venv / "pyvenv.cfg").read_bytes())

@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 from packaging.requirements import Requirement
-from packaging.utils import canonicalize_name
 
 from planrun.engine.context import StepContext
 from planrun.errors import StepEnded, StepError, StepSkipped
@@ -151,4 +150,4 @@ def _exactly(pin: Pin, extras: Collection[str] = ()) -> str:
 
 def _requirement_of(name: str, text: str) -> Requirement | None:
     """Return a line's requirement if it is one of this package."""
-    return next((each for each in named_requirements([text], ()) if canonicalize_name(each.name) == name), None)
+    return next((each for each in named_requirements([text]) if each.name == name), None)

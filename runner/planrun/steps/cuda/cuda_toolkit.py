@@ -4,11 +4,10 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from planrun.backends import sysfs
 from planrun.backends.cuda import TOOLKIT
 from planrun.backends.toolkit import holds_python
 from planrun.devicecode.archs import runs_on
@@ -17,7 +16,7 @@ from planrun.engine.context import StepContext, StepView
 from planrun.engine.kinds import StepKind
 from planrun.errors import StepError, StepFailed
 from planrun.host.environment import EnvChange
-from planrun.packages.installed import Distribution, installed_on
+from planrun.packages.installed import installed_on, torch_build_in
 from planrun.plan.fields import field, record
 from planrun.steps.environment import venv_state
 from planrun.steps.environment.installing import install, request_for
@@ -42,7 +41,7 @@ class Nvcc(NamedTuple):
 def run(step: StepContext) -> str:
     search_path = venv_state.search_path(step)
     installed = installed_on(search_path)
-    cuda = _torchs_cuda(installed.get("torch"), search_path)  # empty for another build, which the `torch` step refuses
+    cuda = torch_build_in(search_path, installed.get("torch")).get("cuda", "")  # the `torch` step refuses another build
     major = cuda.partition(".")[0]
     toolkit, unfit = system_toolkit(step, major)
     if toolkit:
@@ -64,14 +63,6 @@ def run(step: StepContext) -> str:
     step.export(EnvChange(set={"CUDA_HOME": str(root)}))
     step.outputs.update(root=str(root), nvcc="", version="")
     return f"no nvcc fits, so CUDA extensions cannot be built{passed_over}"
-
-
-def _torchs_cuda(torch: Distribution | None, search_path: Sequence[Path]) -> str:
-    """Return the version of CUDA that torch/version.py names, without importing torch."""
-    for folder in [*search_path, *([torch.project] if torch and torch.project else [])]:
-        if text := sysfs.read(folder / "torch" / "version.py"):
-            return "".join(re.findall(r"""(?m)^cuda\b[^=]*= *['"]([\d.]+)""", text)[-1:])
-    return ""
 
 
 def system_toolkit(step: StepContext, major: str) -> tuple[Nvcc | None, list[Nvcc]]:

@@ -10,10 +10,8 @@ import ctypes
 import faulthandler
 import gc
 import importlib
-import importlib.util
 import json
 import os
-import runpy
 import signal
 import sys
 import traceback
@@ -30,7 +28,6 @@ def main(job: dict[str, Any]) -> None:
             file.write(json.dumps(facts) + "\n")
 
     gc.disable()  # this process only imports, which is a quarter faster so
-    tell(version=_version_on_disk())
     faulthandler.dump_traceback_later(_STUCK_SECONDS)
     error = _import(["torch", *job["modules"]], job["guesses"])
     faulthandler.cancel_dump_traceback_later()
@@ -61,15 +58,6 @@ def main(job: dict[str, Any]) -> None:
             tell(device_error=wrong_sums(sys.modules["torch"], job["device"]))
         except Exception:
             tell(device_error=traceback.format_exc())
-
-
-def _version_on_disk() -> dict[str, str]:
-    """Read torch/version.py, which tells the build even of a torch that cannot be imported."""
-    try:
-        spec = importlib.util.find_spec("torch")
-        return _strings(runpy.run_path(os.path.join(os.path.dirname(spec.origin), "version.py")))  # type: ignore
-    except Exception:
-        return {}
 
 
 def _strings(names: dict[str, Any]) -> dict[str, str]:
