@@ -29,6 +29,7 @@ from pathlib import Path
 import nox
 
 sys.path.insert(0, str(Path(__file__).parent / "runner"))
+from planrun.host.process import usable_cores
 from planrun.nox import register_plans
 
 nox.needs_version = ">=2025.2.9"
@@ -37,17 +38,24 @@ nox.options.sessions = ["windows" if sys.platform == "win32" else "linux"]
 
 PYPROJECT = nox.project.load_toml("pyproject.toml")
 DEPENDENCIES = PYPROJECT["project"]["dependencies"]
-GROUPS = PYPROJECT["dependency-groups"]
+GROUPS = {name: nox.project.dependency_groups(PYPROJECT, name) for name in PYPROJECT["dependency-groups"]}
 TORCH = next(name for name in GROUPS["tests"] if name.startswith("torch=="))
 
 register_plans("plans")
 
 
+@nox.session(reuse_venv=True)
+def quick(session: nox.Session) -> None:
+    """Run the tests that need no torch, compiler or installer. Arguments after -- go to pytest."""
+    session.install(*DEPENDENCIES, *GROUPS["quick"])
+    run_pytest(session, "-p", "tests.quick", "-rfE", spare_workers=1)
+
+
 @nox.session
 def tests(session: nox.Session) -> None:
-    """Run planrun's own tests. Arguments after -- go to pytest."""
+    """Run all of planrun's own tests. Arguments after -- go to pytest."""
     install_with_torch(session)
-    session.run("pytest", "-n", "auto", "--dist", "loadfile", "--durations", "30", *session.posargs)
+    run_pytest(session, "--durations", "30", spare_workers=2)
 
 
 @nox.session
@@ -76,7 +84,7 @@ def wine(session: nox.Session) -> None:
 @nox.session
 def slurm(session: nox.Session) -> None:
     """Run the Slurm tests on a cluster of this machine."""
-    session.install(*DEPENDENCIES, "hypothesis", "lxml", "pytest", "pytest-timeout")
+    session.install(*DEPENDENCIES, *GROUPS["quick"])
     session.run("bash", "tests/slurm/run.sh", *session.posargs, external=True)
 
 
@@ -85,8 +93,15 @@ def rocm_runtime(session: nox.Session) -> None:
     """Run the linux plan on the real ROCm runtime, with a simulated GPU. It needs root."""
     session.env["PIP_COMPILE"] = "no"  # most of torch is never imported
     install_cpu_torch(session)
-    session.install(*DEPENDENCIES, TORCH, "hypothesis", "ninja", "numpy>=2", "pytest", "pytest-timeout", "setuptools")
+    session.install(*DEPENDENCIES, *GROUPS["quick"], TORCH, "ninja", "numpy>=2", "setuptools")
     session.run("pytest", "tests/rocm_runtime", *session.posargs, env={"PLANRUN_TEST_ROCM_RUNTIME": "1"})
+
+
+def run_pytest(session: nox.Session, *options: str, spare_workers: int) -> None:
+    """Give each worker whole files, in conftest.py's order. A spare worker uses a core while another's test waits."""
+    workers = str(min(usable_cores() + spare_workers, 16))
+    spread = ("-n", workers, "--dist", "loadfile", "--no-loadscope-reorder")
+    session.run("python", "-m", "pytest", *spread, *options, *session.posargs)
 
 
 def install_with_torch(session: nox.Session) -> None:

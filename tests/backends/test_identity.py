@@ -11,6 +11,7 @@ from planrun.worker.protocol import TaskFailed
 from tests.standins.machine import H100, nvidia_uuid
 from tests.steps.checks.running import make_task
 
+pytestmark = pytest.mark.slow
 ARC_B580, METEOR_LAKE = 0xE20B, 0x7D55
 INSTANCE = "c7384736-a75d-5afc-978f-d2f1294409fd"
 

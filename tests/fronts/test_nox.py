@@ -6,6 +6,7 @@ from planrun.cli.init import NOXFILE
 from tests.fronts.launching import INTERRUPTS, assert_teardown_survives, listed_sessions, results, write_plans
 from tests.support import Project
 
+pytestmark = pytest.mark.slow
 ON_CPU = ("--", "--backend", "cpu")
 
 

@@ -38,7 +38,7 @@ def test_a_bare_nox_runs_this_systems_plan_alone():
     listing = run_here("nox", "-l")
     marks = dict(match[::-1] for match in re.findall(r"^([*-]) (\S+) .*->", listing, re.MULTILINE))
     assert re.search(r"linux .*-> Install PyTorch", listing)
-    assert marks.keys() == PLANS | {"tests", "lint", "bench", "wine", "slurm", "rocm_runtime"}
+    assert marks.keys() == PLANS | {"quick", "tests", "lint", "bench", "wine", "slurm", "rocm_runtime"}
     assert [name for name in marks if marks[name] == "*"] == [OS_NAME]
 
 

@@ -7,6 +7,7 @@ import pytest
 from tests.fronts.launching import INTERRUPTS, assert_teardown_survives, results, write_plans
 from tests.support import Project
 
+pytestmark = pytest.mark.slow
 OPT_IN = "[tox]\nplanrun_plans = plans\n"
 ON_CPU = ("--", "--backend", "cpu")
 

@@ -11,6 +11,7 @@ from planrun.host.redaction import PieceStream, Redactor
 from tests.support import eventually
 
 
+@pytest.mark.slow
 def test_two_gigabytes_take_bounded_memory_and_disk_and_are_all_searched(project):
     project.fresh = True  # its peak of memory is measured
     outcome = project.run(

@@ -9,6 +9,8 @@ from tests.shipped_plans.outcomes import the_red_line
 from tests.standins.machine import StandInMachine
 from tests.support import need
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.skipif(os.path.exists("/dev/kfd"), reason="this machine has an AMD GPU")
 def test_hipcc_passes_and_rocminfo_fails(project):

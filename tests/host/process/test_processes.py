@@ -12,6 +12,7 @@ import pytest
 
 from tests.support import eventually
 
+pytestmark = pytest.mark.slow
 # A daemon in a session of its own, with no environment, that ignores SIGTERM and holds the step's stdout.
 DAEMON = (
     "(setsid env -i bash -c 'trap \"\" TERM; touch up; exec -a MARK sleep 300' &); until [ -e up ]; do sleep 0.02; done"

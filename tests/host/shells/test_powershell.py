@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from tests.host.support import SHOW_ARGUMENTS, VALUE, run_script
 
+pytestmark = pytest.mark.slow
 SHOW = f"& $env:PY -Sc '{SHOW_ARGUMENTS}'"
 FAIL, PASS = "& $env:PY -Sc 'raise SystemExit(3)'", "& $env:PY -Sc pass"
 

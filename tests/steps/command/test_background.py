@@ -7,6 +7,8 @@ import pytest
 
 from tests.support import eventually, need
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def port():

@@ -7,8 +7,9 @@ import sys
 
 import pytest
 
-from tests.support import eventually
+from tests.support import WINDOWS, eventually
 
+pytestmark = pytest.mark.slow
 SLOW = "^(a|aa)+$"
 TEXT = "a" * 90 + "!"
 
@@ -25,7 +26,7 @@ def test_every_slow_pattern_ends_at_the_time_out_and_teardown_runs(project):
     }
     words = {"id": "words", "run": "echo " + "word " * 20 + "!", "expect": {"stdout": {"matches": r"^(\w+\s*)+$"}}}
     steps = [{"id": name, "timeout": 2, **step} for name, step in checks.items()] + [{"timeout": 2, **words}]
-    outcome = project.run(json.dumps({"checks": steps, "teardown": [{"id": "bye", "run": "true"}]}), "-j", "3")
+    outcome = project.run(json.dumps({"checks": steps, "teardown": [{"id": "bye", "run": "true"}]}), "-j", "7")
     assert outcome.red == [*checks, "words"] and outcome.statuses["bye"] == "passed"
     for name in checks:
         assert outcome.steps[name]["message"] == f"timed out after 2 s while searching stdout for '{SLOW}'"
@@ -73,7 +74,12 @@ def test_a_pattern_is_checked_by_the_package_that_runs_it(project):
 @pytest.mark.portable
 def test_patterns_and_servers_on_any_system(project):
     checks = [
-        {"id": "slow", "python": f"print('{TEXT}')", "timeout": 5, "expect": {"stdout": {"matches": SLOW}}},
+        {
+            "id": "slow",
+            "python": f"print('{TEXT}')",
+            "timeout": 5 if WINDOWS else 2,
+            "expect": {"stdout": {"matches": SLOW}},
+        },
         {"id": "fast", "python": "print('1,050.5 ms')", "expect": {"metrics": {"m": {"pattern": "{number} ms$"}}}},
         {
             "id": "server",

@@ -27,7 +27,7 @@ def test_every_report_of_this_run_is_folded_in_and_nothing_else(project, path):
           - id: suite
             needs: run-1
             run: |
-              sleep 0.8  # meanwhile planrun writes its own junit.xml
+              until grep -qs run-1 out/junit.xml; do sleep 0.05; done  # planrun has written its own report
               mkdir -p 'r[1]/b/c'; cp one.in 'r[1]/a/rewritten.xml'; cp two.in 'r[1]/b/c/new.xml'
               echo '<coverage/>' > 'r[1]/coverage.xml'; echo text > 'r[1]/log.txt'
             junit: {{path: "{path}"}}

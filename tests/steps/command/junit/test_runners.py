@@ -9,6 +9,7 @@ import pytest
 
 from tests.support import Project, need
 
+pytestmark = pytest.mark.slow
 GTEST = """
     #include <gtest/gtest.h>
     #include <cstdlib>
