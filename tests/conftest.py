@@ -68,4 +68,4 @@ def project(tmp_path):
 
 @pytest.fixture(scope="session")
 def samples(tmp_path_factory):
-    return Samples(tmp_path_factory.mktemp("samples"))
+    return Samples(tmp_path_factory)

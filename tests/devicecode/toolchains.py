@@ -8,7 +8,9 @@ import zipfile
 from functools import cache
 from pathlib import Path
 
-from tests.support import ROOT, need, tools_dir
+from filelock import FileLock
+
+from tests.support import ROOT, built_once, need, tools_dir
 
 SAXPY = ROOT / "assets" / "Multi_Arch" / "saxpy.cu"
 AMD_ARCHS = ["gfx908", "gfx90a", "gfx942", "gfx1100", "gfx1151", "gfx1201"]
@@ -106,10 +108,14 @@ RECIPES = {
 
 
 class Samples:
-    """Builds each on first use."""
+    """Builds each on first use, once for all of the session's workers."""
 
-    def __init__(self, folder):
-        self.folder = folder
+    def __init__(self, tmp_path_factory):
+        self.folder = built_once(tmp_path_factory, "samples", self._write_sources)
+        self._lock = FileLock(self.folder / "lock")
+
+    @staticmethod
+    def _write_sources(folder):
         (folder / "a.cu").write_text(_BARE_KERNEL.replace("NAME", "a"))
         (folder / "b.cu").write_text(_BARE_KERNEL.replace("NAME", "b"))
         (folder / "n.cu").write_text('extern "C" __global__ void n(float* x) { *x += 1; }\n')
@@ -122,8 +128,9 @@ class Samples:
 
     def __getitem__(self, name):
         path = self.folder / name
-        if not path.exists():
-            self._build(name)
+        with self._lock:
+            if not path.exists():
+                self._build(name)
         return path
 
     def _build(self, name):
