@@ -13,7 +13,7 @@ static unsigned long long n[8];
 static int is_loaded(void) {
   char pattern[4096];
   glob_t found;
-  snprintf(pattern, sizeof pattern, "%s/*/*/.steps/*/loaded", getenv("PLANRUN_SCRATCH"));
+  snprintf(pattern, sizeof pattern, "%s/*/*/.steps/*/loaded.signal", getenv("PLANRUN_SCRATCH"));
   return glob(pattern, 0, NULL, &found) == 0;
 }
 

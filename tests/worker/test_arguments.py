@@ -8,10 +8,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from planrun.worker.arguments import Argument, make_arguments, poison_for
+from planrun.worker.checks.guards import GuardedTensor
 from planrun.worker.checks.mismatch import Tolerance, find_mismatch
-from planrun.worker.checks.placement import GuardedTensor
-from planrun.worker.emulator.signature import Parameter, fit
 from planrun.worker.protocol import TaskError
+from planrun.worker.signature import Parameter, fit
 
 DTYPES = [
     getattr(torch, name)

@@ -8,10 +8,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from planrun.backends import backend_of
-from planrun.worker.emulator.host_source import apply_edits, translate, without_text
+from planrun.worker.emulator.host_source import NATIVE_DIR, apply_edits, translate, without_text
 from planrun.worker.emulator.limits import lacking_feature
 from planrun.worker.emulator.pruning import prune
-from planrun.worker.emulator.signature import NATIVE_DIR
 from tests.support import need
 
 PROGRAM = r"""

@@ -1,4 +1,4 @@
-"""Running a task of `planrun/worker/` in the interpreter under test. The verdict is its result file."""
+"""Runs a task of `planrun/worker/` in the interpreter under test, and ends the step as its result file says."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from planrun.host.process.base import Child, Launcher, describe_exit, show_comma
 from planrun.resources import WORKER_DIR
 from planrun.text import decode_output
 
-EXIT_GRACE_SECONDS = 10.0
+_EXIT_GRACE_SECONDS = 10.0
 _MAIN = WORKER_DIR / "main.py"
 _ENDINGS: dict[str, type[StepEnded]] = {"failed": StepFailed, "error": StepError, "skipped": StepSkipped}
 
@@ -29,7 +29,7 @@ def run_worker(
     env: Mapping[str, str] | None = None,
     fresh: bool = False,
 ) -> dict[str, Any]:
-    """Run a task and give its result if it passed; otherwise end the step as the result says.
+    """Run a task and return its result if it passed; otherwise end the step as the result says.
 
     The task gets a process of its own: forked from one that has imported torch, unless `fresh` or unsafe. Each
     distinct `env` costs another import of torch, so pass what torch reads later in `settings`.
@@ -47,18 +47,41 @@ class Worker(NamedTuple):
     result_file: Path
 
     def finish(self) -> dict[str, Any]:
-        """Wait for the task, and give its result if it passed; otherwise end the step as the result says."""
+        """Wait for the task, and return its result if it passed; otherwise end the step as the result says."""
         try:
-            return _verdict(self.step, self.result_file, _await_exit(self.step, self.child, self.result_file))
+            return _read_result(self.step, self.result_file, self._await_exit())
         except StepFailed as failure:
             if stage := self.stage():  # the compiler, the kernel and BLAS can each die
                 raise StepFailed(f"{failure.message}, while {stage}") from None
             raise
 
     def stage(self) -> str:
-        """Say what the task is doing. It is empty before the task begins, and once it has a verdict."""
+        """Return what the task is doing, or "" before it begins and once it has a result."""
         stage_file = self.folder / "stage.txt"
         return decode_output(stage_file.read_bytes()) if stage_file.exists() else ""
+
+    def signal(self, name: str) -> None:
+        """Send the signal that `Task.await_signal` waits for."""
+        (self.folder / f"{name}.signal").touch()
+
+    def has_signalled(self, name: str) -> bool:
+        return (self.folder / f"{name}.signal").exists()
+
+    def await_signal(self, name: str) -> bool:
+        """Wait for the task to call `Task.signal`. Return False if its process ends instead."""
+        return self.step.wait_until(self.child, lambda: self.has_signalled(name)) is None
+
+    def wait(self, seconds: float) -> int | None:
+        """Let the task run for this long. Return its exit code if it ends sooner."""
+        until = time.monotonic() + seconds
+        return self.step.wait_until(self.child, lambda: time.monotonic() > until)
+
+    def _await_exit(self) -> int | None:
+        """Return the exit code, or None if the process wrote its result and then hung."""
+        code = self.step.wait_until(self.child, self.result_file.exists)
+        if code is None and (code := self.wait(_EXIT_GRACE_SECONDS)) is None:
+            self.child.kill()
+        return code
 
 
 @contextlib.contextmanager
@@ -69,11 +92,15 @@ def start_worker(
     *,
     env: Mapping[str, str] | None = None,
     fresh: bool = False,
-    folder: Path | None = None,
+    subfolder: str = "",
     under: Sequence[str] = (),
 ) -> Iterator[Worker]:
-    """Start a task, and kill it on leaving if it still runs. `under` is a command that runs the interpreter."""
-    folder = folder or step.scratch()
+    """Start a task, and kill it when the block ends. `under` is a wrapper command, such as a sanitizer's.
+
+    Workers of one step that run at the same time each need their own `subfolder`.
+    """
+    folder = step.scratch() / subfolder
+    folder.mkdir(exist_ok=True)
     job_file, result_file = _task_file(folder, task, "job"), _task_file(folder, task, "result")
     result_file.unlink(missing_ok=True)
     launcher = None if fresh or under else fork_server(step, env)
@@ -106,10 +133,7 @@ def backend_fields(backend: Backend) -> dict[str, Any]:
 
 
 def fork_server(step: StepContext, env: Mapping[str, str] | None = None) -> Launcher | None:
-    """Return a process that has torch imported, or is importing it, in this step's environment.
-
-    Give None if forking is unsafe.
-    """
+    """Return a launcher that forks a process with torch already imported, or None if forking is unsafe."""
     if not BACKENDS[step.backend].fork_safe or step.env.get("PLANRUN_NO_FORK"):
         return None
     return step.fork_server("torch", env or {})
@@ -123,18 +147,7 @@ def _task_file(folder: Path, task: str, role: str) -> Path:
     return folder / f"{task.rpartition('.')[2]}.{role}.json"
 
 
-def _await_exit(step: StepContext, child: Child, result_file: Path) -> int | None:
-    """Wait for the worker's exit code. Give None if it had its result and then hung."""
-    code = step.wait_until(child, result_file.exists)
-    if code is None:
-        give_up = time.monotonic() + EXIT_GRACE_SECONDS
-        code = step.wait_until(child, lambda: time.monotonic() > give_up)
-        if code is None:
-            child.kill()
-    return code
-
-
-def _verdict(step: StepContext, result_file: Path, code: int | None) -> dict[str, Any]:
+def _read_result(step: StepContext, result_file: Path, code: int | None) -> dict[str, Any]:
     try:
         result: dict[str, Any] = json.loads(result_file.read_text(encoding="utf-8"))
     except (OSError, ValueError):
@@ -151,7 +164,7 @@ def _verdict(step: StepContext, result_file: Path, code: int | None) -> dict[str
             result["message"], details=result.get("details", ""), remedy=result.get("remedy", "")
         )
     if code is None:
-        hang = StepFailed(f"the result was right, but the worker hung on exit; ended after {EXIT_GRACE_SECONDS:g} s")
+        hang = StepFailed(f"the result was right, but the worker hung on exit; ended after {_EXIT_GRACE_SECONDS:g} s")
         hang.hung = True
         raise hang
     if code:

@@ -1,9 +1,10 @@
-"""A check's arguments: seeded values on the CPU, and poison for its outputs."""
+"""Makes a check's arguments on the CPU: seeded inputs, and poison (values that mean "never written") for outputs."""
 
 from __future__ import annotations
 
+import contextlib
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -12,15 +13,20 @@ import torch
 from .protocol import TaskError, describe
 
 _INTEGER_OF_SIZE = {1: torch.int8, 2: torch.int16, 4: torch.int32, 8: torch.int64}
-# By element size. In each float type, these are the bits of a NaN that no arithmetic makes.
+# By element size. Read as a float of that size, each is a NaN that no arithmetic produces.
 _POISON = {1: -0x5B, 2: -0x5B, 4: -0x5A5A5B, 8: -0x5A5A5A5A5A5B}
 
 
 class Layout(NamedTuple):
-    """Where a tensor's elements lie in its memory, counted in elements."""
+    """A tensor's strides and storage offset, in elements."""
 
     strides: tuple[int, ...]
     offset: int
+
+    def span(self, shape: Sequence[int]) -> int:
+        """Count the elements from a tensor's first to its last, gaps included."""
+        last = sum((size - 1) * stride for size, stride in zip(shape, self.strides, strict=True))
+        return 0 if 0 in shape else last + 1
 
 
 @dataclass
@@ -28,7 +34,7 @@ class Argument:
     name: str
     value: Any  # a scalar, or a contiguous tensor on the CPU that the code under test never sees
     is_output: bool = False
-    layout: Layout | None = None  # how the code under test gets it, if not contiguous
+    layout: Layout | None = None  # of the copy that the code under test gets; None if that is contiguous
 
     @property
     def is_tensor(self) -> bool:
@@ -61,7 +67,7 @@ def _make_argument(spec: Mapping[str, Any], earlier: Sequence[Argument]) -> Argu
     if spec.get("contiguous", fill.is_contiguous()):
         return Argument(name, tensor)
     fill = fill.expand(tensor.shape)
-    # A size of 1 makes any strides contiguous, and a matrix of sizes may well have one.
+    # A dimension of size 1 can make a strided fill contiguous, and a `matrix` of sizes may include one.
     if fill.stride() == tensor.stride() and not fill.storage_offset() and 1 not in tensor.shape:
         raise TaskError(
             f"{name} has `contiguous: false`, but its fill is contiguous, so no other strides would be tried",
@@ -97,7 +103,7 @@ def dtype_name(tensor: torch.Tensor) -> str:
 
 
 def is_fp8(dtype: torch.dtype) -> bool:
-    """Tell the floats of one byte, which torch can convert and do little else with."""
+    """Return whether this is an 8-bit float, which torch can convert but barely compute with."""
     return bool(dtype.is_floating_point and dtype.itemsize == 1)
 
 
@@ -107,7 +113,7 @@ def bits(tensor: torch.Tensor) -> torch.Tensor:
 
 
 def poison_for(output: torch.Tensor, expected: torch.Tensor) -> torch.Tensor:
-    """Return values for an output that cannot be taken for the right ones."""
+    """Return the values that an output starts with, chosen so that they cannot pass for the right ones."""
     if is_fp8(output.dtype):  # some have only one NaN
         return torch.full(output.shape, math.nan).to(output.dtype)
     poison = torch.full_like(bits(output), _POISON[output.element_size()])
@@ -115,3 +121,15 @@ def poison_for(output: torch.Tensor, expected: torch.Tensor) -> torch.Tensor:
         # An integer has no NaN. Keep far from the right answer, whatever that is.
         poison = torch.where((poison.view(output.dtype).double() - expected.double()).abs() < 50, 50, poison)
     return poison.view(output.dtype)
+
+
+@contextlib.contextmanager
+def poisoned_allocations() -> Iterator[None]:
+    """Make `torch.empty` fill its memory with NaN, as it does in deterministic mode."""
+    # The public function imports Inductor, which takes seconds.
+    switch = getattr(torch._C, "_set_deterministic_algorithms", torch.use_deterministic_algorithms)
+    switch(True, warn_only=True)
+    try:
+        yield
+    finally:
+        switch(False)

@@ -1,4 +1,4 @@
-"""Finding the line that says why a build failed."""
+"""Captures a build's output, and finds the line that says why it failed."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ _ERROR_LINES = (
     re.compile(r"undefined reference to|\bld[\w.]*: cannot find|: (command )?not found$|No such file or directory$"),
     re.compile(r"\berror\b ?:", re.IGNORECASE),
 )
-_ONLY_AN_ECHO = re.compile(r"^collect2: error|linker command failed")
+_FOLLOW_UP_ERROR = re.compile(r"^collect2: error|linker command failed")
 
 
 def decode(output: bytes | bytearray) -> str:
@@ -27,14 +27,14 @@ def decode(output: bytes | bytearray) -> str:
 
 
 def first_error(output: str) -> str:
-    """Return the line that best says why a build failed, or nothing if no line looks like an error."""
-    lines = [line.strip() for line in _ANSI.sub("", output).splitlines() if not _ONLY_AN_ECHO.search(line)]
+    """Return the line that best says why a build failed, or "" if no line looks like an error."""
+    lines = [line.strip() for line in _ANSI.sub("", output).splitlines() if not _FOLLOW_UP_ERROR.search(line)]
     return next((line for pattern in _ERROR_LINES for line in lines if pattern.search(line)), "")
 
 
 @contextlib.contextmanager
 def copying_output() -> Iterator[bytearray]:
-    """Keep the first of what this process and its children print, while it still reaches the log as it comes."""
+    """Capture the first MiB that this process and its children print. It still reaches the log as it comes."""
     kept = bytearray()
     saved = {descriptor: os.dup(descriptor) for descriptor in (1, 2)}
     log = os.dup(1)
@@ -60,4 +60,4 @@ def copying_output() -> Iterator[bytearray]:
         for descriptor, original in saved.items():
             os.dup2(original, descriptor)
             os.close(original)
-        copier.join(_DRAIN_SECONDS)  # a compiler's server may hold the pipe open for good
+        copier.join(_DRAIN_SECONDS)  # a compiler's server may never close the pipe

@@ -17,7 +17,7 @@ def open_device(task: Task) -> torch.device:
     _ignore_tf32_overrides()
     backend = task.backend
     if backend.emulated:
-        # A setup.py that asks torch whether there is a GPU must hear that there is none.
+        # Hide any real GPU from a setup.py that asks torch for one.
         os.environ.update(CUDA_VISIBLE_DEVICES="-1", HIP_VISIBLE_DEVICES="-1")
         return torch.device(backend.torch_device)
     wanted, found = backend.title, _build_title(backend)
@@ -31,7 +31,7 @@ def open_device(task: Task) -> torch.device:
     device = torch.device(backend.torch_device, 0)
     if not api(device).is_available():
         raise TaskFailed(f"torch {torch.__version__} sees no GPU{_why_unavailable(device)}", details=_masks(backend))
-    # A runtime may order the step's cards as it likes, and may show more of them than a mask asked for.
+    # The runtime may list the step's cards in any order, and may show more cards than the mask names.
     for each in visible_devices(device)[: len(task.cards)]:
         if not _is_under_test(task, each):
             raise _another_card(task, each)
@@ -39,8 +39,8 @@ def open_device(task: Task) -> torch.device:
 
 
 def _ignore_tf32_overrides() -> None:
-    """Undo the variables that turn on TF32 everywhere, with which a sound card's float32 is right to three digits."""
-    if os.environ.pop("TORCH_ALLOW_TF32_CUBLAS_OVERRIDE", ""):  # this torch has read it already, and a child's would
+    """Undo the variables that force TF32, under which a sound card gets only three digits of float32 right."""
+    if os.environ.pop("TORCH_ALLOW_TF32_CUBLAS_OVERRIDE", ""):  # removed for children; this torch has read it
         torch.backends.cuda.matmul.allow_tf32 = False
     if os.environ.get("NVIDIA_TF32_OVERRIDE", "0") != "0":
         del os.environ["NVIDIA_TF32_OVERRIDE"]
@@ -51,14 +51,14 @@ def visible_devices(first: torch.device) -> list[torch.device]:
 
 
 def cards_under_test(task: Task, first: torch.device) -> list[torch.device]:
-    """Return the devices of all the step's GPUs. `first` is what `open_device` gave."""
+    """Return the devices of all the step's GPUs. `first` is the result of `open_device`."""
     if task.backend.emulated:
         return [first]
     return [first, *(device for device in visible_devices(first)[1:] if _is_under_test(task, device))]
 
 
 def _is_under_test(task: Task, device: torch.device) -> bool:
-    """Say whether the device is one of the cards that the step was given."""
+    """Return whether the device is one of the cards that the step was given."""
     if not task.cards:
         return True
     seen = _identity(device)
@@ -66,13 +66,13 @@ def _is_under_test(task: Task, device: torch.device) -> bool:
 
 
 def _identity(device: torch.device) -> dict[str, Any]:
-    """Describe a device as planrun describes a card. What this torch does not tell is empty."""
+    """Describe a device in the form of `Task.cards`. A field that this torch does not report is empty."""
     properties = api(device).get_device_properties(device.index)
     seen = {"name": device_name(device), "arch": architecture(device), "uuid": "", "pci": ""}
-    # HIP's UUID is not the kernel's, and a MIG instance may give its own or its card's.
+    # HIP's UUID differs from the Linux driver's, and a MIG instance may report its own or its card's.
     if hasattr(properties, "uuid") and torch.version.cuda and "MIG" not in seen["name"]:
         seen["uuid"] = f"GPU-{properties.uuid}"
-    domain = 0 if os.name == "nt" else getattr(properties, "pci_domain_id", 0)  # there, the driver's tools give none
+    domain = 0 if os.name == "nt" else getattr(properties, "pci_domain_id", 0)  # Windows' tools report no domain
     if (bus := getattr(properties, "pci_bus_id", 0)) or domain:
         seen["pci"] = f"{domain:04x}:{bus & 0xFF:02x}:{properties.pci_device_id:02x}"
     return {**seen, "device_id": getattr(properties, "device_id", 0)}
@@ -84,15 +84,15 @@ def _is_same(card: dict[str, Any], seen: dict[str, Any]) -> bool:
     for key in ("pci", "device_id"):
         if seen[key] and card[key]:
             return bool(seen[key] == card[key])
-    is_disguised = torch.version.hip and any(name.startswith("HSA_OVERRIDE_GFX_VERSION") for name in os.environ)
-    if seen["arch"] and card["arch"] and seen["arch"] != card["arch"] and not is_disguised:
+    is_overridden = torch.version.hip and any(name.startswith("HSA_OVERRIDE_GFX_VERSION") for name in os.environ)
+    if seen["arch"] and card["arch"] and seen["arch"] != card["arch"] and not is_overridden:
         return False
-    # A driver and a runtime may call one card by two names, so only another card's name counts against it.
+    # The driver and the runtime may name a card differently, so reject only the name of another card.
     return seen["name"] not in card["other_names"]
 
 
 def _was_chosen_by_cudas_order() -> bool:
-    """Say whether an inherited mask has CUDA's own indices, of which planrun can only guess the cards."""
+    """Return whether an inherited mask uses CUDA's own numbering, which planrun cannot map to cards for certain."""
     mask = os.environ.get("CUDA_VISIBLE_DEVICES", "").strip()
     return mask[:1].isdigit() and os.environ.get("CUDA_DEVICE_ORDER") != "PCI_BUS_ID"
 
@@ -129,7 +129,7 @@ def device_name(device: torch.device) -> str:
 
 
 def architecture(device: torch.device) -> str:
-    """Return the device's architecture, such as gfx1151 or sm_90. It is empty where torch does not say."""
+    """Return the device's architecture, such as gfx1151 or sm_90, or "" if torch does not report one."""
     if device.type != "cuda":
         return ""
     properties = torch.cuda.get_device_properties(device.index)
@@ -145,7 +145,7 @@ def as_torch_spells(arch: str) -> str:
 
 
 def _build_title(backend: BackendFields) -> str:
-    """Say which backend this torch was built for."""
+    """Return the title of the backend that this torch was built for."""
     return next((title for name, title in backend.build_titles.items() if getattr(torch.version, name, None)), "CPU")
 
 
@@ -157,7 +157,7 @@ def _record_versions(task: Task) -> None:
 
 
 def _why_unavailable(device: torch.device) -> str:
-    """Return the reason that is_available() keeps to itself, and init() raises."""
+    """Return why there is no GPU. is_available() hides the reason, but init() raises it."""
     try:
         api(device).init()
     except Exception as error:

@@ -1,4 +1,4 @@
-"""A task's input and its verdict.
+"""What the runner and the worker exchange: a job file, signals and a result file.
 
 A task is a function `(task) -> Passed`. "checks.kernel" names the `run` of checks/kernel.py.
 """
@@ -14,7 +14,9 @@ import os
 import sys
 import time
 import traceback
+from collections.abc import Callable
 from dataclasses import asdict, dataclass, field
+from pathlib import Path
 from typing import Any
 
 _DUMP_BEFORE_DEADLINE_SECONDS = 0.5
@@ -53,42 +55,50 @@ class Task:
     scratch: str
     result: str
     deadline: float
-    cards: list[dict[str, Any]] = field(default_factory=list)  # those to compute on; empty if any will do
-    versions: dict[str, str] = field(default_factory=dict)  # reported whatever the verdict
-    warnings: list[str] = field(default_factory=list)  # and so are these
-    metrics: dict[str, float] = field(default_factory=dict)  # and these
-    better: dict[str, str] = field(default_factory=dict)  # "higher" or "lower", for the metrics that have a better way
+    cards: list[dict[str, Any]] = field(default_factory=list)  # the GPUs to compute on; empty if any will do
+    versions: dict[str, str] = field(default_factory=dict)  # this and the next three are reported even on a failure
+    warnings: list[str] = field(default_factory=list)
+    metrics: dict[str, float] = field(default_factory=dict)
+    better: dict[str, str] = field(default_factory=dict)  # "higher" or "lower", by metric
     noted: dict[str, Any] = field(default_factory=dict)
-    occasion: str = ""  # which of several launches is under way
+    launch_label: str = ""  # such as "launch 2 of 5", while a check repeats
 
     def warn(self, message: str) -> None:
-        """Tell of something doubtful that does not fail the step, unless the run is --strict."""
+        """Report a warning. It fails the step only under --strict."""
         if message not in self.warnings:
             self.warnings.append(message)
 
     def note(self, **facts: Any) -> None:
-        """Leave the runner what it needs to reproduce the launch under way, even if this process dies of it."""
+        """Save facts that the runner needs to reproduce the current launch, even if that crashes this process."""
         self.noted.update(facts)
         _write_json(os.path.join(self.scratch, "noted.json"), self.noted)
 
     def stage(self, doing: str) -> None:
-        """Leave word of what comes next, such as "running the kernel", in case this process dies of it."""
-        with open(os.path.join(self.scratch, "stage.txt"), "w", encoding="utf-8") as file:
-            file.write(f"{doing} ({self.occasion})" if self.occasion else doing)
+        """Record what the task does next, such as "running the kernel", for the message of a crash or a time-out."""
+        text = f"{doing} ({self.launch_label})" if self.launch_label else doing
+        Path(self.scratch, "stage.txt").write_text(text, encoding="utf-8")
+
+    def signal(self, name: str) -> None:
+        """Tell the runner that the task has reached a point. `Worker.await_signal` receives it."""
+        Path(self.scratch, f"{name}.signal").touch()
+
+    def await_signal(self, name: str, meanwhile: Callable[[], object] = lambda: time.sleep(0.01)) -> None:
+        """Call `meanwhile` until the runner sends this signal. The runner enforces the time-out."""
+        while not Path(self.scratch, f"{name}.signal").exists():
+            meanwhile()
 
 
 @dataclass
 class Passed:
-    """The verdict of a task that passed."""
+    """The result of a task that passed."""
 
     message: str
     outputs: dict[str, str] = field(default_factory=dict)
-    metrics: dict[str, float] = field(default_factory=dict)
     data: dict[str, Any] = field(default_factory=dict)  # for the kind that started the task
 
 
 class NotPassed(Exception):
-    """Any other verdict. Each subclass ends the step as its namesake in planrun.errors does."""
+    """Ends a task early. TaskFailed becomes StepFailed in the runner, and so on for each subclass."""
 
     status = ""
 
@@ -111,10 +121,9 @@ class TaskSkipped(NotPassed):
 
 def perform(job_file: str) -> None:
     """Run the task that a job file describes, and write its result file."""
-    with open(job_file, encoding="utf-8") as file:
-        fields = json.load(file)
+    fields = json.loads(Path(job_file).read_bytes())
     task = Task(backend=BackendFields(**fields.pop("backend")), **fields)
-    # New streams, since a forked worker's old ones remember what the descriptors were before the fork.
+    # A forked worker's old streams still assume the file descriptors from before the fork.
     sys.stdout, sys.stderr = (
         open(descriptor, "w", 1, "utf-8", "backslashreplace", closefd=False)  # noqa: SIM115
         for descriptor in (1, 2)
@@ -122,11 +131,11 @@ def perform(job_file: str) -> None:
     faulthandler.enable()
     faulthandler.dump_traceback_later(max(0.1, task.deadline - time.time() - _DUMP_BEFORE_DEADLINE_SECONDS))
     _register_dll_folders()
-    result = {**_attempt(task), "versions": task.versions, "warnings": task.warnings, "better": task.better}
-    result["metrics"] = {**task.metrics, **result.get("metrics", {})}
+    result = _attempt(task)
+    result.update(versions=task.versions, warnings=task.warnings, metrics=task.metrics, better=task.better)
     task.stage("")
     _write_json(task.result, result)
-    with contextlib.suppress(Exception):  # after a GPU fault this raises again, and the result has told of it
+    with contextlib.suppress(Exception):  # a GPU fault raises again here, and is already in the result
         _finish_gpu_work(task.backend)
 
 
@@ -137,8 +146,7 @@ def describe(error: BaseException) -> str:
 
 
 def _write_json(path: str, value: Any) -> None:
-    with open(path + ".part", "w", encoding="utf-8") as file:
-        json.dump(value, file)
+    Path(path + ".part").write_text(json.dumps(value), encoding="utf-8")
     os.replace(path + ".part", path)
 
 
@@ -146,8 +154,8 @@ def _attempt(task: Task) -> dict[str, Any]:
     try:
         passed: Passed = _import_task(task.name)(task)
         _finish_gpu_work(task.backend)
-    except NotPassed as verdict:
-        return verdict.result
+    except NotPassed as ending:
+        return ending.result
     except BaseException as error:
         traceback.print_exc()
         if isinstance(error, ModuleNotFoundError) and error.name == "torch":
@@ -160,7 +168,7 @@ def _attempt(task: Task) -> dict[str, Any]:
 
 
 def _import_task(name: str) -> Any:
-    """Import a task, and with it torch. Collecting among torch's objects, now and at exit, would take a second."""
+    """Import a task, and so torch. Garbage collection would spend a second on torch's objects, so they are exempt."""
     gc.disable()
     try:
         return importlib.import_module(f"{__package__}.{name}").run
@@ -170,7 +178,7 @@ def _import_task(name: str) -> Any:
 
 
 def _comes_from_torch(error: BaseException) -> bool:
-    """Tell the stack's own failures from the worker's. torch's native code leaves no frame, and raises RuntimeError."""
+    """Return whether torch raised this, not the worker. torch's C++ leaves no frame, but raises RuntimeError."""
     frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
     in_torch = any(frame.f_globals.get("__name__", "").partition(".")[0] == "torch" for frame in frames)
     return in_torch or (isinstance(error, RuntimeError) and not isinstance(error, RecursionError))

@@ -13,10 +13,10 @@ import yaml
 from torch.cuda import _utils
 
 from planrun.resources import WORKER_DIR
-from planrun.worker.checks import extension, kernel_on_gpu
+from planrun.worker.checks import extension, gpu_kernel
 from planrun.worker.checks import torch as torch_check
-from planrun.worker.emulator.signature import with_signature_kernel
 from planrun.worker.protocol import TaskError, TaskFailed
+from planrun.worker.signature import with_signature_kernel
 from tests.devicecode.toolchains import hiprtc
 from tests.steps.checks.running import HERE, fields_of, make_task, only_on_cpu
 
@@ -162,7 +162,7 @@ def test_a_torch_that_quotes_as_posix_does_gets_windows_quotes(task, monkeypatch
 def test_a_torch_with_no_jit_is_an_error(task, monkeypatch):
     monkeypatch.delattr(torch.cuda, "_compile_kernel")
     with pytest.raises(TaskError, match="cannot compile kernels"):
-        kernel_on_gpu.GpuKernel(task, torch.device("cpu"))
+        gpu_kernel.GpuKernel(task, torch.device("cpu"))
 
 
 def test_torchs_launcher_hands_the_driver_a_scalars_own_bytes(monkeypatch):
@@ -174,10 +174,8 @@ def test_torchs_launcher_hands_the_driver_a_scalars_own_bytes(monkeypatch):
         return 0
 
     monkeypatch.setattr(_utils, "_get_gpu_runtime_library", lambda: SimpleNamespace(cuLaunchKernel=launch))
-    monkeypatch.setattr(kernel_on_gpu._Bits, "is_cuda", True)
-    values = kernel_on_gpu.as_launch_arguments(
-        [int.from_bytes(sent, "little") for sent in scalars], torch.device("cpu")
-    )
+    monkeypatch.setattr(gpu_kernel._Bits, "is_cuda", True)
+    values = gpu_kernel.as_launch_arguments([int.from_bytes(sent, "little") for sent in scalars], torch.device("cpu"))
     _utils._CudaKernel(None, None)(args=values, stream=SimpleNamespace(_as_parameter_=None))
     assert seen == scalars
 

@@ -9,7 +9,7 @@ import yaml
 from planrun.backends import BACKENDS, sysfs
 from planrun.host.environment import Environment
 from planrun.steps.checks import kernel
-from planrun.worker.checks import whole_file
+from planrun.worker.checks import gpu_kernel
 from planrun.worker.protocol import TaskError, TaskFailed
 from tests.steps.checks.running import HERE, assert_ended, make_task, need_host_compiler, run_file
 from tests.support import need
@@ -39,7 +39,7 @@ def test_only_a_source_that_needs_the_whole_compiler_gets_a_second_try(tmp_path,
     (tmp_path / "plain.h").write_text("#define TILE 16")
     (tmp_path / "launches.h").write_text("void go() { k<<<1, 1>>>(nullptr); }")
     settings = {"code": code, "flags": flags, "include_dirs": [str(tmp_path)]}
-    assert whole_file.is_beyond_the_jit(settings, refusal) is expected
+    assert gpu_kernel.needs_offline_compiler(settings, refusal) is expected
 
 
 class Step:
@@ -52,12 +52,12 @@ class Step:
 
 
 def compile_for(backend, folder, monkeypatch, path, **changes):
-    monkeypatch.setattr(whole_file, "architecture", lambda device: COMPILERS[backend][1])
+    monkeypatch.setattr(gpu_kernel, "architecture", lambda device: COMPILERS[backend][1])
     monkeypatch.setattr(sysfs, "ROOT", folder)
     compiler = kernel._device_compiler(Step(path), BACKENDS[backend], [str(folder)])
     settings = {**PROGRAM, "flags": [], "include_dirs": [str(folder)], "device_compiler": compiler, **changes}
     folder.mkdir()
-    return whole_file.compile_device_code(make_task("kernel", settings, backend, folder), None)
+    return gpu_kernel.compile_device_code(make_task("kernel", settings, backend, folder), None)
 
 
 def folder_of(name):

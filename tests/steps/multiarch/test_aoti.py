@@ -33,8 +33,8 @@ def make_model():
 """
 TWO_FACED = MODEL.replace("RESULT", "x + (1.5 if torch.compiler.is_exporting() else 1.0)")
 CASES = {
-    "package": ({"model": "two_faced.py"}, "failed", "output 0 differs from eager's. Mismatched elements: 5 / 5"),
-    "cpp": ({"model": "two_faced.py", "mode": "cpp_only"}, "failed", "output 0 differs from eager's"),
+    "package": ({"model": "two_faced.py"}, "failed", "outputs[0] differs from its reference in 5 of 5"),
+    "cpp": ({"model": "two_faced.py", "mode": "cpp_only"}, "failed", "with eager, outputs[0] differs"),
     "pair": ({"model": "pair.py", "mode": "standalone"}, "error", "returns exactly one"),
     "nothing": ({"model": "nothing.py"}, "error", "returns no tensor"),
     "no-maker": ({"model": "no_maker.py"}, "error", "defines no make_model()"),
@@ -202,11 +202,17 @@ def test_no_comparison_passes_on_nothing():
     compare, one = aoti_task().compare, torch.ones(3)
     assert compare([one + 1e-5], [one], None, None) == pytest.approx(1e-5, rel=0.01)
     assert compare([one + 0.5], [one], 0, 0.6) == 0.5
+    assert compare([one[:0], one * 1j], [one[:0], one * 1j], None, None) == 0
+    large = torch.tensor([2**60, 2**60 + 1]).to(torch.uint64)
     for built, eager, said in [
+        ([one.half()], [one], "is float16, not float32"),
+        ([one, one], [one, one[:0]], "shape"),
+        ([one + 3e-4], [one], "differs"),
+        ([large[:1]], [large[1:]], "differs"),
         ([one], [one, one], "returns 1 tensors"),
         ([one[:0]], [one[:0]], "empty"),
         ([one / 0], [one / 0], "not finite"),
-        ([one * torch.nan], [one], "differs"),
+        ([one * torch.nan], [one], "is not finite in 3"),
         ([one[:1]], [one], "shape"),
         ([one.long() + 1], [one.long()], "differs"),
     ]:

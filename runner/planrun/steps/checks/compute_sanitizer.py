@@ -10,11 +10,11 @@ from planrun.engine.context import StepContext
 from planrun.errors import StepError
 
 PROGRAM = "compute-sanitizer"
-# In torch's pool, or in a segment that can grow, an overrun lands in memory that is allocated.
+# Turn off torch's caching allocator and expandable segments, where an overrun lands in allocated memory.
 ENVIRONMENT = {"PYTORCH_NO_CUDA_MEMORY_CACHING": "1", "PYTORCH_CUDA_ALLOC_CONF": "", "PYTORCH_ALLOC_CONF": ""}
 
 _SHARED_INITCHECK = "--initcheck-address-space"
-# A stray access can be the cause of what a later tool finds, and a race looks like a read of unwritten memory.
+# In this order: a stray access can cause what a later tool finds, and a race can look like an unwritten read.
 _TOOLS = {
     "memcheck": ["--padding", "4096", "--report-api-errors", "no"],  # libraries try calls that they expect to fail
     "synccheck": [],
@@ -56,7 +56,7 @@ def without_marks(log: str) -> str:
 
 
 def first_finding(report: str) -> str:
-    """Say what the first fault in a report is, and where. Give nothing if it has none that is known here."""
+    """Describe the first fault in a report, with its line. Return "" if it has none of a known kind."""
     if not (found := _FINDING.search(report)):
         return ""
     text = found[0]
@@ -84,7 +84,7 @@ def first_finding(report: str) -> str:
 
 
 def complaint(report: str) -> str:
-    """Say why a report with no known finding is no proof that all is well, or nothing if it is one."""
+    """Return why a report with no known fault still does not prove a clean run, or "" if it does."""
     summary = _SUMMARY.search(report)
     said = [
         line.strip() for line in _SUMMARY.split(report)[0].splitlines() if line.strip(" ") not in ("", PROGRAM.upper())

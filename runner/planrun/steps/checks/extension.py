@@ -9,13 +9,11 @@ from typing import Any
 
 from planrun.backends import BACKENDS, backend_of
 from planrun.engine.context import StepContext, StepView
-from planrun.engine.kinds import StepKind
 from planrun.errors import StepError, StepSkipped
 from planrun.plan.fields import field, record
-from planrun.steps.checks.comparison import TIMED_BY, comparison_keys, comparison_problems
-from planrun.steps.checks.sanitize import keep_line_numbers, preview_sanitizers, run_check
+from planrun.steps.checks.harness import harness_keys, harness_kind, harness_problems
+from planrun.steps.checks.sanitize import keep_line_numbers, preview_check, run_check
 from planrun.steps.checks.shared_build import join_build
-from planrun.steps.worker_process import preview_worker
 
 _NEVER_COPIED = (
     "__pycache__",
@@ -44,7 +42,7 @@ SCHEMA = record(
         "call": field(
             "string", "What to call: `MODULE.FUNCTION`, or `torch.ops.NAMESPACE.OPERATOR`.", "add_one_ext.add_one"
         ),
-        **comparison_keys(["integer", "number", "boolean", "string"]),
+        **harness_keys(["integer", "number", "boolean", "string"]),
     },
     required=["path", "call", "equals"],
 )
@@ -55,7 +53,7 @@ def check(value: Mapping[str, Any], options: Mapping[str, Any], os: str | None) 
     is_operator = parts[:2] == ["torch", "ops"] and len(parts) >= 4
     if len(parts) < 2 or not all(part.isidentifier() for part in parts) or (parts[0] == "torch" and not is_operator):
         yield f"`call` must be the extension's MODULE.FUNCTION or torch.ops.NAMESPACE.OPERATOR, not {value['call']!r}"
-    yield from comparison_problems(value, returns=True)
+    yield from harness_problems(value, returns=True)
 
 
 def run(step: StepContext) -> str:
@@ -80,12 +78,11 @@ def run(step: StepContext) -> str:
 
 def preview(step: StepView) -> Iterator[str]:
     yield f"# run `setup.py build` in a clean copy of {step.path(step.value['path'])}, and call {step.value['call']}"
-    yield preview_worker(step, "checks.extension")
-    yield from preview_sanitizers(step)
+    yield from preview_check(step, "checks.extension")
 
 
 def _sources(folder: Path, top: Path, left_out: Collection[Path]) -> Iterator[Path]:
-    """Yield the files and folders to build from. What an earlier build made could pass for this one's."""
+    """Yield the files and folders to build from, without old build products, which could pass for new ones."""
     patterns = _NEVER_COPIED + (_NOT_COPIED_FROM_THE_TOP if folder == top else ())
     for path in sorted(folder.iterdir()):
         is_module = path.suffix == ".so" and not path.name.startswith("lib")  # a libX.so may be there to link with
@@ -98,15 +95,4 @@ def _sources(folder: Path, top: Path, left_out: Collection[Path]) -> Iterator[Pa
             yield from _sources(path, top, left_out)
 
 
-KIND = StepKind(
-    "extension",
-    SCHEMA,
-    run,
-    check=check,
-    preview=preview,
-    outputs=(),
-    read_only=True,
-    uses_gpu=True,
-    builds=True,
-    alone_with=TIMED_BY,
-)
+KIND = harness_kind("extension", SCHEMA, run, check=check, preview=preview, builds=True)

@@ -1,4 +1,4 @@
-"""`function`: evaluate a Python expression on the device, and compare what comes of it with a reference."""
+"""`function`: evaluate a Python expression on the device, and compare its results with a reference."""
 
 from __future__ import annotations
 
@@ -8,13 +8,11 @@ from typing import Any
 
 from planrun.backends import BACKENDS
 from planrun.engine.context import StepContext, StepView
-from planrun.engine.kinds import StepKind
 from planrun.errors import StepFailed
 from planrun.plan.fields import SOURCE, field, record
-from planrun.steps.checks.comparison import RESULT, TIMED_BY, comparison_keys, comparison_problems, expression_problems
+from planrun.steps.checks.harness import RESULT, expression_problems, harness_keys, harness_kind, harness_problems
 from planrun.steps.checks.reproducer import reproducer
-from planrun.steps.checks.sanitize import keep_line_numbers, preview_sanitizers, run_check
-from planrun.steps.worker_process import preview_worker
+from planrun.steps.checks.sanitize import keep_line_numbers, preview_check, run_check
 from planrun.text import decode_file
 
 _LONGEST_FILE_IN_A_SCRIPT = 8000
@@ -40,7 +38,7 @@ SCHEMA = record(
         "backward": field(
             "boolean", "Also compare the gradient of each floating input with the reference's.", True, default=False
         ),
-        **comparison_keys(["integer", "number", "boolean", "string"]),
+        **harness_keys(["integer", "number", "boolean", "string"]),
     },
     required=["call"],
 )
@@ -53,7 +51,7 @@ def check(value: Mapping[str, Any], options: Mapping[str, Any], os: str | None) 
     arguments = value["args"]
     names = [argument["name"] for argument in arguments]
     yield from expression_problems("`call`", value["call"], names, (), more_names=has_source)
-    yield from comparison_problems(value, returns=True, more_names=has_source)
+    yield from harness_problems(value, returns=True, more_names=has_source)
     if value.get("backward"):
         if "equals" in value and RESULT not in value["equals"]:
             yield f"`backward` takes the gradients of `{RESULT}`, so `equals` must name it"
@@ -79,7 +77,7 @@ def run(step: StepContext) -> str:
         if "equals" in step.value or len(source) > _LONGEST_FILE_IN_A_SCRIPT or not notes.exists():
             raise
         noted = json.loads(notes.read_text(encoding="utf-8"))
-        if noted.get("cannot_be_shown"):
+        if not noted.get("reproducible", True):  # a crash leaves no such note
             raise
         script = reproducer(step.value, source, BACKENDS[step.backend].torch_device, noted)
         details = f"{failure.details}\n\n{script}".strip()
@@ -90,18 +88,7 @@ def run(step: StepContext) -> str:
 def preview(step: StepView) -> Iterator[str]:
     source = f", with the names of {step.path(step.value['file'])}" if step.value.get("file") else ""
     yield f"# evaluate `{' '.join(step.value['call'].split())}`{source}"
-    yield preview_worker(step, "checks.function")
-    yield from preview_sanitizers(step)
+    yield from preview_check(step, "checks.function")
 
 
-KIND = StepKind(
-    "function",
-    SCHEMA,
-    run,
-    check=check,
-    preview=preview,
-    outputs=(),
-    read_only=True,
-    uses_gpu=True,
-    alone_with=TIMED_BY,
-)
+KIND = harness_kind("function", SCHEMA, run, check=check, preview=preview)

@@ -12,13 +12,11 @@ from typing import Any
 from planrun.backends import BACKENDS, TOOLKITS, Backend, backend_of
 from planrun.devicecode.compilers import commands
 from planrun.engine.context import StepContext, StepView
-from planrun.engine.kinds import StepKind
 from planrun.errors import StepError, StepSkipped
 from planrun.plan.fields import Schema, field, mapping_of, one_or_more, record
-from planrun.steps.checks.comparison import TIMED_BY, comparison_keys, comparison_problems, size_schema
-from planrun.steps.checks.sanitize import preview_sanitizers, run_check
+from planrun.steps.checks.harness import harness_keys, harness_kind, harness_problems, size_schema
+from planrun.steps.checks.sanitize import preview_check, run_check
 from planrun.steps.environment.msvc import msvc_environment
-from planrun.steps.worker_process import preview_worker
 from planrun.text import decode_file
 
 _HOST_COMPILERS = {"windows": ("cl", "clang-cl", "clang++", "g++"), "linux": ("c++", "g++", "clang++")}
@@ -55,7 +53,7 @@ SCHEMA = record(
         "threads": _sizes("The threads needed in all, from which the grid is derived. Give this or `grid`.", [33, 67]),
         "grid": _sizes("The blocks in the grid.", [3, 5]),
         "shared_mem": field("integer", "Bytes of dynamic shared memory for each block.", 1024, minimum=0, default=0),
-        **comparison_keys(["integer", "number", "boolean"]),
+        **harness_keys(["integer", "number", "boolean"]),
     },
     required=["name", "block", "equals"],
 )
@@ -68,7 +66,7 @@ def check(value: Mapping[str, Any], options: Mapping[str, Any], os: str | None) 
     if (count := math.prod(value["block"])) > _MOST_THREADS_IN_A_BLOCK:
         yield f"`block` has {count} threads, and no GPU allows more than {_MOST_THREADS_IN_A_BLOCK}"
     yield from (f"{name!r} cannot name a macro" for name in value.get("defines", ()) if not name.isidentifier())
-    yield from comparison_problems(value, returns=False)
+    yield from harness_problems(value, returns=False)
 
 
 def run(step: StepContext) -> str:
@@ -98,8 +96,7 @@ def preview(step: StepView) -> Iterator[str]:
     compiler = "the host's C++ compiler" if backend.kernel_launcher == "host" else "torch.cuda._compile_kernel"
     grid, block = _grid(step.value), _three(step.value["block"])
     yield f"# compile {step.value['name']} with {compiler}, and launch a grid of {grid} blocks of {block} threads"
-    yield preview_worker(step, "checks.kernel")
-    yield from preview_sanitizers(step, can_emulate=True)
+    yield from preview_check(step, "checks.kernel", can_emulate=True)
 
 
 def _why_skipped(backend: Backend) -> str:
@@ -107,7 +104,7 @@ def _why_skipped(backend: Backend) -> str:
 
 
 def _source(step: StepView) -> dict[str, Any]:
-    """Return the source's text, and the folders of its headers, of which its own is the first."""
+    """Return the source's text and its include folders, starting with the folder that it is in."""
     include_dirs = [str(step.path(folder)) for folder in step.value["include_dirs"]]
     for folder in include_dirs:
         if not Path(folder).is_dir():
@@ -156,7 +153,7 @@ def _host_compiler(step: StepContext) -> list[str]:
         if found := step.env.which(name):
             return [found]
     if step.os == "windows":
-        # For the compiler alone: exported, it would reach later steps, and torch refuses a half-made vcvars.
+        # For this step only: if later steps inherited it, torch would reject it as an incomplete vcvars.
         step.change_env(msvc_environment(step))
         return _named_compiler(step, "cl")
     raise StepError(
@@ -177,6 +174,4 @@ def _named_compiler(step: StepContext, command: str) -> list[str]:
     raise StepError(f"CXX names {program}, which was not found", remedy="Correct CXX, or unset it.")
 
 
-KIND = StepKind(
-    "kernel", SCHEMA, run, check=check, preview=preview, outputs=(), read_only=True, uses_gpu=True, alone_with=TIMED_BY
-)
+KIND = harness_kind("kernel", SCHEMA, run, check=check, preview=preview)

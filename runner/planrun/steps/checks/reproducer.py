@@ -1,4 +1,4 @@
-"""A `function` check as a script that needs only torch, for a vendor's bug report."""
+"""Writes a `function` check as a script that needs only torch, for a vendor's bug report."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from planrun.steps.checks.comparison import with_dtypes
+from planrun.steps.checks.harness import with_dtypes
 
 _FUTURE_IMPORTS = re.compile(r"\A(?:.*^from __future__ import *(?:\(.*?\)|[^\n]*))?", re.MULTILINE | re.DOTALL)
 _STRIDED = """\
@@ -24,7 +24,7 @@ _BACKWARD = """\
 
 
 def reproducer(check: Mapping[str, Any], file_text: str, device: str, noted: Mapping[str, Any]) -> str:
-    """Return a script that fails as the check did. `noted` is what the worker told `Task.note` of its last launch."""
+    """Return a script that fails as the check did. `noted` holds what the worker saved with `Task.note`."""
     code = f"{file_text}\n{check.get('code', '')}".strip()
     arguments, layouts = with_dtypes(check)["args"], noted.get("layouts", {})
     _, rest = _FUTURE_IMPORTS.split(code, maxsplit=1)
@@ -40,7 +40,7 @@ def reproducer(check: Mapping[str, Any], file_text: str, device: str, noted: Map
     lines.append("torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = False")
     lines += ['__name__ = "check"' if "__main__" in code else "", rest.strip("\n")]
     if layouts:
-        lines.append(_STRIDED.format(span=max(span for _, _, span in layouts.values())))
+        lines.append(_STRIDED.format(span=max(offset + span for _, offset, span in layouts.values())))
     lines += [f"def _call({', '.join(names)}):", *_body(check, [n for n in floats if "fill" in tensors[n]], noted)]
     body = [f"torch.manual_seed({noted.get('seed', check['seed'])})", *_values(arguments)]
     reference = f"_expected = _call({', '.join(on_cpu.get(name, name) for name in names)})"

@@ -1,4 +1,4 @@
-"""`sanitize`: after a check's own launch, more of them that look for faults which a right result can hide."""
+"""Runs a check's task and then, with `sanitize`, launches it again to find faults that a right result can hide."""
 
 from __future__ import annotations
 
@@ -12,16 +12,15 @@ from planrun.errors import StepEnded, StepError, StepFailed
 from planrun.host.environment import EnvChange
 from planrun.host.process import usable_cores
 from planrun.steps.checks import compute_sanitizer
-from planrun.steps.checks.comparison import with_dtypes
 from planrun.steps.checks.compute_sanitizer import PROGRAM, Tool
-from planrun.steps.worker_process import Worker, run_worker, start_worker
+from planrun.steps.checks.harness import with_dtypes
+from planrun.steps.worker_process import Worker, preview_worker, run_worker, start_worker
 from planrun.text import decode_output
 
 FindCompiler = Callable[[StepContext], list[str]]
 
-_LAUNCHED = "launched"  # the file by which a worker tells that the code compiled, loaded and was called
-_MOST_STEPS_BESIDE_A_GPU = 100_000_000  # calls and accesses, which take some seconds
-# Each tool has a process with its own share of the GPU's memory, so only so many checks use them at once.
+_MOST_STEPS_BESIDE_A_GPU = 100_000_000  # emulated calls and accesses; this many take some seconds
+# Each tool's process takes GPU memory, so only this many checks run the tools at once.
 _MOST_UNDER_TOOLS = min(max(1, usable_cores() // 4), 4)
 
 
@@ -33,40 +32,44 @@ def run_check(
     env: Mapping[str, str] | None = None,
     host_compiler: FindCompiler | None = None,
 ) -> str:
-    """Run a check, sanitize it if it asks for that, and give the message of its pass.
+    """Run a check, sanitize it if it asks for that, and return its passing message.
 
-    A kind that the emulator can run gives `host_compiler`. A finding comes before the check's own failure, which it
-    is likely to explain.
+    A kind that the emulator can run passes `host_compiler`. If the check fails and a sanitizer finds a fault, the fault
+    is the message, since it is the likely cause.
     """
     settings = {**settings, "cache": str(step.work_dir / "compiled")}  # the checks of one run share it
     settings = with_dtypes(settings)
     if not step.value["sanitize"]:
         return str(run_worker(step, task, settings, env=env)["message"])
     sanitizers = _Sanitizers(step, task, settings, env, host_compiler)
+    with start_worker(step, task, settings, env=env) as worker:
+        try:
+            message, failure = worker.finish()["message"], None
+        except StepFailed as error:
+            if not worker.has_signalled("launched") or step.seconds_left <= 0:
+                raise
+            failure = error
+    if failure is None:
+        return f"{message}; {sanitizers.run()}"
     try:
-        message = run_worker(step, task, settings, env=env)["message"]
-    except StepFailed as failure:
-        if (step.scratch() / _LAUNCHED).exists() and step.seconds_left > 0:
-            try:
-                with contextlib.suppress(StepError):
-                    sanitizers.run()
-            except _Caught as finding:
-                details = f"Without the sanitizers: {failure.message}\n{finding.details}".strip()
-                raise StepFailed(finding.message, details=details) from None
-            except StepFailed:
-                pass  # the same failure again
+        sanitizers.run()
+    except _SanitizerFault as fault:
+        fault.details = f"Without the sanitizers: {failure.message}\n{fault.details}".strip()
         raise
-    return f"{message}; {sanitizers.run()}"
+    except (StepFailed, StepError):
+        pass  # the same failure again, or the sanitizers cannot run
+    raise failure
 
 
 def keep_line_numbers(step: StepContext) -> None:
-    """Have whatever nvcc builds for this step say which line each instruction comes from."""
+    """Make nvcc record line numbers in whatever it builds for this step, so that a sanitizer can name them."""
     if step.value["sanitize"] and BACKENDS[step.backend].compute_sanitizer:
         flags = f"{step.env.get('NVCC_APPEND_FLAGS', '')} -lineinfo".strip()
         step.change_env(EnvChange({"NVCC_APPEND_FLAGS": flags}))
 
 
-def preview_sanitizers(step: StepView, *, can_emulate: bool = False) -> Iterator[str]:
+def preview_check(step: StepView, task: str, *, can_emulate: bool = False) -> Iterator[str]:
+    yield preview_worker(step, task)
     if not step.value["sanitize"]:
         return
     if BACKENDS[step.backend].compute_sanitizer:
@@ -75,12 +78,12 @@ def preview_sanitizers(step: StepView, *, can_emulate: bool = False) -> Iterator
         yield "# launch again on the CPU, built with the host compiler's sanitizers"
 
 
-class _Caught(StepFailed):
-    """A sanitizer has found a fault in the kernel."""
+class _SanitizerFault(StepFailed):
+    """A sanitizer found a fault, such as a race. A crash or a wrong result under it is a plain StepFailed."""
 
 
 class _Sanitizers:
-    """The passes that this backend has for a check. Making one ends the step if there can be none."""
+    """Runs a check under each of the backend's tools, and on the emulator. The constructor raises if neither works."""
 
     def __init__(
         self,
@@ -108,7 +111,7 @@ class _Sanitizers:
             self._do_without_the_cpu(error)
 
     def run(self) -> str:
-        """Run the passes, as many at a time as there are cores, and say what they checked."""
+        """Run the passes, as many at a time as there are cores, and return what they checked. None is the emulator."""
         passes: list[Tool | None] = [*self._tools, None] if self._compiler else [*self._tools]
         with self._step.exclusive(PROGRAM, _MOST_UNDER_TOOLS) if self._tools else contextlib.nullcontext():
             for first in range(0, len(passes), self._step.cores):
@@ -126,17 +129,15 @@ class _Sanitizers:
 
     def _start(self, tool: Tool | None) -> contextlib.AbstractContextManager[Worker]:
         step = self._step
-        folder = step.scratch() / (tool.name if tool else "emulated")
-        folder.mkdir()
         if tool is None:
             settings = {**self._settings, "compiler": self._compiler}
             settings["most_steps"] = _MOST_STEPS_BESIDE_A_GPU if self._tools else 0
-            return start_worker(step, "checks.sanitize", settings, folder=folder)
+            return start_worker(step, "checks.sanitize", settings, subfolder="emulated")
         # In the name of its log, % starts a pattern.
-        command = [*tool.command, "--log-file", str(folder / "report.txt").replace("%", "%%")]
+        command = [*tool.command, "--log-file", str(step.scratch() / tool.name / "report.txt").replace("%", "%%")]
         env = {**self._env, **compute_sanitizer.ENVIRONMENT}
         settings = {**self._settings, "under_tool": True}
-        return start_worker(step, self._task, settings, env=env, folder=folder, under=command)
+        return start_worker(step, self._task, settings, env=env, subfolder=tool.name, under=command)
 
     def _judge_tool(self, tool: Tool, worker: Worker) -> None:
         """Require a clean report, and a right result as proof that the code ran under the tool."""
@@ -152,7 +153,7 @@ class _Sanitizers:
         for line in report.splitlines():
             self._step.log(f"{tool.name}: {line}")
         if finding := compute_sanitizer.first_finding(report):
-            raise _Caught(f"{finding} (found by {tool.name})", details="\n".join(report.splitlines()[1:16]))
+            raise _SanitizerFault(f"{finding} (found by {tool.name})", details="\n".join(report.splitlines()[1:16]))
         if complaint := compute_sanitizer.complaint(report):
             raise StepError(f"{PROGRAM}'s {tool.name} did not check the launch: {complaint}")
         if ending:
@@ -165,7 +166,7 @@ class _Sanitizers:
             if not worker.result_file.exists():  # a crash or a time-out is no finding
                 raise
             where = "" if self._backend.emulated else f" (found {self._on_the_cpu()})"
-            raise _Caught(failure.message + where) from None
+            raise _SanitizerFault(failure.message + where) from None
         except StepError as error:
             if self._step.is_interrupted:
                 raise

@@ -1,4 +1,4 @@
-"""One build of an extension for all the checks of a run that would make the same one."""
+"""Shares one build of an extension among all the checks of a run that would make the same one."""
 
 from __future__ import annotations
 
@@ -15,10 +15,10 @@ from planrun.engine.context import StepContext
 
 
 def join_build(step: StepContext, original: Path, sources: Sequence[Path]) -> dict[str, str]:
-    """Return the worker's `record`, the file that says how the build ended, and the `path` to build in if none has.
+    """Return the worker's settings: `record`, the file for the build's result, and `path`, if this check must build.
 
-    `sources` are the files and folders of `original` that count. While another check builds them, this waits. If that
-    check ends with no record, as at its time-out, the build falls to this one.
+    `sources` are the parts of `original` to copy. If another check is building them, this one waits for its record, and
+    takes over if that check ends without one, as at its time-out.
     """
     from filelock import FileLock, Timeout  # heavy, and `validate` needs none
 
@@ -26,7 +26,7 @@ def join_build(step: StepContext, original: Path, sources: Sequence[Path]) -> di
     folder.mkdir(exist_ok=True)
     identity = _identity(step, sources)
     records = (folder / f"{identity}-{number}.json" for number in itertools.count())
-    record = next(each for each in records if not each.exists() or not _was_spoiled(each, original, sources))
+    record = next(each for each in records if not each.exists() or not _was_modified(each, original, sources))
     lock = FileLock(record.with_suffix(".lock"), thread_local=False)
 
     def try_to_lock() -> bool:
@@ -43,8 +43,8 @@ def join_build(step: StepContext, original: Path, sources: Sequence[Path]) -> di
     return {"record": str(record), "path": str(copy)}
 
 
-def _was_spoiled(record: Path, original: Path, sources: Sequence[Path]) -> bool:
-    """Tell whether a check has changed or removed one of the folder's files since the build ended."""
+def _was_modified(record: Path, original: Path, sources: Sequence[Path]) -> bool:
+    """Return whether a check has changed or removed one of the copied sources since the build ended."""
     copy, built = Path(json.loads(record.read_bytes())["folder"]), record.stat().st_mtime_ns
     files = (copy / source.relative_to(original) for source in sources if source.is_file())
     return any(not file.exists() or file.stat().st_mtime_ns > built for file in files)
@@ -64,11 +64,11 @@ def _copy(original: Path, sources: Sequence[Path], copy: Path) -> None:
 
 
 def _identity(step: StepContext, sources: Sequence[Path]) -> str:
-    """Digest all that a build depends on."""
+    """Hash everything that a build depends on."""
     masks = step.machine.mask_variables  # which card it is matters only through its architecture
     facts = [
         step.python,
-        step.generation,  # another torch may be there, and a retry must not be handed the failure that it retries
+        step.generation,  # an install may have changed torch, and a retry must not reuse the failed build
         sorted((name, value) for name, value in step.env.items() if name not in masks),
         sorted({step.gpu_arch, *(gpu.arch for gpu in step.gpus)}),
         [(str(path), _content(path)) for path in sources],

@@ -16,10 +16,10 @@ def run_collective(step: StepContext) -> str:
     with ExitStack() as stack:
         ranks = {}
         for rank in range(count):
-            folder = step.scratch() / f"rank-{rank}"
-            folder.mkdir()
             settings = {"rank": rank, "ranks": count, "store": str(step.scratch() / "store")}
-            ranks[rank] = stack.enter_context(start_worker(step, "health.collective", settings, folder=folder))
+            ranks[rank] = stack.enter_context(
+                start_worker(step, "health.collective", settings, subfolder=f"rank-{rank}")
+            )
         messages = {}
         while ranks:
             rank = _next_to_end(step, ranks)
@@ -32,7 +32,7 @@ def run_collective(step: StepContext) -> str:
 
 
 def _next_to_end(step: StepContext, ranks: dict[int, Worker]) -> int:
-    """Wait for any rank. One that fails leaves the others waiting for it, so its own verdict must come first."""
+    """Return the next rank to end. A failed rank leaves the others hanging, so its failure must be read first."""
 
     def ended() -> list[int]:
         return [

@@ -91,9 +91,9 @@ def _run_test(step: StepContext, test: str) -> str:
     if test != "bandwidth":
         return str(run_worker(step, f"health.{test}", settings)["message"])
     with start_worker(step, "health.bandwidth", settings) as worker:
-        step.wait_until(worker.child, (worker.folder / "ready").exists)
-        with step.exclusive("copies to the host"):  # cards share its memory and its switches
-            (worker.folder / "turn").touch()
+        worker.await_signal("ready")
+        with step.exclusive("copies to the host"):  # the cards share the host's memory and PCIe switches
+            worker.signal("turn")
             return str(worker.finish()["message"])
 
 

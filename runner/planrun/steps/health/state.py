@@ -1,8 +1,7 @@
-"""The test `state`: what the driver says of a card, asked while the card is under load."""
+"""The test `state`: ask the driver about a card while the card is under load."""
 
 from __future__ import annotations
 
-import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import fields, replace
 
@@ -51,18 +50,18 @@ def _read_under_load(step: StepContext, read: Callable[[], CardState]) -> list[C
     """Read while a worker computes and copies, since an idle card lowers its clocks and its link."""
     readings = []
     with start_worker(step, "health.state", {"is_integrated": step.gpus[0].integrated}) as load:
-        if step.wait_until(load.child, (load.folder / "loaded").exists) is None:
+        if load.await_signal("loaded"):
             for _ in range(_READINGS):
-                time.sleep(_SECONDS_BETWEEN)
+                load.wait(_SECONDS_BETWEEN)
                 readings.append(read())
-        (load.folder / "enough").touch()
-        if load.finish()["data"]["is_integrated"]:  # it has no slot, and what is said of its link is made up
+        load.signal("enough")
+        if load.finish()["data"]["is_integrated"]:  # it has no slot, so the driver's figures for its link are made up
             readings = [replace(each, link_width=None, link_generation=None) for each in readings]
     return readings
 
 
 def _settled(idle: CardState, readings: Sequence[CardState]) -> CardState:
-    """Return the last reading, with the best link of all, and only the throttling and the processes that lasted."""
+    """Merge the readings: the last one, with the best link of any, and the throttling and processes that persisted."""
     last = readings[-1]
     best = max(readings, key=lambda each: (each.link_width or 0, each.link_generation or 0))
     lasting = last.throttling and [why for why in last.throttling if all(why in (r.throttling or ()) for r in readings)]
@@ -84,8 +83,8 @@ def _judge(step: StepContext, idle: CardState, loaded: CardState) -> str:
         ids = ", ".join(map(str, loaded.processes))
         remedy = "They take from its rates and its memory."
         faults.append(Finding(f"other processes use it: {ids}", remedy, severity=Severity.WARNING))
-    for doubt in (fault for fault in faults if fault.severity is Severity.WARNING):
-        step.warn(f"GPU {step.gpus[0].index}: {doubt.message}. {doubt.remedy}")
+    for warning in (fault for fault in faults if fault.severity is Severity.WARNING):
+        step.warn(f"GPU {step.gpus[0].index}: {warning.message}. {warning.remedy}")
     summary = _summary(loaded)
     if sure := [fault for fault in faults if fault.severity is Severity.FAULT]:
         remedies = dict.fromkeys(fault.remedy for fault in sure)

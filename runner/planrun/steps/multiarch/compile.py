@@ -1,4 +1,4 @@
-"""`compile`: build a source for a list of architectures, with no GPU, then open the product and look."""
+"""`compile`: build a source for a list of architectures, with no GPU, and check that the product holds each."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ from planrun.plan.scalars import in_range
 from planrun.steps.multiarch.device_code import archs_in, read_device_code, require_archs
 
 _BACK_ENDS = {AMD: "amdgcn", INTEL: "spirv64"}
-# The second is for want of the first: a warning, or the source that it quotes, may have these words too.
+# The second is only a fallback, since a warning or a quoted source line may have these words too.
 _ERROR_LINES = (
     re.compile(r"^.*(?:\b(?:error|fatal)(?: #?[\w-]+)? *: |undefined reference to|: cannot find ).*$", re.MULTILINE),
     re.compile(r"^.*\b(?:error|fatal|cannot find)\b.*$", re.MULTILINE | re.IGNORECASE),
@@ -183,7 +183,7 @@ def _version_of(step: StepContext, compiler: Compiler) -> str:
 
 
 def _lacks_back_end(step: StepContext, clang: Compiler, back_end: str) -> bool:
-    """Say whether a clang lacks this back end. Each vendor's own is built without the others'."""
+    """Return whether a clang lacks this back end. Each vendor builds its clang without the other vendors'."""
     targets = step.run([clang.path, "--print-targets"], check=False, quiet=True).stdout
     return "Registered Targets" in targets and back_end not in targets.split()
 
@@ -257,9 +257,9 @@ def _invoke(step: StepContext, build: Build) -> Finished:
 
 
 def _explain(step: StepContext, build: Build, run: Build, ended: Finished, compiler: str) -> StepFailed:
-    """Find out whose fault a failed build is.
+    """Find out whether the source, an architecture or the compiler made a build fail.
 
-    A compiler names only the first architecture that it refuses, or crashes and names none, so each is tried.
+    A compiler names only the first architecture that it refuses, or none if it crashes, so this tries each.
     """
     output = (ended.stderr + ended.stdout).strip()
     first_error = next(filter(None, (pattern.search(output) for pattern in _ERROR_LINES)), None)
@@ -287,7 +287,7 @@ def _explain(step: StepContext, build: Build, run: Build, ended: Finished, compi
 
 
 def _missing_program(step: StepContext, build: Build) -> str:
-    """Name a program that clang would start and that is not there. Its own error does not say which."""
+    """Return a helper program that clang needs and cannot find. Its own error does not name it."""
     listing = step.run([*commands.command(build), "-###"], env=commands.HIPCC_ENVIRONMENT, check=False, quiet=True)
     programs = _PLANNED_PROGRAM.findall(listing.stderr)
     return next((program for program in programs if not step.env.which(program, step.cwd)), "")
@@ -297,10 +297,10 @@ def _builds_empty_kernel(step: StepContext, build: Build, arch: str) -> bool:
     name, text = commands.empty_kernel(build)
     source = step.own_dir / name
     source.write_text(text, encoding="utf-8")
-    trial = replace(
+    probe = replace(
         build, sources=[source], output="device", folder=step.own_dir / "trial", libraries=(), library_dirs=()
     )
-    return not _invoke(step, trial.only(arch)).code
+    return not _invoke(step, probe.only(arch)).code
 
 
 KIND = StepKind(

@@ -1,4 +1,4 @@
-"""`expect.device_code`, and the same check for the kinds that build: open the binary and look."""
+"""Checks which architectures a binary holds, for `expect.device_code` and for the kinds that build."""
 
 from __future__ import annotations
 

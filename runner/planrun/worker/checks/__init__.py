@@ -1,1 +1,5 @@
-"""The tasks of steps/checks/: calling the code under test, and judging what it computed."""
+"""Runs the code under test, and judges what it computed.
+
+`torch`, `kernel`, `extension`, `function` and `sanitize` are the tasks of their namesakes in steps/checks/. The middle
+three each hand a callable to `harness`, which runs an `experiment` for each set of inputs.
+"""

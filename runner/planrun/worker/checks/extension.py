@@ -26,14 +26,14 @@ from ..compiler_output import copying_output, decode, first_error
 from ..device import architecture, as_torch_spells, open_device
 from ..emulator.extension import emulate_cuda_extensions, posing_as_cuda, refuse_what_is_not_emulated
 from ..protocol import NotPassed, Passed, Task, TaskError, TaskFailed, describe
-from .check import Check
+from .harness import Harness
 
 
 def run(task: Task) -> Passed:
     call = task.settings["call"]
     device = open_device(task)
-    check = Check(task, device)
-    check.prepare()
+    harness = Harness(task, device)
+    harness.prepare()
     task.stage("building the extension")
     folder, libraries = _shared_build(task, device)
     task.stage("loading the extension")
@@ -42,7 +42,7 @@ def run(task: Task) -> Passed:
     importlib.invalidate_caches()
     with posing_as_cuda(call, folder, libraries) if task.backend.emulated else contextlib.nullcontext():
         function = _operator(call, libraries) if call.startswith("torch.") else _function(call, folder, libraries)
-        passed = check.run(call, lambda *values: {"result": function(*values)})
+        passed = harness.run(call, lambda *values: {"result": function(*values)})
         if not any(map(_is_loaded, libraries)):
             raise TaskFailed(
                 f"{call} gave the right answer, but not with the extension: it never loaded {_names(libraries)}"
@@ -51,9 +51,9 @@ def run(task: Task) -> Passed:
 
 
 def _shared_build(task: Task, device: torch.device) -> tuple[Path, list[Path]]:
-    """Build, unless another check of this run has, and give the folder and its compiled libraries.
+    """Build, unless another check of this run has. Return the folder and its compiled libraries.
 
-    The record says how the build ended, in the same words for each check that shares it.
+    The `record` file stores the build's result, so that each check that shares a failed build reports the same failure.
     """
     record = Path(task.settings["record"])
     _configure(task, device)
@@ -66,35 +66,32 @@ def _shared_build(task: Task, device: torch.device) -> tuple[Path, list[Path]]:
         output = bytearray()
         try:
             build["libraries"] = list(map(str, _build(Path(build["folder"]), output)))
-        except NotPassed as verdict:
-            build.update(verdict=verdict.result, output=decode(output))  # hints are drawn from each step's own log
+        except NotPassed as failure:
+            build.update(failure=failure.result, output=decode(output))  # each step's hints come from its own log
         record.with_suffix(".part").write_text(json.dumps(build), encoding="utf-8")
         record.with_suffix(".part").replace(record)
-    if result := build.get("verdict"):
+    if result := build.get("failure"):
         ending = TaskFailed if result["status"] == TaskFailed.status else TaskError
         raise ending(result["message"], details=result["details"], remedy=result["remedy"])
     return Path(build["folder"]), list(map(Path, build["libraries"]))
 
 
 def _build(folder: Path, output: bytearray) -> list[Path]:
-    """Build, lay what an installation would hold over the sources in `folder`, and give the compiled libraries.
-
-    What the build prints is added to `output`.
-    """
+    """Build, copy the products into `folder`, and return the compiled libraries. The log is added to `output`."""
     built = folder.with_name("lib")
     arguments = ["build", "--build-lib", str(built), "--build-temp", str(folder.with_name("temp"))]
-    brought_along = _libraries(folder)
+    prebuilt = _libraries(folder)
     with copying_output() as printed:
         error = _run_setup(folder, arguments)
     output.extend(printed)
     if error:
         line = first_error(decode(output)).replace(f"{folder}{os.sep}", "").replace(f"{folder.as_posix()}/", "")
         refuse_what_is_not_emulated(folder, line)
-        if line and _only_says_that_a_tool_failed(error):
+        if line and _is_generic_tool_failure(error):
             raise TaskFailed(line)
         raise TaskFailed(f"setup.py failed: {describe(error)}", details=line)
     libraries = {folder / library.relative_to(built) for library in _libraries(built)}
-    libraries = libraries or _libraries(folder) - brought_along  # a setup.py that drives CMake may build in place
+    libraries = libraries or _libraries(folder) - prebuilt  # a setup.py that drives CMake may build in place
     if not libraries:
         raise TaskFailed("setup.py succeeded, but built no extension")
     if built.exists():
@@ -102,8 +99,8 @@ def _build(folder: Path, output: bytearray) -> list[Path]:
     return sorted(libraries)
 
 
-def _only_says_that_a_tool_failed(error: BaseException) -> bool:
-    """Tell the endings of setuptools, torch and subprocess, before which the tool has given the cause."""
+def _is_generic_tool_failure(error: BaseException) -> bool:
+    """Return whether the error only says that a compiler failed. The cause is then in the compiler's output."""
     return isinstance(error, (SystemExit, subprocess.CalledProcessError)) or "Error compiling objects" in str(error)
 
 
@@ -112,7 +109,7 @@ def _libraries(folder: Path) -> set[Path]:
 
 
 def _configure(task: Task, device: torch.device) -> None:
-    """Build for the GPU present alone, on this step's share of the cores, unless the environment says otherwise."""
+    """Build only for this GPU, on this step's share of the cores, unless the environment says otherwise."""
     try:
         from torch.utils import cpp_extension
     except ModuleNotFoundError as error:
@@ -128,11 +125,11 @@ def _configure(task: Task, device: torch.device) -> None:
         defaults[backend.arch_variable] = arch
         defaults["ROCM_HOME"] = cpp_extension.ROCM_HOME or ""
         if sys.platform == "win32":
-            # Without ROCm, torch refuses to name its folder, and can still build plain C++.
+            # Without ROCm, asking for the "cuda" paths raises, but plain C++ can still be built.
             includes = cpp_extension.include_paths("cuda" if cpp_extension.ROCM_HOME else "cpu")
             _keep_spaced_includes([sysconfig.get_path("include"), *includes])
     elif backend.arch_variable:
-        if arch in torch.cuda.get_arch_list():  # for another, torch finds a relative
+        if arch in torch.cuda.get_arch_list():  # otherwise torch picks a compatible one
             defaults[backend.arch_variable] = as_torch_spells(arch)
         _configure_nvcc(cpp_extension)
     elif backend.emulated:
@@ -142,7 +139,7 @@ def _configure(task: Task, device: torch.device) -> None:
 
 
 def _configure_nvcc(cpp_extension: Any) -> None:
-    """Return nvcc what torch does not, or have a CUDAExtension say that there is no nvcc."""
+    """Set the options that nvcc needs and torch omits. If there is no nvcc, make CUDAExtension say so."""
     programs = os.path.join(cpp_extension.CUDA_HOME or os.devnull, "bin")
     if not os.environ.get("PYTORCH_NVCC") and not shutil.which("nvcc", path=programs):
         cpp_extension.CUDAExtension = _needs_nvcc
@@ -151,7 +148,7 @@ def _configure_nvcc(cpp_extension: Any) -> None:
         flags = os.environ.get("NVCC_APPEND_FLAGS", "")
         os.environ["NVCC_APPEND_FLAGS"] = f"-Xcompiler /Zc:preprocessor {flags}".strip()
     else:
-        # nvcc judges its own host compiler. torch would judge the default one, which Ubuntu's nvcc does not use.
+        # nvcc checks its own host compiler. torch would check the default one, which Ubuntu's nvcc does not use.
         os.environ.setdefault("TORCH_DONT_CHECK_COMPILER_ABI", "1")
 
 
@@ -168,12 +165,12 @@ def _keep_spaced_includes(folders: list[str]) -> None:
 
     torch turns a space in -I into a backslash, which loses a Python in Program Files.
     """
-    if active := os.environ.get("INCLUDE"):  # to set it where it is not would end clang's own search for MSVC
+    if active := os.environ.get("INCLUDE"):  # setting it afresh would stop clang's own search for MSVC
         os.environ["INCLUDE"] = ";".join([active.rstrip(";"), *(folder for folder in folders if " " in folder)])
 
 
 def _run_setup(folder: Path, arguments: list[str]) -> BaseException | None:
-    """Run setup.py as `python setup.py` would, and give its error if it had one."""
+    """Run setup.py as `python setup.py` would, and return its exception, if any."""
     path, modules = list(sys.path), set(sys.modules)
     os.chdir(folder)
     sys.path.insert(0, str(folder))
@@ -187,7 +184,7 @@ def _run_setup(folder: Path, arguments: list[str]) -> BaseException | None:
             print(ending.code)
             return ending
     except BaseException as error:
-        # Where the compiler has spoken, a traceback through setuptools would only push its words out of sight.
+        # After a compiler's error, a traceback through setuptools would only push that error out of sight.
         print(describe(error) if "Error compiling objects" in str(error) else traceback.format_exc())
         return error
     finally:
@@ -200,7 +197,7 @@ def _run_setup(folder: Path, arguments: list[str]) -> BaseException | None:
 
 
 def _function(call: str, folder: Path, libraries: Sequence[Path]) -> Callable[..., Any]:
-    """Import the function that `call` names, and see that it is the extension's."""
+    """Import the function that `call` names, and check that it comes from the extension."""
     name, *attributes = call.split(".")
     if not any(path.name.partition(".")[0] == name for path in folder.iterdir()):
         raise TaskError(f"the extension has no module {name}; it built {_names(libraries)}")
@@ -223,7 +220,7 @@ def _function(call: str, folder: Path, libraries: Sequence[Path]) -> Callable[..
 
 
 def _operator(call: str, libraries: Sequence[Path]) -> Callable[..., Any]:
-    """Load the libraries, and give the operator that they register as `call`."""
+    """Load the libraries, and return the operator that they register as `call`."""
 
     def find() -> Any:
         return functools.reduce(lambda holder, name: getattr(holder, name, None), call.split(".")[1:], torch)

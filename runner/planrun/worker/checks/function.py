@@ -3,27 +3,29 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import os
 import sys
 import traceback
 import warnings
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 from typing import Any
 
 import torch
 
-from ..arguments import Argument, bits
+from ..arguments import bits
 from ..device import device_name, open_device
 from ..protocol import NotPassed, Passed, Task, TaskError, TaskFailed, TaskSkipped
 from . import jit_compilers
-from .check import Check
 from .gradients import Gradients, labelled
+from .harness import Harness
+from .mismatch import Tolerance
+from .monitors import CallMonitor, ReferenceMonitor
 from .python_source import PythonSource
 from .reference import Reference
-from .watching import CallWatch, ReferenceWatch
 
-_SAME_CALL = "the call, on the CPU in float64,"
+_CPU_REFERENCE = "the call, on the CPU in float64,"
 _FALLBACK = "Aten Op fallback from XPU to CPU"  # the only sign of a copy that torch makes in C++
 
 
@@ -33,17 +35,17 @@ def run(task: Task) -> Passed:
     try:
         passed = _FunctionCheck(task, device, source).run()
     except TaskFailed as failure:
-        # A script can show a wrong value or an exception, but not that the call was slow or wrote out of bounds.
-        task.note(cannot_be_shown="wrong" not in task.noted and failure.__context__ is None)
+        # The reproducer script can show a wrong value or an exception, but not a slow call or a stray write.
+        task.note(reproducible="wrong" in task.noted or failure.__context__ is not None)
         raise
-    task.note(cannot_be_shown=True)  # a sanitizer may yet find something
+    task.note(reproducible=False)  # any failure from here on is a sanitizer's finding
     return passed
 
 
 def _load(task: Task) -> PythonSource:
     source = PythonSource(task)
     jit_compilers.cache_in(task.settings["cache"])
-    torch.backends.cudnn.allow_tf32 = False  # on by default, and good for three digits; the source may turn it on
+    torch.backends.cudnn.allow_tf32 = False  # on by default, but has only three digits; the source may turn it on
     warnings.filterwarnings("error", _FALLBACK)
     task.stage("loading the function's source")
     if task.backend.emulated:
@@ -57,7 +59,7 @@ def _load(task: Task) -> PythonSource:
 
 
 class _FunctionCheck:
-    """`call` and its references, which may use the source's names."""
+    """Evaluates `call` and its references, which may use the names that the source defines."""
 
     def __init__(self, task: Task, device: torch.device, source: PythonSource) -> None:
         self._task, self._device, self._source = task, device, source
@@ -65,26 +67,23 @@ class _FunctionCheck:
         self._title = f"`{' '.join(settings['call'].split())}`"
         self._function = source.function(settings["call"])
         self._is_own_reference = "equals" not in settings
-        self._watch = CallWatch()
-        self._computed: set[str] = set()  # the references that have been computed once, which was on the CPU
+        self._monitor = CallMonitor()
+        self._computed: set[str] = set()  # the references that have had their first run, which is on the CPU
         self._written: set[str] = set()  # with no `equals`: the arguments that the call writes on the CPU
         references = [self._reference_for(name, expression) for name, expression in settings.get("equals", {}).items()]
-        self._check = Check(task, device, references or [Reference(_SAME_CALL, self._same_call, is_independent=False)])
-        self._names = [argument.name for argument in self._check.arguments]
-        self._gradients: Gradients | None = None
-        task.note(layouts={each.name: _extent(each) for each in self._check.arguments if each.layout})
-        if settings["backward"]:
-            self._gradients = Gradients(self._check.arguments, settings["seed"])
-            self._check.on_new_seed = self._seed_gradients
-            self._seed_gradients(settings["seed"])
-
-    def _seed_gradients(self, seed: int) -> None:
-        assert self._gradients
-        self._gradients.reseed(seed)
-        self._task.note(upstream=self._gradients.describe_upstream())
+        references = references or [Reference(_CPU_REFERENCE, self._call_on_cpu, is_independent=False)]
+        self._harness = Harness(task, device, references, Tolerance.for_function)
+        arguments = self._harness.arguments
+        self._names = [argument.name for argument in arguments]
+        task.note(
+            layouts={each.name: (*each.layout, each.layout.span(each.value.shape)) for each in arguments if each.layout}
+        )
+        self._gradients = Gradients(task, arguments) if settings["backward"] else None
+        if self._gradients:
+            self._harness.on_new_seed = self._gradients.reseed
 
     def run(self) -> Passed:
-        passed = self._check.run(self._title, self._call, watched=self._watched_call)
+        passed = self._harness.run(self._title, self._call, watched=self._watched_call)
         notes = []
         if graphs := jit_compilers.compiled_graphs():
             notes.append("through torch.compile")
@@ -93,7 +92,7 @@ class _FunctionCheck:
                 f"{self._title} gave the right answer, but torch.compile compiled nothing",
                 remedy="See that TORCHDYNAMO_DISABLE and TORCH_COMPILE_DISABLE are unset, and try `fullgraph=True`.",
             )
-        if self._watch.took_address and jit_compilers.interprets_triton():
+        if self._monitor.took_address and jit_compilers.interprets_triton():
             notes.append("Triton was interpreted, not compiled")
         if self._is_own_reference:
             if self._task.backend.emulated and not graphs and not self._has_narrow_input():
@@ -102,47 +101,39 @@ class _FunctionCheck:
         return replace(passed, message="; ".join([passed.message, *notes]))
 
     def _has_narrow_input(self) -> bool:
-        tensors = [argument.value for argument in self._check.arguments if argument.is_tensor]
+        tensors = [argument.value for argument in self._harness.arguments if argument.is_tensor]
         return any(tensor.is_floating_point() and tensor.dtype != torch.float64 for tensor in tensors)
 
     def _reference_for(self, name: str, expression: str) -> Reference:
         title, function = f"the reference for {name}, `{expression}`,", self._source.function(expression)
+        return Reference(title, functools.partial(self._compute_reference, title, name, function))
 
-        def compute(copies: Mapping[str, Any]) -> dict[str, Any]:
-            with self._as_reference(title):
-                if self._gradients and name == "result":
-                    return self._gradients.of_reference(function, copies, is_own=False)
-                return {name: function(*copies.values())}
-
-        return Reference(title, compute)
-
-    def _same_call(self, copies: Mapping[str, Any]) -> dict[str, Any]:
-        """Return what the call returns, and each argument that it writes."""
+    def _call_on_cpu(self, copies: Mapping[str, Any]) -> dict[str, Any]:
+        """Run the call as its own reference. Return its result, and each argument that it writes."""
         before = _snapshot(copies)
-        with self._as_reference(_SAME_CALL):
-            values = self._evaluate(copies, as_reference=True)
+        values = self._compute_reference(_CPU_REFERENCE, "result", self._function, copies)
         self._written.update(_changed(copies, before))
-        self._written.update(argument.name for argument in self._check.arguments if argument.is_output)
+        self._written.update(argument.name for argument in self._harness.arguments if argument.is_output)
         if values["result"] is None:
             del values["result"]
         if not values and not self._written:
             raise TaskError(f"{self._title} returns nothing and changes no argument, so there is nothing to compare")
         return {**{name: copies[name] for name in self._names if name in self._written}, **values}
 
-    @contextlib.contextmanager
-    def _as_reference(self, title: str) -> Iterator[None]:
-        """Keep a reference apart from the code under test: nothing in it is compiled, and it runs no user's kernel."""
-        if title in self._computed:  # it may be on the device now, where the caller knows what an exception means
-            with jit_compilers.uncompiled():
-                yield
-            return
+    def _compute_reference(
+        self, title: str, name: str, function: Callable[..., Any], copies: Mapping[str, Any]
+    ) -> dict[str, Any]:
+        """Run a reference with torch.compile off. On its first run, also reject custom kernels and explain errors."""
+        is_first = title not in self._computed
         self._computed.add(title)
         try:
-            with jit_compilers.uncompiled(), ReferenceWatch(title):
-                yield
-        except NotPassed:
-            raise
+            with jit_compilers.uncompiled(), ReferenceMonitor(title) if is_first else contextlib.nullcontext():
+                if self._gradients and name == "result":
+                    return self._gradients.of_reference(function, copies, is_own=self._is_own_reference)
+                return {name: function(*copies.values())}
         except BaseException as error:
+            if isinstance(error, NotPassed) or not is_first:  # on the device, the caller handles exceptions
+                raise
             traceback.print_exc()
             may_need_the_gpu = self._is_own_reference and not isinstance(error, NameError)
             raise TaskError(
@@ -150,24 +141,19 @@ class _FunctionCheck:
                 remedy="A call that needs the GPU, or its own types, needs `equals`." if may_need_the_gpu else "",
             ) from None
 
-    def _evaluate(self, values: Mapping[str, Any], *, as_reference: bool = False) -> dict[str, Any]:
-        if self._gradients is None:
-            return {"result": self._function(*values.values())}
-        if as_reference:
-            return self._gradients.of_reference(self._function, values, is_own=True)
-        return self._gradients.of_call(self._function, values)
-
     def _call(self, *values: Any) -> dict[str, Any]:
-        """Evaluate the call. A tensor that it makes is on the device unless it says otherwise, as in `equals`."""
+        """Evaluate the call with the GPU as torch's default device, so that `torch.zeros(3)` lands there."""
         with contextlib.nullcontext() if self._task.backend.emulated else self._device:
-            return self._evaluate(dict(zip(self._names, values, strict=True)))
+            if self._gradients:
+                return self._gradients.of_call(self._function, dict(zip(self._names, values, strict=True)))
+            return {"result": self._function(*values)}
 
     def _watched_call(self, *values: Any) -> dict[str, Any]:
-        """Evaluate the call, and fail it if even a right answer would say nothing of the device."""
+        """Evaluate the call, and fail it if it computes on the CPU or only returns an argument."""
         named = dict(zip(self._names, values, strict=True))
         before = _snapshot(named)
         try:
-            with self._watch:
+            with self._monitor:
                 returned = self._call(*values)
         except NotPassed:
             raise
@@ -190,8 +176,8 @@ class _FunctionCheck:
         consequence = f"so it says nothing of {device_name(self._device)}"
         if jit_compilers.interprets_triton():
             raise TaskError(f"TRITON_INTERPRET has Triton compute on the CPU, {consequence}", remedy="Unset it.")
-        if self._watch.to_host:
-            raise TaskFailed(f"{self._title} takes its data to the CPU, with `{self._watch.to_host}`, {consequence}")
+        if self._monitor.to_host:
+            raise TaskFailed(f"{self._title} takes its data to the CPU, with `{self._monitor.to_host}`, {consequence}")
         if parts and all(part.is_cpu for part in parts.values()):
             raise TaskFailed(f"{self._title} gives its result on the CPU, {consequence}")
 
@@ -200,14 +186,6 @@ class _FunctionCheck:
         returned = [owners.get(_memory_of(part)) for part in parts]
         if all(returned):
             raise TaskFailed(f"{self._title} returns its argument {returned[0]} untouched, so it computed nothing")
-
-
-def _extent(argument: Argument) -> tuple[list[int], int, int]:
-    """Return a strided argument's strides and offset, and how many elements its memory holds."""
-    assert argument.layout
-    strides, offset = argument.layout
-    last = sum(max(size - 1, 0) * stride for size, stride in zip(argument.value.shape, strides, strict=True))
-    return list(strides), offset, offset + last + 1
 
 
 def _snapshot(values: Mapping[str, Any]) -> dict[str, torch.Tensor]:

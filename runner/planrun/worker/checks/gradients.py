@@ -1,4 +1,4 @@
-"""The gradients of a function's result with respect to its floating inputs, from a random upstream gradient."""
+"""Computes a function's gradients with respect to its floating inputs, from a random upstream gradient."""
 
 from __future__ import annotations
 
@@ -8,14 +8,14 @@ from typing import Any
 import torch
 
 from ..arguments import Argument
-from ..protocol import TaskError, TaskFailed
+from ..protocol import Task, TaskError, TaskFailed
 
 # With the fills' own seed, the upstream gradient would be a copy of the first argument.
 _SEED_OFFSET = 0x9E3779B9
 
 
 class _Upstream(torch.autograd.Function):  # type: ignore[misc]
-    """A scalar whose gradient is given. To hand torch.autograd.grad that directly would import SymPy, for seconds."""
+    """A dummy loss that sends given gradients back. Passing them as `grad_outputs` imports SymPy, which is slow."""
 
     @staticmethod
     def forward(context: Any, upstream: Sequence[torch.Tensor], *parts: torch.Tensor) -> torch.Tensor:
@@ -28,36 +28,36 @@ class _Upstream(torch.autograd.Function):  # type: ignore[misc]
 
 
 class Gradients:
-    """Differentiates a reference, and the code under test in the same way. The reference must come first."""
+    """Differentiates a reference and the code under test with one upstream gradient. Call `of_reference` first."""
 
-    def __init__(self, arguments: Sequence[Argument], seed: int) -> None:
+    def __init__(self, task: Task, arguments: Sequence[Argument]) -> None:
         inputs = {
             each.name: each.value.dtype
             for each in arguments
             if each.is_tensor and each.value.is_floating_point() and not each.is_output
         }
-        self._inputs = list(inputs)
-        # The upstream gradient must be the same numbers in float64 as in the narrowest type that will carry it.
-        self._carriers = [dtype for dtype in (torch.bfloat16, torch.float16) if dtype in inputs.values()]
-        self._generator = torch.Generator().manual_seed(seed + _SEED_OFFSET)
+        self._task, self._inputs = task, list(inputs)
+        # Round the upstream gradient to the narrowest input type, so that float64 gets the very same numbers.
+        self._rounded_to = next(
+            (each for each in (torch.bfloat16, torch.float16) if each in inputs.values()), torch.float32
+        )
+        self._generator = torch.Generator()
         self._upstream: dict[str, torch.Tensor] = {}  # for each part of the reference's result that has a gradient
         self._placed: dict[tuple[str, torch.device, torch.dtype], torch.Tensor] = {}
         self._reached: set[str] = set()  # the inputs to which the reference gives a gradient
+        self.reseed(task.settings["seed"])
 
     def reseed(self, seed: int) -> None:
-        """Take from now on the upstream gradient that a check with this seed would."""
+        """Draw the next upstream gradient from this seed, and note it for the reproducer."""
         self._generator.manual_seed(seed + _SEED_OFFSET)
         self._upstream.clear()
-
-    def describe_upstream(self) -> dict[str, Any]:
-        """Return the seed of the upstream gradient, and the type that it is rounded to."""
-        return {"seed": self._generator.initial_seed(), "dtype": str([*self._carriers, torch.float32][0])}
+        self._task.note(upstream={"seed": seed + _SEED_OFFSET, "dtype": str(self._rounded_to)})
 
     def of_reference(self, function: Callable[..., Any], values: Mapping[str, Any], *, is_own: bool) -> dict[str, Any]:
-        """Return the result and each `NAME.grad`. `is_own` says that the function is the code under test."""
+        """Return the result and each `NAME.grad`. `is_own` means that the reference is the code under test itself."""
         result, leaves = self._forward(function, values)
         parts = {label: part for label, part in labelled("result", result) if part.requires_grad}
-        if is_own and (names := written_backwards(parts.values())):
+        if is_own and (names := custom_backwards(parts.values())):
             raise TaskError(
                 f"the backward of {names[0]} is written by hand, so with no `equals` it would be its own reference",
                 remedy="Give `equals` an expression for `result` that torch can differentiate by itself. "
@@ -91,7 +91,7 @@ class Gradients:
 
     def _forward(self, function: Callable[..., Any], values: Mapping[str, Any]) -> tuple[Any, dict[str, torch.Tensor]]:
         leaves = {name: values[name].detach().requires_grad_() for name in self._inputs}
-        # A leaf may not be changed in place. These are no leaves, and copying memory onto itself moves nothing.
+        # autograd forbids changing a leaf in place. Copying each onto itself makes a non-leaf in the same memory.
         attached = {name: leaf.detach().copy_(leaf) for name, leaf in leaves.items()}
         return function(*{**values, **attached}.values()), leaves
 
@@ -109,11 +109,11 @@ class Gradients:
     def _random_like(self, part: torch.Tensor) -> torch.Tensor:
         dtype = torch.complex64 if part.is_complex() else torch.float32
         upstream = torch.randn(part.shape, dtype=dtype, device="cpu", generator=self._generator)
-        return upstream.to(self._carriers[0]) if self._carriers and not part.is_complex() else upstream
+        return upstream if part.is_complex() else upstream.to(self._rounded_to)
 
 
 def labelled(name: str, value: Any) -> Iterator[tuple[str, torch.Tensor]]:
-    """Return each tensor in a value, with the name that a message has for it."""
+    """Yield each tensor in a nested value, with its name for messages, such as `result[1]`."""
     if isinstance(value, torch.Tensor):
         yield name, value
     elif isinstance(value, (tuple, list)):
@@ -121,20 +121,20 @@ def labelled(name: str, value: Any) -> Iterator[tuple[str, torch.Tensor]]:
             yield from labelled(f"{name}[{index}]", item)
 
 
-def written_backwards(tensors: Iterable[torch.Tensor]) -> list[str]:
-    """Name the steps of these tensors' backward pass that are no formulas of torch's own, in Python or C++."""
+def custom_backwards(tensors: Iterable[torch.Tensor]) -> list[str]:
+    """Name the hand-written autograd functions, in Python or C++, in these tensors' backward pass."""
     waiting = [tensor.grad_fn for tensor in tensors]
     nodes = {}
     while waiting:
         if (node := waiting.pop()) is not None and node not in nodes:
             nodes[node] = isinstance(node, torch.autograd.function.BackwardCFunction) or "CppNode" in node.name()
             waiting.extend(following for following, _ in node.next_functions)
-    names = [node.name().removesuffix("Backward") for node, is_written in nodes.items() if is_written]
+    names = [node.name().removesuffix("Backward") for node, is_custom in nodes.items() if is_custom]
     return [name for name in names if name != _Upstream.__name__]
 
 
 def _named(gradients: Mapping[str, torch.Tensor | None], leaves: Mapping[str, torch.Tensor]) -> dict[str, torch.Tensor]:
-    """Name each input's gradient. Where there is none it is zeros, so that one which should not be there shows."""
+    """Name each input's gradient. A missing one becomes zeros, so that an unexpected gradient is a mismatch."""
     return {
         f"{name}.grad": torch.zeros_like(leaf) if gradients.get(name) is None else gradients[name]
         for name, leaf in leaves.items()

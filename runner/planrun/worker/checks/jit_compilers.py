@@ -1,4 +1,4 @@
-"""Triton and torch.compile. Neither is imported unless the user's code asks for it."""
+"""Controls Triton and torch.compile, and imports neither unless the user's code does."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ import torch
 
 
 def cache_in(folder: str) -> None:
-    """Keep compiled code for this run alone: what an earlier one left would hide a compiler that has broken since."""
+    """Cache compiled code for this run only. An older cache would hide a compiler that has broken since."""
     os.environ.setdefault("TRITON_CACHE_DIR", os.path.join(folder, "triton"))
     os.environ.setdefault("TORCHINDUCTOR_CACHE_DIR", os.path.join(folder, "inductor"))
 
@@ -27,12 +27,12 @@ def compiled_graphs() -> int:
 
 @contextlib.contextmanager
 def uncompiled() -> Iterator[None]:
-    """Have what torch.compile has wrapped run as it was written. Afterwards it compiles as usual."""
+    """Run functions that torch.compile has wrapped eagerly, until the block ends."""
     if "torch._dynamo" in sys.modules:
         with torch.compiler.set_stance("force_eager"):
             yield
         return
-    # To set the stance is to import Dynamo, which takes seconds. So that waits until something is wrapped.
+    # set_stance imports Dynamo, which takes seconds, so put it off until the block calls torch.compile.
     original = torch.compile
     with contextlib.ExitStack() as stack:
 
@@ -50,12 +50,12 @@ def uncompiled() -> Iterator[None]:
 
 
 def interprets_triton() -> bool:
-    """Tell whether any Triton kernel was made for the interpreter, which runs on the CPU."""
+    """Return whether Triton kernels run in its interpreter, on the CPU."""
     return "triton.runtime.interpreter" in sys.modules and bool(os.environ.get("TRITON_INTERPRET", "").strip("0"))
 
 
 class _InterpreterDriver:
-    """What Triton's autotuner and the first lines of its tutorials ask of a driver. Without a GPU it has none."""
+    """Stands in for Triton's GPU driver, as far as its autotuner and its tutorials' first lines need one."""
 
     def get_active_torch_device(self) -> torch.device:
         return torch.device("cpu")
@@ -64,7 +64,7 @@ class _InterpreterDriver:
         return importlib.import_module("triton.backends.compiler").GPUTarget("cpu", 0, 32)
 
     def get_benchmarker(self) -> Any:
-        """Return every configuration the same time, so that the first is taken."""
+        """Give every configuration the same time, so that the autotuner picks the first."""
         return lambda launch, quantiles, **options: [1.0] * len(quantiles)
 
     def __getattr__(self, name: str) -> Any:

@@ -7,23 +7,23 @@ from typing import Any
 
 from ..device import open_device
 from ..emulator.kernel import CpuKernel
-from ..emulator.signature import fit
 from ..emulator.translation_unit import title_of
 from ..protocol import Passed, Task
-from .check import Check
-from .kernel_on_gpu import GpuKernel
+from ..signature import fit
+from .gpu_kernel import GpuKernel
+from .harness import Harness
 
 
 def run(task: Task) -> Passed:
     name = task.settings["name"]
-    # The driver makes contexts one at a time, and sooner with fewer work queues. One stream needs one queue.
+    # The driver creates contexts one at a time, and faster with fewer work queues. One stream needs only one.
     os.environ.setdefault("CUDA_DEVICE_MAX_CONNECTIONS", "1")
-    if task.settings.get("under_tool"):  # its findings are to name the user's file and line
+    if task.settings.get("under_tool"):  # so that compute-sanitizer names the user's file and line
         task.settings["flags"].append("-lineinfo")
         task.settings["code"] = f'#line 1 "{title_of(task.settings)}"\n{task.settings["code"]}'
     device = open_device(task)
-    check = Check(task, device)
-    arguments = check.arguments
+    harness = Harness(task, device)
+    arguments = harness.arguments
     task.stage(f"compiling {name}")
     kernel = CpuKernel(task) if task.backend.kernel_launcher == "host" else GpuKernel(task, device)
     scalars = fit(name, kernel.parameters, arguments)
@@ -32,7 +32,7 @@ def run(task: Task) -> Passed:
         kernel.launch([scalars.get(each.name, value) for each, value in zip(arguments, values, strict=True)])
 
     read_only = [each.name for each, parameter in zip(arguments, kernel.parameters, strict=True) if parameter.is_const]
-    passed = check.run(name, launch, read_only)
+    passed = harness.run(name, launch, read_only)
     if isinstance(kernel, GpuKernel) and kernel.compiled_with:
         passed.message += f"; compiled with {kernel.compiled_with}"
     return passed

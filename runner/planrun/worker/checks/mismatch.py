@@ -1,13 +1,14 @@
-"""How a tensor differs from its reference, in words."""
+"""Compares a tensor with its reference: the default tolerances, and the message for each kind of difference."""
 
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import torch
 
-from ..arguments import bits, is_fp8
+from ..arguments import bits, dtype_name, is_fp8
 
 _LISTED = 8
 # rtol, and atol for values around 1.
@@ -17,11 +18,10 @@ _TOLERANCES = {
     torch.float16: (2e-3, 2e-3),
     torch.bfloat16: (1.6e-2, 1.6e-2),
 }
-_LARGEST_SCALE = 10.0
-_NOISE_FACTOR = 4
-_SLIGHT = 0.01
-# What arithmetic may lose beside values of size 1: in float64, where the reference is no better, and in float32.
-_BLUR_OF_FLOAT64, _BLUR = 1e-13, 2.0**-24
+_LARGEST_SCALE = 10.0  # atol grows with the values up to this factor
+_NOISE_FACTOR, _NEGLIGIBLE_SHARE = 4, 0.01  # see find_unchanged
+# The relative error that arithmetic itself may cause: in float64, where the reference has it too, and in float32.
+_ROUNDOFF_FLOAT64, _ROUNDOFF_FLOAT32 = 1e-13, 2.0**-24
 
 
 class Mismatch(NamedTuple):
@@ -36,16 +36,13 @@ class Tolerance(NamedTuple):
     atol: float
 
     @classmethod
-    def usual(cls, dtype: torch.dtype, expected: torch.Tensor) -> Tolerance:
-        """Return the default tolerance for a type.
-
-        atol follows the size of the values: a fixed one would pass zeros for a result around 1e-6.
-        """
+    def usual(cls, dtype: torch.dtype, expected: torch.Tensor, name: str = "") -> Tolerance:
+        """Return the default tolerance for a type. atol scales with the values, or zeros would pass for 1e-6."""
         if not dtype.is_floating_point and not dtype.is_complex:
             return cls(0.0, 0.0)
         if is_fp8(dtype):
-            # A step is up to 25%, so allow little over half of one. A reference that was itself rounded to this type
-            # may have gone the other way at a tie.
+            # One ulp is up to 25%, so allow just over half of one. Allow a whole one if the reference was itself
+            # rounded to this type, since it may have broken a tie the other way.
             is_rounded = torch.equal(_wide(expected.to(dtype)), _wide(expected))
             rtol = _epsilon(dtype) * (1 if is_rounded else 0.55)
             return cls(rtol, max(cls.usual(torch.bfloat16, expected).atol, rtol * torch.finfo(dtype).tiny))
@@ -53,11 +50,11 @@ class Tolerance(NamedTuple):
         return cls(rtol, max(atol * min(_typical_size(expected), _LARGEST_SCALE), _underflow(dtype)))
 
     @classmethod
-    def for_function(cls, name: str, dtype: torch.dtype, expected: torch.Tensor) -> Tolerance:
-        """Return the default tolerance for a function's result, or for a gradient.
+    def for_function(cls, dtype: torch.dtype, expected: torch.Tensor, name: str) -> Tolerance:
+        """Return the default tolerance for a `function`, which has a larger atol in the 16-bit types.
 
-        A function has steps, each rounded to its type. In a half type, what is left of large terms that cancel has
-        their error, as in attention's first rows. A backward pass is mostly such sums.
+        A function rounds after each operation, so when large terms cancel, the small result keeps their large error.
+        That happens in attention's first rows, and all over a backward pass. So atol follows the largest value.
         """
         usual = cls.usual(dtype, expected)
         if dtype not in (torch.float16, torch.bfloat16) or not expected.numel():
@@ -68,18 +65,24 @@ class Tolerance(NamedTuple):
         return cls(usual.rtol, max(usual.atol, usual.rtol * size))
 
 
+# Takes a result's type, its reference and its name, such as `x.grad`.
+ToleranceRule = Callable[[torch.dtype, torch.Tensor, str], Tolerance]
+
+
 def errors(actual: torch.Tensor, expected: torch.Tensor) -> torch.Tensor:
     """Return each element's absolute error."""
     distance = (_wide(actual) - _wide(expected)).abs()
-    if actual.dtype == expected.dtype == torch.int64:  # float64 cannot tell large neighbours apart
-        return torch.where((actual != expected) & (distance < 2**32), (actual - expected).abs().double(), distance)
+    if actual.dtype == expected.dtype and dtype_name(actual).endswith(
+        "int64"
+    ):  # float64 cannot tell 2**60 from 2**60 + 1
+        return torch.where(distance < 2**32, (bits(actual) - bits(expected)).abs().double(), distance)
     return distance
 
 
 def find_mismatch(
     name: str, actual: torch.Tensor, expected: torch.Tensor, tolerance: Tolerance, poison: torch.Tensor | None = None
 ) -> Mismatch | None:
-    """Say how a tensor differs from its reference, or give None if it is within the tolerance."""
+    """Describe how a tensor differs from its reference. Return None if it is within the tolerance."""
     if actual.shape != expected.shape:
         return Mismatch(f"{name} has the shape {list(actual.shape)}, and its reference {list(expected.shape)}")
     if not actual.numel():
@@ -94,7 +97,7 @@ def find_mismatch(
         return _listing(name, "is not finite", not_finite, actual, expected)
     wrong = error > tolerance.atol + tolerance.rtol * _wide(expected).abs()
     if actual.is_floating_point():
-        wrong &= _wide(actual) != _wide(expected.to(actual.dtype))  # nothing can be nearer
+        wrong &= _wide(actual) != _wide(expected.to(actual.dtype))  # the nearest value of the type is always right
     if not wrong.any():
         return None
     summary, details = _listing(name, "differs from its reference", wrong, actual, expected)
@@ -109,11 +112,13 @@ def find_mismatch(
 def find_unchanged(
     name: str, actual: torch.Tensor, expected: torch.Tensor, before: torch.Tensor, origin: str, exact_as: torch.dtype
 ) -> Mismatch | None:
-    """Find the elements that are still as in `before`, though they should have changed by more than rounding.
+    """Find elements that still equal `before`, the input named `origin`, though the reference changes them.
 
-    A tolerance hides that where the change is small beside the value. An element of a long sum may land on its old
-    value by chance, so the error must also stand out from that of the elements which did change. And right code may
-    skip a change that is slight beside those that it makes, as softplus does above its threshold.
+    For example, a kernel for `x += 1` skips its last element, which is 1e6: that is within any relative tolerance.
+    An element is excused if its missing change is:
+    - below one ulp, or within round-off;
+    - at most 4 times the worst error among the changed elements, as when a long sum lands on its old value;
+    - at most 1% of the median change, as when softplus returns its input above its threshold.
     """
     is_same = bits(actual) == bits(before)
     if not is_same.any():
@@ -122,10 +127,12 @@ def find_unchanged(
     beyond_rounding = error - errors(expected.to(actual.dtype), expected)
     noise = _NOISE_FACTOR * float(torch.where(is_same, 0, beyond_rounding).nan_to_num(0).max())
     changes = errors(before, expected)[~is_same]
-    slight = _SLIGHT * float(changes.median()) if changes.numel() else 0.0
-    blur = _BLUR_OF_FLOAT64 if exact_as == torch.float64 else _BLUR
-    floor = (blur * _wide(before).abs()).clamp(min=max(noise, blur * _typical_size(expected), _underflow(exact_as)))
-    wrong = is_same & (error >= _steps(before, actual.dtype)) & (error > floor) & (error > slight)
+    negligible = _NEGLIGIBLE_SHARE * float(changes.median()) if changes.numel() else 0.0
+    roundoff = _ROUNDOFF_FLOAT64 if exact_as == torch.float64 else _ROUNDOFF_FLOAT32
+    floor = (roundoff * _wide(before).abs()).clamp(
+        min=max(noise, roundoff * _typical_size(expected), _underflow(exact_as))
+    )
+    wrong = is_same & (error >= _ulp(before, actual.dtype)) & (error > floor) & (error > negligible)
     if not wrong.any():
         return None
     fault = "did not change" if origin == name else f"is still a copy of {origin}"
@@ -140,23 +147,23 @@ def typical_error(actual: torch.Tensor, expected: torch.Tensor) -> float:
 
 
 def rounding_error(expected: torch.Tensor, dtype: torch.dtype) -> float:
-    """Return the root-mean-square error that comes of rounding such values to a type."""
-    return float(_steps(expected, dtype).square().mean().sqrt()) / math.sqrt(12)
+    """Return the root-mean-square error of rounding these values to a type."""
+    return float(_ulp(expected, dtype).square().mean().sqrt()) / math.sqrt(12)
 
 
-def _steps(values: torch.Tensor, dtype: torch.dtype) -> torch.Tensor:
-    """Return the distance between a type's neighbouring numbers, at each value."""
+def _ulp(values: torch.Tensor, dtype: torch.dtype) -> torch.Tensor:
+    """Return the gap between adjacent numbers of a type, at each value."""
     return _wide(values).abs().clamp(min=torch.finfo(dtype).tiny).log2().floor().exp2() * _epsilon(dtype)
 
 
 def _epsilon(dtype: torch.dtype) -> float:
-    """Return the step after 1. torch.finfo has half of it for float8_e5m2fnuz."""
+    """Return the ulp at 1. For float8_e5m2fnuz, torch.finfo reports only half of it."""
     after_one = (bits(torch.ones(1).to(dtype)) + 1).view(dtype)
     return float(after_one.double()) - 1
 
 
 def _underflow(dtype: torch.dtype) -> float:
-    """Return the size below which a type's arithmetic loses its digits, or on a GPU may give zero."""
+    """Return the magnitude below which a type loses precision, and a GPU may flush to zero."""
     return 0.0 if dtype in (torch.float64, torch.complex128) else float(torch.finfo(torch.float32).tiny)
 
 

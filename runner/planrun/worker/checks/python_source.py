@@ -1,4 +1,4 @@
-"""The user's Python: a file or `code`, the expressions over its names, and where in it a fault lies."""
+"""Loads a `function`'s source, evaluates expressions over its names, and finds the user's line in an error."""
 
 from __future__ import annotations
 
@@ -36,7 +36,7 @@ class PythonSource:
         self.text = b"".join(self._texts.values())
 
     def load(self) -> None:
-        """Run the source as a module, which may import those beside it."""
+        """Run the source as a module, which may import the modules in its folder."""
         vars(self._module).update(__file__=str(self._path), torch=torch, math=math)
         sys.modules[_MODULE] = self._module
         if self.text:
@@ -67,11 +67,11 @@ class PythonSource:
         return call
 
     def explain(self, error: BaseException) -> str:
-        """Return an exception, or the cause that a library wrapped in it, with the user's innermost line."""
+        """Describe an exception with the user's innermost line. If a library wrapped it, describe its cause."""
         chain = [error]
-        while (cause := chain[-1].__cause__) and cause not in chain and not self._raised(chain[-1]):
+        while (cause := chain[-1].__cause__) and cause not in chain and not self._raised_by_user(chain[-1]):
             chain.append(cause)
-        text = _words_of(chain[-1])
+        text = _without_location(chain[-1])
         places = [place for each in chain for place in self._places(each)]
         if places:
             path, line = places[-1]
@@ -81,7 +81,7 @@ class PythonSource:
             text += "".join(f"; did you mean {name!r}?" for name in difflib.get_close_matches(error.name, names, n=1))
         return text
 
-    def _raised(self, error: BaseException) -> bool:
+    def _raised_by_user(self, error: BaseException) -> bool:
         files = [frame.f_code.co_filename for frame, _ in traceback.walk_tb(error.__traceback__)]
         return bool(files) and self._is_own(files[-1])
 
@@ -89,14 +89,14 @@ class PythonSource:
         return Path(file) in self._texts or os.path.dirname(file) == self._settings["folder"]
 
     def _places(self, error: BaseException) -> Iterator[tuple[Path, int]]:
-        """Return the user's lines that an exception came through, from the outermost on."""
+        """Yield the user's lines in an exception's traceback, outermost first."""
         places = [(frame.f_code.co_filename, line) for frame, line in traceback.walk_tb(error.__traceback__)]
         if isinstance(error, SyntaxError) and error.filename and error.lineno:
             places.append((error.filename, error.lineno))
         for name, line in places:
             if self._is_own(name):
                 yield Path(name), line
-        # Triton's compiler runs no line of a kernel. It gives the kernel's text, and a node of its syntax tree.
+        # A Triton compile error has no frame in the kernel. It carries the kernel's text and a syntax node.
         kernel, offset = getattr(error, "src", None), getattr(getattr(error, "node", None), "lineno", None)
         if isinstance(kernel, str) and offset:
             for path, text in self._texts.items():
@@ -108,8 +108,8 @@ class PythonSource:
         return "`code`" if path == self._code else path.name
 
 
-def _words_of(error: BaseException) -> str:
-    """Describe an exception, without the place that a compiler puts into its message."""
+def _without_location(error: BaseException) -> str:
+    """Describe an exception, without the file and line that a compiler puts into its message."""
     if isinstance(error, SyntaxError):
         return f"{type(error).__name__}: {error.msg}"
     if words := getattr(error, "error_message", None):  # Triton's

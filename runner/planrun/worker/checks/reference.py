@@ -1,4 +1,4 @@
-"""What `equals` expects: computed on the CPU in float64, and again by torch on the device."""
+"""Computes the expected results: on the CPU in float64, and again with torch on the device as a cross-check."""
 
 from __future__ import annotations
 
@@ -20,13 +20,13 @@ _NOT_ON_THE_DEVICE = re.compile(r"not implemented for|Could not run '|Expected a
 
 
 class Reference(NamedTuple):
-    """A way to compute what must come of the arguments."""
+    """A way to compute the expected results from the arguments."""
 
     title: str  # for messages: "the reference for c, `a @ b`,"
-    # Takes copies of the arguments by name, on the device to compute on. Gives values by name: a tensor argument's
-    # name for what it must hold afterwards, and any other for what the call must give under that name.
+    # Takes copies of the arguments by name, and returns the expected values by name. A tensor argument's name
+    # stands for its contents after the call. Any other name, such as `result`, stands for a returned value.
     compute: Callable[[dict[str, Any]], Mapping[str, Any]]
-    # Whether, on the device, it is other code than that under test. If not, it is computed on the CPU alone.
+    # False if this is the code under test itself, which is then computed only on the CPU.
     is_independent: bool = True
 
 
@@ -41,7 +41,7 @@ def from_equals(equals: Mapping[str, str]) -> list[Reference]:
 
 
 def on_cpu(reference: Reference, arguments: Sequence[Argument]) -> dict[str, Tensors]:
-    """Compute a reference on the CPU, in float64. Give the tensors of each of its values."""
+    """Compute a reference on the CPU, in float64. Return the tensors of each of its values."""
     try:
         with _default_dtype(torch.float64):
             values = reference.compute(_copies(arguments, torch.device("cpu"), torch.float64))
@@ -58,10 +58,7 @@ def on_cpu(reference: Reference, arguments: Sequence[Argument]) -> dict[str, Ten
 
 
 def on_device(reference: Reference, arguments: Sequence[Argument], device: torch.device) -> Tensors | None:
-    """Compute a reference with torch on the device.
-
-    Give None if torch lacks the operation there, as it does a product of integer matrices on a GPU.
-    """
+    """Compute a reference on the device. Return None if torch lacks the operation there, such as integer matmul."""
     try:
         return _compute(reference, _copies(arguments, device, torch.float32), device)
     except Exception as error:
@@ -73,7 +70,7 @@ def on_device(reference: Reference, arguments: Sequence[Argument], device: torch
 
 
 def in_own_types(reference: Reference, arguments: Sequence[Argument], device: torch.device) -> Tensors:
-    """Compute a reference as a user of torch would, with no argument widened. Give nothing if torch cannot."""
+    """Compute a reference as a user of torch would, with no argument widened. Return {} if torch cannot."""
     try:
         return _compute(reference, _copies(arguments, device, None), device)
     except Exception:
@@ -81,7 +78,7 @@ def in_own_types(reference: Reference, arguments: Sequence[Argument], device: to
 
 
 def _compute(reference: Reference, copies: dict[str, Any], device: torch.device) -> Tensors:
-    # TF32 is good for three digits. cuDNN has it by default, and a function's source may have turned it on for BLAS.
+    # TF32 has only three digits. cuDNN uses it by default, and a function's source may have enabled it for BLAS.
     cudnn, blas = torch.backends.cudnn, torch.backends.cuda.matmul
     with _switched(cudnn, "allow_tf32", False), _switched(blas, "fp32_precision", "ieee"), device:
         return joined(as_tensors(name, value) for name, value in reference.compute(copies).items())
@@ -126,7 +123,7 @@ def _widened(tensor: torch.Tensor, least: torch.dtype) -> torch.Tensor:
 
 @contextlib.contextmanager
 def _switched(owner: object, switch: str, value: object) -> Iterator[None]:
-    """Set one of torch's switches, if it has it. A later launch finds it as it was."""
+    """Set one of torch's flags until the block ends, if this torch has it."""
     before = _swap(owner, switch, value)
     try:
         yield

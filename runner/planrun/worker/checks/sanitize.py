@@ -1,4 +1,4 @@
-"""Task: launch a kernel on the emulator, whatever the backend, with each access judged by its sanitizer.h."""
+"""Task: launch a kernel on the emulator, whatever the backend, while native/sanitizer.h checks each access."""
 
 from __future__ import annotations
 
@@ -16,11 +16,11 @@ import torch
 from ..arguments import Argument, make_arguments
 from ..compiler_output import decode
 from ..emulator.kernel import LIBRARY_FLAGS, UNIT, CpuKernel, HostBuild
-from ..emulator.signature import fit
 from ..protocol import Passed, Task, TaskError, TaskFailed
-from .placement import own_allocation
+from ..signature import fit
+from .guards import GuardedTensor
 
-_MARGIN_BYTES = 1 << 26  # beside each tensor, so that a stray access lands in no other; it takes no real memory
+_MARGIN_BYTES = 1 << 26  # around each tensor, so that a stray access hits no other one; it is only address space
 # At any higher level, an access whose value goes unused would vanish.
 _KERNEL_FLAGS = ("-c", "-O0", "-g1", "-gdwarf-4", "-fsanitize=thread,alignment", "-fno-builtin", "-U_FORTIFY_SOURCE")
 _GCC_FLAGS = ("-fsanitize=bounds", "--param=tsan-distinguish-volatile=1")
@@ -45,7 +45,7 @@ def run(task: Task) -> Passed:
 
 
 class SanitizedKernel(CpuKernel):
-    """A kernel on the emulator whose launch fails at its first stray, misaligned, racing or premature access."""
+    """An emulated kernel that fails at its first stray, misaligned or racing access, or unwritten shared read."""
 
     def __init__(self, task: Task) -> None:
         self._symbolizer = next(filter(None, map(shutil.which, _SYMBOLIZERS)), "")
@@ -56,7 +56,7 @@ class SanitizedKernel(CpuKernel):
             self._library.planrun_limit_steps(ctypes.c_uint64(steps))
 
     def sanitize(self, arguments: Sequence[Argument], scalars: Mapping[str, int]) -> None:
-        """Launch the kernel once, with each tensor far from all else."""
+        """Launch the kernel once, with a wide margin around each tensor."""
         try:
             self.launch([self._place(each) if each.is_tensor else scalars[each.name] for each in arguments])
         except TaskFailed as finding:
@@ -85,7 +85,7 @@ class SanitizedKernel(CpuKernel):
         return slots
 
     def _place(self, argument: Argument) -> torch.Tensor:
-        alone = own_allocation(argument, torch.device("cpu"))
+        alone = GuardedTensor(argument.value, torch.device("cpu"), 0, argument.layout, guard_bytes=0).tensor
         size = alone.untyped_storage().nbytes()
         memory = torch.frombuffer(mmap.mmap(-1, size + 2 * _MARGIN_BYTES), dtype=torch.uint8)
         memory[_MARGIN_BYTES : _MARGIN_BYTES + size] = torch.empty(0, dtype=torch.uint8).set_(alone.untyped_storage())

@@ -1,4 +1,4 @@
-"""How long a call keeps the GPU busy."""
+"""Measures how long a call keeps the GPU busy."""
 
 from __future__ import annotations
 
@@ -11,15 +11,15 @@ import torch
 
 from ..device import api
 
-# Twice the largest last-level cache known. L2_cache_size will not do: on AMD's GPUs a larger cache lies behind it.
+# Twice the largest known last-level cache. L2_cache_size is too small: AMD's GPUs have a larger cache behind L2.
 _FLUSH_BYTES = 512 << 20
 _FLUSH_SHARE_OF_MEMORY = 8
 _PHASE_MS = 200  # of the warm-up, and again of the samples. Clocks take over 100 ms to rise.
 _FEWEST_SAMPLES, _MOST_SAMPLES = 5, 1000
-# A wait for the device ends somewhat after its work does. Beyond both of these, there was more work.
+# synchronize() returns a little after the work ends. A delay beyond both of these means work on another stream.
 _LATE_MS, _LATE_SHARE = 0.05, 0.1
 
-# Puts the arguments back as they were, without waiting for the device, and gives the call to time.
+# Restores the arguments, without waiting for the device, and returns the call to time.
 Prepare = Callable[[], Callable[[], object]]
 
 
@@ -47,13 +47,13 @@ class Stopwatch:
         self._idle_ms = median(self._probe(lambda: lambda: None).rest for _ in range(_FEWEST_SAMPLES))
 
     def measure(self, prepare: Prepare) -> Timing:
-        """Warm up, and give the median time."""
+        """Warm up, and return the median time."""
         probes = [self._probe(prepare) for _ in range(_FEWEST_SAMPLES)]
         own, rest, whole = (median(column) for column in zip(*probes, strict=True))
         warm_ups = min(math.ceil(_PHASE_MS / whole), _MOST_SAMPLES)
         count = warm_ups + max(warm_ups, _FEWEST_SAMPLES)
         if rest - self._idle_ms > max(_LATE_MS, 2 * self._idle_ms, _LATE_SHARE * own):
-            # No event can wait for a stream that we do not know. Only the host can, which adds the cost of a launch.
+            # An event cannot wait for an unknown stream. Only the host can, which adds the launch overhead.
             probes = [self._probe(prepare) for _ in range(count)]
             ms = median(probe.own + probe.rest for probe in probes[warm_ups:]) - self._idle_ms
             return Timing(ms, uses_other_streams=True)
@@ -62,7 +62,7 @@ class Stopwatch:
         return Timing(median(start.elapsed_time(end) for start, end in samples[warm_ups:]))
 
     def _enqueue(self, prepare: Prepare) -> tuple[Any, Any]:
-        """Queue one call between two events. The host launches it while the device is still clearing its cache."""
+        """Queue one call between two events. The cache flush keeps the device busy while the host launches the call."""
         call = prepare()
         self._flush.zero_()
         start = self._event()

@@ -1,4 +1,4 @@
-"""Task: see that torch is the backend's build, and computes on each of the step's GPUs."""
+"""Task: check that torch is the backend's build, and computes on each of the step's GPUs."""
 
 from __future__ import annotations
 
@@ -34,7 +34,7 @@ def _title(device: torch.device) -> str:
 
 def _require_code_for(arch: str) -> None:
     built = [name.partition(":")[0] for name in torch.cuda.get_arch_list()]
-    # gfx11-generic serves every gfx11, and SPIR-V any GPU. Whether it serves this one shows when it computes.
+    # gfx11-generic covers every gfx11, and SPIR-V any GPU. The computation that follows shows whether it works.
     if built and not any(
         name in (arch, "amdgcnspirv") or (name.endswith("-generic") and arch.startswith(name.partition("-")[0]))
         for name in built

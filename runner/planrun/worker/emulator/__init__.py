@@ -1,1 +1,1 @@
-"""Running CUDA and HIP source on the CPU. The runtime is in native/."""
+"""Runs CUDA and HIP source on the CPU. Python translates it to host C++, and native/ is the runtime."""

@@ -1,4 +1,4 @@
-"""Building a CUDAExtension for the emulator in native/, with the CPU's tensors passing for the GPU's."""
+"""Builds a CUDAExtension for the emulator in native/, and makes it accept CPU tensors as CUDA tensors."""
 
 from __future__ import annotations
 
@@ -15,17 +15,16 @@ import torch
 
 from ..compiler_output import decode
 from ..protocol import TaskError, TaskFailed
-from .host_source import Edit, apply_edits, included_headers, translate, without_text, write_headers
+from .host_source import NATIVE_DIR, Edit, apply_edits, included_headers, translate, without_text, write_headers
 from .kernel import LEAVE_IT_OUT, meaningful_flags
 from .limits import lacking_feature
 from .pruning import assembly_edits
-from .signature import NATIVE_DIR
 from .translation_unit import AS_TORCH_COMPILES, emulated_names
 
-_HOME = Path("build", "on_cpu")  # of the translations, in the extension's folder
+_TRANSLATED = Path("build", "on_cpu")  # within the extension's folder
 _DEVICE_SUFFIXES = (".cu", ".hip")
 _GPU_LIBRARY = re.compile(r"cuda|cudart(_static)?|cudadevrt|amdhip64|(c10|torch)_(cuda|hip)")
-# torch's headers that native/extension_torch.h stands for, by what else their users count on getting from them.
+# torch's headers that native/extension_torch.h replaces, keyed by the real header that they must also include.
 _TORCH_HEADERS = {
     "": (
         "c10/cuda/CUDAStream.h c10/cuda/CUDAException.h c10/cuda/CUDAFunctions.h c10/cuda/CUDAMacros.h "
@@ -36,8 +35,8 @@ _TORCH_HEADERS = {
 }
 _IMPLEMENTS = r"(?:TORCH_LIBRARY_IMPL\s*\(\s*\w+\s*,\s*|\bDispatchKey\s*::\s*)(?:Autograd|Autocast)?"
 _REGISTERS = r"(?:\bdispatch\s*\(|\bimpl\s*\(\s*,)\s*[\w:]*?"  # the operator's name has been blanked out
-# Each pattern's group is what is replaced; the first to match a place has it. What the extension registers for the
-# CPU trades places with its CUDA code, which is the one to be checked.
+# Each pattern's group is replaced, and the first pattern to match a place wins. An extension's CPU and CUDA
+# registrations are swapped, so that CPU tensors reach the CUDA code, which is the code under test.
 _DEVICE_WORDS = {
     re.compile(pattern): text
     for pattern, text in {
@@ -56,21 +55,21 @@ _UNDECLARED = re.compile(r"not (been )?declared|undeclared|does not name|unknown
 
 
 def emulate_cuda_extensions(cpp_extension: Any, folder: Path, lanes: int) -> None:
-    """Have torch's CUDAExtension make a CppExtension, of translated copies of its sources in `folder`."""
+    """Patch torch's CUDAExtension to build a CppExtension from translated copies of the sources in `folder`."""
 
     def cuda_extension(name: str, sources: Sequence[Any], *arguments: Any, **options: Any) -> Any:
         for key in ("dlink", "dlink_libraries"):
             options.pop(key, None)
         extension = cpp_extension.CppExtension(name, list(map(os.fspath, sources)), *arguments, **options)
-        _Translation(folder, folder / _HOME / name, extension).apply(lanes)
+        _Translation(folder, folder / _TRANSLATED / name, extension).apply(lanes)
         return extension
 
     cpp_extension.CUDAExtension = cuda_extension
 
 
 def refuse_what_is_not_emulated(folder: Path, error: str) -> None:
-    """Raise if this error of a translated build comes of something that a GPU has and the emulator lacks."""
-    if not (folder / _HOME).exists():
+    """Raise TaskError if a translated build failed only because the emulator lacks a GPU feature."""
+    if not (folder / _TRANSLATED).exists():
         return
     feature = ""
     if (header := _TORCHS_GPU_HEADER.search(error)) and _torch_has(header[0]):
@@ -84,11 +83,11 @@ def refuse_what_is_not_emulated(folder: Path, error: str) -> None:
 
 @contextlib.contextmanager
 def posing_as_cuda(call: str, folder: Path, libraries: Sequence[Path]) -> Iterator[None]:
-    """Surround the loading and the calls of an extension. It does nothing unless a library holds the emulator."""
+    """Let an emulated extension take CPU tensors for CUDA's, and require that it launches a kernel."""
     emulated = [str(library) for library in libraries if b"planrun_has_launched" in library.read_bytes()]
 
     def is_cuda(tensor: torch.Tensor) -> bool:
-        """Say yes to the extension's own Python, and to no other."""
+        """Return True only to the extension's own Python code."""
         return Path(sys._getframe(1).f_code.co_filename).is_relative_to(folder)
 
     if emulated:
@@ -110,7 +109,7 @@ def posing_as_cuda(call: str, folder: Path, libraries: Sequence[Path]) -> Iterat
 def _limit_met(library: str) -> str:
     try:
         limit = ctypes.CDLL(library).planrun_limit
-    except OSError:  # which may be the very failure
+    except OSError:  # the failure may be that the library does not load
         return ""
     limit.restype = ctypes.c_char_p
     return decode(limit() or b"")
@@ -121,7 +120,7 @@ def _torch_has(header: str) -> bool:
 
 
 def _lacking(name: str) -> str:
-    """Say what the emulator lacks, if this name is a vendor's or of torch's CUDA headers, which every wheel has."""
+    """Return the missing feature that a name belongs to, if it is a vendor's name or is in torch's CUDA headers."""
     if feature := lacking_feature(name, emulated_names()):
         return feature
     headers = Path(torch.__file__).with_name("include").glob("*/cuda/*.h")
@@ -155,7 +154,7 @@ class _Translation:
             units.append(_write(self._home / "scheduler_unit.cpp", '#include "extension_scheduler.cpp"\n'))
         _write_headers(self._home / "include", self._included)
         extension.sources = [os.path.relpath(unit) for unit in units]
-        # The sources' own folders come last, for a header that a macro names.
+        # The sources' own folders come last, for an `#include MACRO`, which the translation cannot follow.
         searched = [self._home / "include", NATIVE_DIR, *map(self._mirrored, own_dirs), *include_dirs]
         extension.include_dirs = list(dict.fromkeys(map(str, [*searched, *(source.parent for source in sources)])))
         extension.define_macros = [*extension.define_macros, ("PLANRUN_LANES", str(lanes))]
@@ -163,7 +162,7 @@ class _Translation:
         extension.extra_compile_args = {"cxx": [*_own_flags(device_options), *host_flags]}
 
     def _unit(self, source: Path, include_dirs: Sequence[Path], preamble: str) -> Path:
-        """Translate a source and the headers that it reaches, and give the file to compile in its place."""
+        """Translate a source and the headers that it includes, and return the file to compile in its place."""
         if not source.is_file():
             raise TaskFailed(f"setup.py names the source {os.path.relpath(source)}, which is not there")
         headers = included_headers(_read(source), source.parent, include_dirs)
@@ -190,7 +189,7 @@ class _Translation:
 
 
 def _device_words(code: str) -> list[Edit]:
-    """Return the edits after which the code says CPU wherever it said CUDA of a tensor."""
+    """Return the edits that turn a tensor's CUDA into CPU, such as `x.is_cuda()` into `x.is_cpu()`."""
     bare = without_text(code)
     edits = {found.end(1): (*found.span(1), "cpu") for found in _DEVICE_BY_NAME.finditer(code)}
     for pattern, text in _DEVICE_WORDS.items():
@@ -200,7 +199,7 @@ def _device_words(code: str) -> list[Edit]:
 
 
 def _split_flags(flags: Mapping[str, list[str]] | list[str], sources: Sequence[Path]) -> tuple[list[str], list[str]]:
-    """Return the host compiler's flags and nvcc's. A plain list is for each compiler that has a source."""
+    """Return the host compiler's flags and nvcc's. A plain list applies to each compiler that has a source to build."""
     if isinstance(flags, Mapping):
         host, device = flags.get("cxx", []), flags.get("nvcc", [])
     else:
@@ -220,7 +219,7 @@ def _own_flags(device_options: Sequence[tuple[str, str]]) -> list[str]:
 
 
 def _device_preamble(host_flags: Sequence[str], device_options: Sequence[tuple[str, str]]) -> str:
-    """Return the lines that leave a .cu file with nvcc's macros, and without the host compiler's."""
+    """Return the lines that give a .cu file nvcc's macros, and undefine the host compiler's."""
     lines = [f"#undef {value.partition('=')[0]}" for option, value in meaningful_flags(host_flags) if option == "-D"]
     lines += [f"#define {macro}" for macro in AS_TORCH_COMPILES]
     for option, value in device_options:

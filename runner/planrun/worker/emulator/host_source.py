@@ -1,4 +1,4 @@
-"""Turning CUDA or HIP source into C++ for the host, which the emulator in native/ runs."""
+"""Turns CUDA or HIP source into host C++. A `bare` text is code with its comments and strings blanked out."""
 
 from __future__ import annotations
 
@@ -8,7 +8,8 @@ from pathlib import Path
 
 from .limits import LIBRARY_HEADER
 
-Edit = tuple[int, int, str]  # what replaces the text from one offset to another
+NATIVE_DIR = Path(__file__).parent / "native"
+Edit = tuple[int, int, str]  # start offset, end offset, replacement
 
 _NOT_CODE = re.compile(
     r"""//(?:\\\n|[^\n])* | /\*.*?\*/ | \bR"(\w*)\(.*?\)\1" | "(?:\\.|[^"\\\n])*"
@@ -19,7 +20,7 @@ _LAUNCH = re.compile(r"(?<!operator)(?<!operator )<\s?<\s?<(?P<sizes>[^;]*?)>\s?
 _NAME_AT_END = re.compile(r"(?:\w|\s*##\s*)*\Z")
 _LINK_AT_END = re.compile(r"(?:::\s*template|::|\.|->)\s*\Z")
 _BEFORE_A_STATEMENT = ("", "else", "do", "return")
-_TYPELESS = re.compile(r"\s*(0|NULL|__null)\s*")  # these become a null pointer only where they are written
+_TYPELESS = re.compile(r"\s*(0|NULL|__null)\s*")  # these convert to a null pointer only as literals
 _ATTRIBUTE = r"(?:__align__|alignas|__attribute__|__declspec)\s*\((?:[^()]|\((?:[^()]|\([^()]*\))*\))*\)"
 _SHARED = re.compile(
     r"(?:\b(?:extern|static)\b[\w \t:]{0,80}?)?"  # the type may stand between the two
@@ -31,7 +32,7 @@ _UNSIZED = re.compile(r"(\w+)\s*\[\s*\]")
 _INCLUDE = re.compile(r"^[ \t]*#[ \t]*include[ \t]*[<\"]([^>\"\n]+)[>\"]", re.MULTILINE)
 _CLOSERS = {"(": ")", "[": "]", "{": "}", "<": ">"}
 
-# The vendors' headers that the emulator stands for, by the header in native/ that does.
+# Each header in native/, and the vendors' headers that it replaces.
 _EMULATED_HEADERS = {
     "gpu_on_cpu.h": (
         "cuda.h cuda_runtime.h cuda_runtime_api.h device_launch_parameters.h device_functions.h driver_types.h "
@@ -55,9 +56,9 @@ def translate(code: str) -> str:
 
 
 def write_headers(folder: Path, included: Iterable[str] = ()) -> None:
-    """Write the headers that have the vendors' names, for a folder that comes first on the include path.
+    """Write stubs of the vendors' headers into a folder that comes first on the include path.
 
-    Those of `included` that are a vendor's library's are written too, with only the 16-bit types that most bring in.
+    A library's header in `included`, such as cublas_v2.h, gets a stub that defines only the 16-bit float types.
     """
     headers = {name: "half_on_cpu.h" for name in included if LIBRARY_HEADER.fullmatch(name) and ".." not in name}
     headers.update((name, native) for native, names in _EMULATED_HEADERS.items() for name in names.split())
@@ -82,7 +83,7 @@ def included_headers(code: str, folder: Path, include_dirs: Sequence[Path]) -> d
 
 
 def without_text(code: str) -> str:
-    """Blank out comments, strings and line markers, so that patterns meet code alone, at the same offsets."""
+    """Blank out comments, strings and line markers, so that patterns match only code. Offsets stay the same."""
     return _NOT_CODE.sub(lambda found: blank(found[0]), code)
 
 
@@ -91,7 +92,7 @@ def blank(text: str) -> str:
 
 
 def apply_edits(code: str, edits: Iterable[Edit]) -> str:
-    """Make the edits. The line breaks of what an edit replaces come after it."""
+    """Apply the edits. Line breaks in the replaced text are kept, so that line numbers stay the same."""
     pieces, done = [], 0
     for start, end, text in sorted(edits, key=lambda edit: edit[:2]):
         breaks = re.findall(r"(?m)\\?\n|^#.*", code[start:end])
@@ -140,7 +141,7 @@ def _launches(bare: str) -> Iterator[Edit]:
 
 
 def _start_of_kernel(bare: str, end: int) -> int:
-    """Go back over an expression such as `ns::k<T, 4>`, `table[i]` or `(*pointer)`."""
+    """Return where the expression that ends at `end` starts, such as `ns::k<T, 4>`, `table[i]` or `(*pointer)`."""
     floor = max(bare.rfind(";", 0, end), 0)
     text = bare[floor:end].rstrip()
     while True:
@@ -165,12 +166,12 @@ def _opening(text: str) -> int:
 
 
 def _shared_declarations(bare: str) -> Iterator[Edit]:
-    """Make static shared memory a static variable that the scheduler is told of, and dynamic memory a pointer."""
+    """Turn static shared memory into a static variable known to the scheduler, and dynamic into a pointer."""
     for found in _SHARED.finditer(bare):
         start, end = found.start(), _end_of_statement(bare, found.end())
         if end == len(bare) or "#" in bare[start:end].replace("##", "") or _is_about_the_macro(bare, start):
-            continue  # no whole declaration, so the macro in native/qualifiers.h must do
-        # A host compiler takes `alignas` only in the first place.
+            continue  # not a whole declaration, so leave it to the macro in native/qualifiers.h
+        # A host compiler accepts `alignas` only at the start of a declaration.
         alignments = [
             each for each in re.compile(_ATTRIBUTE).finditer(bare, start, end) if each[0].startswith("alignas")
         ]
@@ -200,7 +201,7 @@ def _is_about_the_macro(bare: str, offset: int) -> bool:
 
 
 def _is_in_function(bare: str, offset: int) -> bool:
-    braces: list[bool] = []  # for each that is open, whether it is more than a namespace's
+    braces: list[bool] = []  # for each open brace, False if it is a namespace's or an `extern` block's
     for found in re.compile(r"\b(?:namespace[\w\s:]*|extern\s*)\{|[{}]").finditer(bare, 0, offset):
         braces = braces[:-1] if found[0] == "}" else [*braces, found[0] == "{"]
     return any(braces)

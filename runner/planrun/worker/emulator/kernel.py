@@ -1,4 +1,4 @@
-"""Compiling a kernel's own text with the host compiler, and running it on the emulator in native/."""
+"""Compiles a kernel with the host compiler, and runs it on the emulator in native/."""
 
 from __future__ import annotations
 
@@ -14,8 +14,8 @@ import torch
 
 from ..compiler_output import decode, first_error
 from ..protocol import Task, TaskError, TaskFailed
-from .host_source import included_headers, write_headers
-from .signature import NATIVE_DIR, REPORT_LENGTH, read_report
+from ..signature import REPORT_LENGTH, read_report
+from .host_source import NATIVE_DIR, included_headers, write_headers
 from .translation_unit import after_preprocessing, before_preprocessing, title_of
 
 _SOURCE, UNIT = "planrun_source.cpp", "planrun_unit.cpp"
@@ -76,7 +76,7 @@ class HostBuild:
         folders = [*map(Path, settings["include_dirs"]), *(Path(v).absolute() for flag, v in flags if flag == "-I")]
         headers = included_headers(settings["code"], folders[0], folders)
         write_headers(self._folder / "include", headers)
-        # Under the name in the #line directive, where the compiler looks for the lines that it quotes.
+        # Save the source under the name in its #line directive, so that the compiler can quote its lines.
         title = self._folder / title_of(settings)
         title.write_text(settings["code"], encoding="utf-8")
         (self._folder / _SOURCE).write_text(before_preprocessing(settings, flags), encoding="utf-8")
@@ -103,7 +103,7 @@ class HostBuild:
         return str(shared)
 
     def compile(self, inputs: Sequence[str], name: str, flags: Sequence[str] = ()) -> Path:
-        """Compile these files into a library of this name, or with `flags` into what they say."""
+        """Compile these files into a shared library called `name`. `flags` replace those that make a library."""
         output = self._folder / name
         self.run([*inputs, *self._output_flags(name, flags)], makes=output)
         return output
@@ -111,13 +111,13 @@ class HostBuild:
     def _output_flags(self, name: str, flags: Sequence[str]) -> list[str]:
         if self._is_msvc:
             return [*(flags or ["/O1", "/LD"]), f"/Fe{name}"]
-        # On Windows, -static spares MinGW's library a search for its runtime.
+        # On Windows, -static keeps a MinGW library from needing its runtime's DLLs.
         system = ["-static"] if sys.platform == "win32" else [*LIBRARY_FLAGS, "-Wl,--no-undefined"]
         # Kernels reinterpret memory freely, and nvcc lets a value narrow in braces.
         return ["-fno-strict-aliasing", "-Wno-narrowing", *(flags or ["-O1", "-shared", *system]), "-o", name]
 
     def run(self, arguments: Sequence[str], makes: Path | None = None) -> bytes:
-        """Run the compiler, and give its standard output."""
+        """Run the compiler, and return its standard output. `makes` is a file that it must write."""
         command = [*self._compiler, *self._common, *arguments]
         errors = subprocess.STDOUT if makes else subprocess.PIPE
         done = subprocess.run(command, cwd=self._folder, stdout=subprocess.PIPE, stderr=errors, check=False)
@@ -141,8 +141,8 @@ def meaningful_flags(flags: Sequence[str]) -> Iterator[tuple[str, str]]:
 
 
 def _feature_at_fault(error: str, output: str, limits: Mapping[str, str]) -> str:
-    """Return what the emulator lacks, if an error on the line of the first one names it."""
-    if error.endswith("declared void"):  # so GCC begins to tell of a parameter whose type it does not know
+    """Return the missing feature that caused a compile error, if any error on the same source line names one."""
+    if error.endswith("declared void"):  # GCC's first error for a parameter of unknown type; the next names the type
         error = first_error(output.partition(error)[2])
     place = re.match(r".*?(:\d+:|\(\d+[,)])", error)
     for line in output.splitlines():

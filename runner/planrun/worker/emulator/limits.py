@@ -1,4 +1,4 @@
-"""What CUDA and HIP have and the emulator lacks. A name that is in neither is a typo, and the compiler's to report."""
+"""The names that CUDA and HIP have and the emulator lacks. Any other unknown name is a typo, for the compiler."""
 
 from __future__ import annotations
 
@@ -34,7 +34,7 @@ _FEATURES = {
         r"|(nccl|nvml|nvtx|nvrtc|hiprtc|roctx|miopen|npp[is]?|Npp|cu)[A-Z0-9]\w+|CU[a-z]\w+|(CU|CUDA|HIP)_[A-Z0-9_]+"
         r"|omp_\w+|make_(cu|hip)\w*Complex"
     ),
-    # These are told by their own names.
+    # A message calls each of these by its own name.
     "": r"""
         (__|nv_|__nv_|__hip_|make_)?(half2|bfloat162)(_raw)? | hip_bfloat16 | __(nv|hip)_(?!bfloat1\b)\w+
         | __builtin_(amdgcn|nontemporal|nvvm)_\w+ | __(ockl|ocml|pipeline|mbarrier|cvta|cluster)\w+ | __is[A-Z]\w+
@@ -55,13 +55,13 @@ _FEATURES = {
     """,
 }
 _PATTERNS = {feature: re.compile(rf"(?:{names})(?:<|::)?", re.VERBOSE) for feature, names in _FEATURES.items()}
-_LIKE_A_TYPO = 0.94  # a letter more or less, in a name of about ten
+_LIKE_A_TYPO = 0.94  # a similarity: one letter added or dropped in a name of about ten
 
 
 def lacking_feature(name: str, emulated: Collection[str]) -> str:
-    """Say what the emulator lacks, if this name is a vendor's and not among those that it has.
+    """Return the feature that a vendor's name belongs to, or "" if the name is `emulated` or no vendor's.
 
-    The name comes with the `<` or `::` that follows it, if any.
+    `name` includes any `<` or `::` after it. For example, `cub::` gives "CUB (cub)".
     """
     plain = name.rstrip("<:")
     if plain in emulated:

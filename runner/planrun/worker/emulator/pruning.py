@@ -1,6 +1,6 @@
-"""Leaving out of a whole file what the emulator lacks and the kernel under test does not need.
+"""Removes from a whole file the definitions that the emulator cannot compile and the kernel under test does not need.
 
-All the rest is compiled, so that a mistake in it shows. This works on preprocessed text, and goes by names alone.
+The rest is compiled, so that a mistake in it shows. This works on preprocessed text, and matches only by name.
 """
 
 from __future__ import annotations
@@ -16,7 +16,7 @@ _NAME = re.compile(r"\b[A-Za-z_]\w*")
 _NAME_AND_SIGN = re.compile(r"\b([A-Za-z_]\w*)\s*(<|::|)")
 _SCOPE = re.compile(r"\s*((inline\s+)?namespace\b[\w\s:]*\{|extern\s*\{|[};])")
 _STOP = re.compile(r"[;{(]")
-_GOES_ON = re.compile(r"\s*([,{;]|catch\b)")  # after a brace in a constructor's initializers, for one
+_GOES_ON = re.compile(r"\s*([,{;]|catch\b)")  # the brace did not end the body, as in `S() : a{1}, b{2} {}`
 _FUNCTION = re.compile(r"[^=(]*?(?:decltype\s*\(\s*\)[^=(]*?)?(?:\boperator\b|(?<!\w)(?!decltype)(\w+)\s*\()")
 _DECLARED = re.compile(r"(\w+)\s*(?:final\s*)?(?:[=,;\[{]|:(?!:))")
 _INITIALIZER_OR_BASES = re.compile(r"(?<==)[^,;]*|(?<=[^:]:)(?!:)[^{;]*")
@@ -36,7 +36,7 @@ class _Definition:
     is_function: bool
     names: set[str]  # those that it declares
     uses: set[str]
-    lacks: dict[str, str] = field(default_factory=dict)  # what the emulator lacks, by the name that tells of it
+    lacks: dict[str, str] = field(default_factory=dict)  # missing features, by the name that uses each
 
     @property
     def is_host_function(self) -> bool:
@@ -45,15 +45,15 @@ class _Definition:
 
 @dataclass
 class Pruning:
-    """How to change a source, and what that comes to."""
+    """The edits to a source, and what they remove."""
 
     edits: list[Edit] = field(default_factory=list)
     left_out: list[str] = field(default_factory=list)
-    limits: dict[str, str] = field(default_factory=dict)  # what the kernel may need and the emulator lacks, by name
+    limits: dict[str, str] = field(default_factory=dict)  # missing features that the kernel may need, by name
 
 
 def prune(code: str, bare: str, kernel: str, emulated: Collection[str]) -> Pruning:
-    """Work out what to leave out. `bare` is the code with all but the user's own tokens blanked."""
+    """Decide what to remove. `bare` is the code with all but the user's own tokens blanked."""
     if any(bare.count(opener) != bare.count(closer) for opener, closer in ("()", "{}")):
         return Pruning()  # the compiler will say where
     definitions = list(_definitions(bare))
@@ -134,8 +134,8 @@ def _mark_what_is_lacking(definitions: Sequence[_Definition], emulated: Collecti
 
 
 def _needed(definitions: Sequence[_Definition], names: set[str]) -> set[_Definition]:
-    """Return all that the kernel of one of these names can reach."""
-    # An overload or specialization for a type that the emulator lacks is of no use to a kernel that has no such type.
+    """Return the definitions that the kernel can reach. `names` are the words of its name."""
+    # Skip an overload or specialization for a type that the emulator lacks, if there is another one.
     plain = [each for each in definitions if each.lacks.keys().isdisjoint(_NAME.findall(each.head))]
     overloaded = {name for each in plain for name in each.names}
     candidates = {*plain, *(each for each in definitions if overloaded.isdisjoint(each.names))}
@@ -147,7 +147,7 @@ def _needed(definitions: Sequence[_Definition], names: set[str]) -> set[_Definit
 
 
 def _with_users(spare: Sequence[_Definition], kept: Collection[_Definition]) -> set[_Definition]:
-    """Return those that use what the emulator lacks, directly or through one another."""
+    """Return the `spare` definitions that use a missing feature, directly or through one another."""
     dropped: set[_Definition] = set()
     still_there = {name for each in kept for name in each.names}
     found = [each for each in spare if each.lacks]
@@ -159,14 +159,14 @@ def _with_users(spare: Sequence[_Definition], kept: Collection[_Definition]) -> 
 
 
 def _without_assembly(code: str, definition: _Definition) -> Iterator[Edit]:
-    """Make assembly in device code end the launch, if a thread ever comes to it."""
+    """Replace inline assembly in device code with a call that ends the launch, if a thread reaches it."""
     if definition.is_host_function or not re.search(r"\b__(device|global)__\b", definition.text):
         return
     yield from assembly_edits(code, definition.text, definition.start)
 
 
 def assembly_edits(code: str, bare: str, offset: int = 0) -> Iterator[Edit]:
-    """Return the edits for each assembly statement of `bare`, which is the code from `offset` on without its text."""
+    """Yield an edit for each assembly statement in `bare`, which is the blanked part of `code` from `offset` on."""
     for found in _ASSEMBLY.finditer(bare):
         start, end = offset + found.start(), offset + closing(bare, found.end())
         if not re.match(r'\(\s*""\s*[:)]', code[offset + found.end() : end]):  # a mere compiler barrier

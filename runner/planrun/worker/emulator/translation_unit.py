@@ -1,4 +1,4 @@
-"""Making one file of host C++ out of a kernel's source, its headers and the emulator's."""
+"""Makes one file of host C++ out of a kernel's source, its headers and the emulator's."""
 
 from __future__ import annotations
 
@@ -9,27 +9,27 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from .host_source import apply_edits, blank, translate, without_text
+from ..signature import with_signature_kernel
+from .host_source import NATIVE_DIR, apply_edits, blank, translate, without_text
 from .pruning import Pruning, prune
-from .signature import NATIVE_DIR, with_signature_kernel
 
 _MARKER = re.compile(r'^[ \t]*#[ \t]*(?:line )?\d+ "(.*)".*$', re.MULTILINE)
 _DIRECTIVE = re.compile(r"^[ \t]*#.*", re.MULTILINE)
 _WHOLE_PROGRAM = re.compile(r"<\s?<\s?<|\bhipLaunchKernelGGL\b|\bmain\s*\(")
-# Helper headers look for these to learn that the runtime is there.
+# Helper headers test these macros to detect the CUDA runtime.
 _RUNTIME_MACROS = {"__DRIVER_TYPES_H__": "", "__CUDA_RUNTIME_H__": "", "CUDART_VERSION": "12080"}
 AS_TORCH_COMPILES = ("__CUDA_NO_HALF_OPERATORS__", "__CUDA_NO_HALF_CONVERSIONS__", "__CUDA_NO_BFLOAT16_CONVERSIONS__")
 
 
 def title_of(settings: Mapping[str, Any]) -> str:
-    """Return the name by which the compiler's messages call the source."""
+    """Return the source's file name in the compiler's messages."""
     return re.sub(r"[^\w.-]", "_", Path(settings["file"]).name if "file" in settings else f"{settings['name']}.cu")
 
 
 def before_preprocessing(settings: Mapping[str, Any], flags: Iterable[tuple[str, str]]) -> str:
     """Put the emulator's header before the source, and its entry points after.
 
-    The user's macros come after that header, since they may have any name.
+    The user's macros come after that header, since they could clash with its names.
     """
     preamble = (
         f"#define PLANRUN_KEEP_QUALIFIERS\n{_defining(_predefined(settings))}"
@@ -58,7 +58,7 @@ def after_preprocessing(text: str, folder: Path, own_files: Collection[Path], ke
 
 
 def _predefined(settings: Mapping[str, Any]) -> dict[str, str]:
-    """Return the macros of the compiler that a GPU would use: the vendor's for a whole program, else torch's."""
+    """Return the macros that a GPU build would define: nvcc's or hipcc's for a whole program, else torch's JIT's."""
     macros = {**_RUNTIME_MACROS, **settings["arch_macros"]}
     if not _WHOLE_PROGRAM.search(without_text(settings["code"])):
         return {**macros, **dict.fromkeys(AS_TORCH_COMPILES, "")}
@@ -72,7 +72,7 @@ def _defining(macros: Mapping[str, str]) -> str:
 
 
 def _by_file(text: str, folder: Path, own_files: Collection[Path]) -> Iterator[tuple[bool, str]]:
-    """Split the preprocessor's output at its line markers, and say of each piece whether it is the user's."""
+    """Split the preprocessor's output at its line markers. Yield each piece, after whether it is the user's."""
     own = {path.resolve() for path in own_files}
     names = tuple(path.name for path in own_files)
     start, is_own = 0, False
@@ -90,7 +90,7 @@ def _unescaped(name: str) -> str:
 
 
 def emulated_names() -> set[str]:
-    """Return the names in the emulator's headers, with those that macros there paste together."""
+    """Return the names in the emulator's headers, including those that their macros make with `##`."""
     text = "".join(without_text(path.read_text(encoding="utf-8")) for path in NATIVE_DIR.glob("*_on_cpu.h"))
     names = set(re.findall(r"\w+", text))
     names.update(api + rest for rest in re.findall(r"\bapi##(\w+)", text) for api in ("cuda", "hip"))

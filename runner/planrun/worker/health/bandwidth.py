@@ -1,9 +1,6 @@
-"""Task: measure copies on the device, and to and from the host, and see that they arrive whole."""
+"""Task: time copies on the device, and to and from the host, and check that they arrive intact."""
 
 from __future__ import annotations
-
-import time
-from pathlib import Path
 
 import torch
 
@@ -11,7 +8,7 @@ from ..device import device_name, open_device
 from ..protocol import Passed, Task, TaskFailed
 from .rates import best_seconds, is_integrated, record_rate, scattered_words, usable_bytes
 
-_ON_THE_DEVICE_BYTES, _WITH_THE_HOST_BYTES = 1 << 30, 128 << 20  # the first is twice the largest cache, and more
+_ON_THE_DEVICE_BYTES, _WITH_THE_HOST_BYTES = 1 << 30, 128 << 20  # the first is far beyond any cache
 _LEAST_SHARE_OF_PEAK = 1 / 3
 
 
@@ -24,7 +21,9 @@ def run(task: Task) -> Passed:
     if not task.backend.emulated:
         sent = scattered_words(min(_WITH_THE_HOST_BYTES, source.nbytes), "cpu", salt=1).pin_memory()
         there, back = target[: len(sent)], torch.zeros_like(sent).pin_memory()
-        _await_turn(task)
+        task.stage("waiting for the other cards' copies")
+        task.signal("ready")
+        task.await_signal("turn")  # the runner lets one card at a time copy to the host
         rates["to_device_gbps"] = _copy(task, device, "to the device", sent, there)
         rates["to_host_gbps"] = _copy(task, device, "to the host", there, back)
         message += f", {rates['to_device_gbps']:.3g} to it and {rates['to_host_gbps']:.3g} from it"
@@ -36,14 +35,6 @@ def run(task: Task) -> Passed:
             remedy="Its memory's clock may be stuck, or another process may use it. The test `state` tells more.",
         )
     return Passed(message)
-
-
-def _await_turn(task: Task) -> None:
-    """Wait until the runner lets this card have the host to itself."""
-    task.stage("waiting for the other cards' copies")
-    Path(task.scratch, "ready").touch()
-    while not Path(task.scratch, "turn").exists():
-        time.sleep(0.01)
 
 
 def _copy(task: Task, device: torch.device, where: str, source: torch.Tensor, target: torch.Tensor) -> float:
@@ -59,7 +50,7 @@ def _copy(task: Task, device: torch.device, where: str, source: torch.Tensor, ta
 
 
 def _peak_gbps(task: Task, device: torch.device) -> float:
-    """Return the memory's peak, or 0. The formula holds for a whole NVIDIA card, and for few of AMD's."""
+    """Return the memory's peak bandwidth, or 0 if unknown. The formula is reliable only for a whole NVIDIA card."""
     if task.backend.emulated or not torch.version.cuda or is_integrated(task, device) or "MIG" in device_name(device):
         return 0.0
     properties = torch.cuda.get_device_properties(device.index)

@@ -1,4 +1,4 @@
-"""Task: be one rank of an all-reduce, and see that its sums are right."""
+"""Task: be one rank of an all-reduce, and check its sums."""
 
 from __future__ import annotations
 
@@ -50,7 +50,7 @@ def run(task: Task) -> Passed:
 
 
 def _all_reduce(count: int, rank: int, ranks: int, device: torch.device) -> torch.Tensor:
-    """Sum whole numbers that float32 holds exactly, and that differ by place and by rank."""
+    """Sum integers that are exact in float32, and that differ by index and by rank."""
     base = (torch.arange(count, device=device) % 1021 + 1).float()
     values = base * (rank + 1)
     distributed.all_reduce(values)

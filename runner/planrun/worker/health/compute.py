@@ -1,4 +1,4 @@
-"""Task: measure matrix products in each type, and see that every repeat gives the same bits."""
+"""Task: time matrix products in each type, and check that every repeat gives the same bits."""
 
 from __future__ import annotations
 
@@ -8,15 +8,14 @@ from statistics import median
 
 import torch
 
-from ..arguments import bits, dtype_name
-from ..checks.trial import poisoned_allocations
+from ..arguments import bits, dtype_name, poisoned_allocations
 from ..device import api, open_device
 from ..protocol import Passed, Task, TaskFailed
 from .rates import SUSPECT_THE_CARD, best_seconds, record_rate, seconds_of, usable_bytes
 
 _SIZE_ON_THE_CPU, _FIRST_SIZE, _LARGEST_SIZE = 128, 1024, 8192
 _LONG_ENOUGH_SECONDS = 0.01  # the next size takes eight times as long, and Windows resets a card after two seconds
-_SAMPLED = 64  # rows and columns, whose crossings the CPU computes too
+_SAMPLED = 64  # rows and columns; the CPU recomputes the values where they cross
 _REPEAT_SECONDS, _WINDOW_SECONDS = 0.1, 1.0
 _FEWEST_WINDOWS, _MOST_SAG = 10, 0.15
 # rocBLAS has given a sound Radeon 7% of the peak in float32. A stuck clock gives 3%.
@@ -35,7 +34,7 @@ def run(task: Task) -> Passed:
         record_rate(task, f"{dtype_name(product.a)}_tflops", tflops)
         rates.append(f"{dtype_name(product.a)} {tflops:.3g}")
         product.repeat(_REPEAT_SECONDS)
-        del product  # before the next takes its room
+        del product  # free its memory for the next
     _require_a_running_clock(task, device)
     message = f"TFLOP/s: {', '.join(rates)}; every repeat gave the same bits"
     if task.settings["burn"]:
@@ -48,7 +47,7 @@ def _types(task: Task, device: torch.device) -> list[torch.dtype]:
     types = [torch.bfloat16, torch.float16, torch.float32, torch.float64]
     if not task.backend.emulated:
         properties = api(device).get_device_properties(device.index)
-        if torch.version.cuda and properties.major < 8:  # before Ampere, torch only imitates it
+        if torch.version.cuda and properties.major < 8:  # before Ampere, torch only emulates it
             types.remove(torch.bfloat16)
         if not getattr(properties, "has_fp64", True):
             types.remove(torch.float64)
@@ -56,7 +55,7 @@ def _types(task: Task, device: torch.device) -> list[torch.dtype]:
 
 
 class _Product:
-    """Two random square matrices, large enough to keep the device busy. Zeros would flatter its rate."""
+    """Two random square matrices, large enough to keep the device busy. Zeros would give too high a rate."""
 
     def __init__(self, task: Task, device: torch.device, dtype: torch.dtype) -> None:
         self._task, self._device = task, device
@@ -78,7 +77,7 @@ class _Product:
         return torch.mm(self.a, self.b)
 
     def compare_with_the_cpu(self) -> None:
-        """Check some of the values, since a product that is always wrong in the same way repeats well."""
+        """Check a sample of the values. `repeat` cannot catch a product that is always wrong in the same way."""
         size = len(self.a)
         picked = torch.linspace(0, size - 1, _SAMPLED).long().to(self._device)
         expected = self.a[picked].cpu().double() @ self.b[:, picked].cpu().double()
@@ -90,9 +89,9 @@ class _Product:
             )
 
     def repeat(self, seconds: float) -> float:
-        """Compute it again and again, and give the rate, which includes comparing."""
+        """Repeat the product, and fail if a bit changes. Return the TFLOP/s, with the comparisons' time included."""
         self._task.stage(f"repeating {self.title}")
-        with poisoned_allocations():  # this also keeps rocBLAS from atomic sums, whose order varies
+        with poisoned_allocations():  # deterministic mode also keeps rocBLAS from atomic sums, whose order varies
             if self._first is None:
                 self._first = bits(self.compute())
             began, count = time.perf_counter(), 0
@@ -108,14 +107,14 @@ class _Product:
 
 
 def _burn(task: Task, product: _Product) -> str:
-    """Keep the device busy, and fail a rate that sags as it gets hot."""
+    """Keep the device busy, and fail if its rate drops as it gets hot."""
     seconds = task.settings["burn"]
     count = max(1, round(seconds / _WINDOW_SECONDS))
     rates = [product.repeat(seconds / count) for _ in range(count)]
     if count < _FEWEST_WINDOWS:
         record_rate(task, "sustained_tflops", median(rates))
         return f"{median(rates):.3g} over {seconds:g} s"
-    # In its first second a sound card runs above its power cap. Medians pass over a moment's disturbance.
+    # Skip the first second, when a sound card exceeds its power cap. Medians ignore a brief disturbance.
     start, span = median(rates[1:4]), max(3, count // 20)
     worst, when = min((median(rates[index : index + span]), index) for index in range(4, count - span + 1))
     record_rate(task, "sustained_tflops", worst)
@@ -128,7 +127,7 @@ def _burn(task: Task, product: _Product) -> str:
 
 
 def _require_a_running_clock(task: Task, device: torch.device) -> None:
-    """Fail a rate far below the peak. Each multiprocessor of AMD's and NVIDIA's has at least 64 lanes of float32."""
+    """Fail if float32 is far below its peak, counted at 64 lanes a multiprocessor, the fewest of any card."""
     if device.type != "cuda":
         return
     properties = torch.cuda.get_device_properties(device.index)

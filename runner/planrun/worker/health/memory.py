@@ -17,7 +17,7 @@ _LEAST_SHARE_OF_ALL = 0.5
 
 
 class _Pattern(NamedTuple):
-    """The word at each place holds `place * factor + offset`, so a wrong address shows as well as a wrong bit."""
+    """Word number `i` holds `i * factor + offset`, so a wrong address shows as well as a wrong bit."""
 
     name: str
     factor: int
@@ -50,7 +50,7 @@ def run(task: Task) -> Passed:
         task.stage(f"filling the memory, each word with {pattern.name}")
         torch.arange(words, out=start).mul_(as_int64(pattern.factor))
         offsets = [as_int64(number * words * pattern.factor + pattern.offset) for number in range(len(chunks))]
-        # All is written before any is read, or the caches would answer, and two addresses could be one cell unseen.
+        # Write everything first. Otherwise a cache would answer the reads, and aliased addresses go unnoticed.
         for chunk, offset in zip(chunks, offsets, strict=True):
             torch.add(start, offset, out=chunk)
         for number, (chunk, offset) in enumerate(zip(chunks, offsets, strict=True)):
@@ -60,7 +60,7 @@ def run(task: Task) -> Passed:
 
 
 def _allocate(device: torch.device, words: int, room: int) -> list[torch.Tensor]:
-    """Return as many chunks as fit, and at least three. The room of one more is left free, for comparing."""
+    """Return as many chunks as fit, and at least three. One chunk's worth of memory stays free for comparing."""
     chunks = [torch.empty(words, dtype=torch.int64, device=device) for _ in range(4)]
     try:
         while (len(chunks) + 1) * words * 8 <= room:

@@ -1,4 +1,4 @@
-"""Task: copy from each card to each other one, and see that the data arrives whole."""
+"""Task: copy from each card to each other one, and check that the data arrives intact."""
 
 from __future__ import annotations
 
@@ -34,7 +34,7 @@ def _copy(sender: torch.device, receiver: torch.device, salt: int, pair: str) ->
     target.copy_(source)
     synchronize(sender)
     seconds = seconds_of(receiver, lambda: target.copy_(source, non_blocking=True), _COPIES)
-    # Through the host, since a second copy between the cards would be as doubtful as the first.
+    # Compare on the host, since a second copy between the cards could be just as faulty.
     if wrong := int((target.cpu() != source.cpu()).sum()):
         raise TaskFailed(f"a copy {pair} changed {wrong} of {len(source)} words")
     return _BYTES / seconds / 1e9

@@ -1,4 +1,4 @@
-"""Measuring how fast a card is, and how much of its memory a test may take."""
+"""What the health tests share: timing, test data, and how much memory a test may use."""
 
 from __future__ import annotations
 
@@ -14,13 +14,13 @@ from ..protocol import Task
 _BATCHES, _BATCH_SECONDS = 10, 0.025  # clocks take over 100 ms to rise
 _ROOM_ON_THE_CPU = 128 << 20
 _SHARE_OF_AN_APU = 0.5
-_FREE_IF_UNTOLD = 0.75
+_FREE_SHARE_IF_UNKNOWN = 0.75
 SCATTERING = 0x9E3779B97F4A7C15  # its multiples fill all 64 bits
 SUSPECT_THE_CARD = "Run it again after a reboot, with no overclock. If it fails again, have the card replaced."
 
 
 def seconds_of(device: torch.device, work: Callable[[], object], count: int = 1) -> float:
-    """Return the time of one call, out of `count` in a row."""
+    """Return the mean time of `count` calls in a row."""
     synchronize(device)
     began = time.perf_counter()
     for _ in range(count):
@@ -30,7 +30,7 @@ def seconds_of(device: torch.device, work: Callable[[], object], count: int = 1)
 
 
 def best_seconds(device: torch.device, work: Callable[[], object]) -> float:
-    """Return the time of one call in the fastest of several batches. Whatever disturbs a batch makes it slower."""
+    """Return the time of one call in the fastest of several batches, since a disturbance only slows a batch."""
     work()
     count = math.ceil(_BATCH_SECONDS / seconds_of(device, work))
     return min(seconds_of(device, work, count) for _ in range(_BATCHES))
@@ -53,14 +53,14 @@ def usable_bytes(task: Task, device: torch.device) -> int:
     try:
         free = min(total, api(device).mem_get_info(device.index)[0])
     except RuntimeError:  # some of Intel's drivers cannot tell
-        free = total * _FREE_IF_UNTOLD
-    if is_integrated(task, device):  # its figures can promise more than the host has
+        free = total * _FREE_SHARE_IF_UNKNOWN
+    if is_integrated(task, device):  # an APU can report more free memory than the host has
         return int(min(free, task.settings["free_on_host"]) * _SHARE_OF_AN_APU)
     return int(free)
 
 
 def as_int64(number: int) -> int:
-    """Wrap a number as a device's arithmetic does."""
+    """Wrap a number around to a signed 64-bit integer, as overflow does."""
     return (number + 2**63) % 2**64 - 2**63
 
 

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from pathlib import Path
-
 import torch
 
 from ..device import open_device, synchronize
@@ -20,11 +18,14 @@ def run(task: Task) -> Passed:
     matrix = torch.randn(_SIZE, _SIZE, device=device)
     on_host = torch.zeros(_COPIED_BYTES, dtype=torch.uint8).pin_memory()
     on_device = on_host.to(device)
-    while not Path(task.scratch, "enough").exists():
+
+    def load() -> None:
         on_device.copy_(on_host, non_blocking=True)
         for _ in range(_PRODUCTS):
             torch.mm(matrix, matrix)
         on_host.copy_(on_device, non_blocking=True)
         synchronize(device)
-        Path(task.scratch, "loaded").touch()
+        task.signal("loaded")
+
+    task.await_signal("enough", meanwhile=load)
     return Passed("", data={"is_integrated": is_integrated(task, device)})

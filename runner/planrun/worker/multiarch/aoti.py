@@ -16,6 +16,8 @@ from typing import Any, NamedTuple
 import torch
 from torch.utils import _pytree as pytree
 
+from ..arguments import dtype_name
+from ..checks.mismatch import Tolerance, errors, find_mismatch
 from ..compiler_output import copying_output, decode, first_error
 from ..device import architecture, as_torch_spells, open_device
 from ..protocol import BackendFields, Passed, Task, TaskError, TaskFailed, TaskSkipped
@@ -25,8 +27,8 @@ _COMMENT = re.compile(r"\s*(//|#(?!\s*include))")
 _NEEDS_CUDA = re.compile(
     r"(find_package|enable_language)\(\s*CUDA|LANGUAGES\b.*\bCUDA\b|CUDA::|\$\{CUDA|#\s*include\s*[<\"]cuda"
 )
-# A compiled graph fuses and reorders sums, so it is further from eager than one rounding.
-_TOLERANCES = {"torch.float64": 1e-7, "torch.float32": 1e-4, "torch.float16": 1e-2, "torch.bfloat16": 5e-2}
+# rtol and atol. A compiled graph fuses and reorders sums, so it differs from eager by more than one rounding.
+_TOLERANCES = {"float64": 1e-7, "float32": 1e-4, "float16": 1e-2, "bfloat16": 5e-2}
 _KERNEL_SUFFIXES = (".hsaco", ".fatbin", ".cubin", ".spv", ".zebin")
 
 
@@ -43,7 +45,7 @@ class Example(NamedTuple):
 
 
 class Built(NamedTuple):
-    """What one way of building made, and what that computed."""
+    """The products of a build, and the outputs that they computed."""
 
     outputs: list[Any]
     product: Path  # what a user would ship
@@ -74,12 +76,11 @@ def run(task: Task) -> Passed:
                 built = _cpp_only(task, example)
             else:
                 built = _package(task, example)
-    error = compare(built.outputs, expected, settings.get("rtol"), settings.get("atol"))
+    error = task.metrics["max_abs_error"] = compare(built.outputs, expected, settings.get("rtol"), settings.get("atol"))
     loose = sorted(file for file in built.kernel_folder.rglob("*") if file.suffix in _KERNEL_SUFFIXES)
     return Passed(
         f"equals eager within {error:.1e}",
         outputs={"path": str(built.product)},
-        metrics={"max_abs_error": error},
         data={"binaries": list(map(str, [built.program, *loose])), "archs": archs},
     )
 
@@ -97,10 +98,7 @@ def _configs(task: Task) -> dict[str, Any]:
 
 
 def _why_unsupported(task: Task, configs: dict[str, Any]) -> str | None:
-    """Say what this release cannot do, if anything.
-
-    AMD's builds backport changes, so this goes by what is there, not by version.
-    """
+    """Return why this torch cannot do the build, or None. AMD backports features, so this ignores the version."""
     from torch._inductor import config
 
     release, mode = f"torch {torch.__version__}", task.settings["mode"]
@@ -136,7 +134,7 @@ def _export_package_type() -> Any:
 
 
 def _ask_for_archs(task: Task, own_arch: str) -> list[str]:
-    """Tell torch what to build for, and give the architectures that every kernel must then have."""
+    """Tell torch what to build for, and return the architectures that every kernel must then have."""
     if variable := task.backend.arch_variable:
         archs = list(dict.fromkeys([own_arch, *task.settings["archs"]]))
         os.environ[variable] = ";".join(map(as_torch_spells, archs))
@@ -151,7 +149,7 @@ def _compile_and_unpack(task: Task, example: Example) -> tuple[Path, Path]:
     torch._inductor.aoti_compile_and_package(exported, package_path=str(package))
     with zipfile.ZipFile(package) as archive:
         archive.extractall(unpacked)
-    # What runs must come out of the package, not out of the files that the build left behind.
+    # Move the cache away, so that the run can use only what is in the package.
     os.rename(os.environ["TORCHINDUCTOR_CACHE_DIR"], Path(task.scratch, "used-cache"))
     return package, unpacked
 
@@ -209,7 +207,7 @@ def _small_model() -> tuple[Any, tuple[Any, ...]]:
 
 
 def load_example(file: str | None, seed: int, device: torch.device) -> Example:
-    make = _users_maker(file) if file else _small_model
+    make = _import_make_model(file) if file else _small_model
     torch.manual_seed(seed)
     made = make()
     module, inputs = made if isinstance(made, tuple) and len(made) == 2 else (None, None)
@@ -219,7 +217,7 @@ def load_example(file: str | None, seed: int, device: torch.device) -> Example:
     return Example(module.to(device).eval(), moved, device)
 
 
-def _users_maker(file: str) -> Any:
+def _import_make_model(file: str) -> Any:
     spec = importlib.util.spec_from_file_location("planrun_model", file)
     if spec is None or spec.loader is None:
         raise TaskError(f"{file} is not a Python file")
@@ -237,33 +235,30 @@ def tensors_in(nested: Any) -> list[Any]:
 
 
 def compare(built: Sequence[Any], eager: Sequence[Any], rtol: float | None, atol: float | None) -> float:
-    """Fail unless the results are within the tolerance of eager's, and give the largest absolute difference."""
+    """Fail unless the results are within the tolerance of eager's. Return the largest absolute difference."""
     if len(built) != len(eager):
         raise TaskFailed(f"the built model returns {len(built)} tensors, and eager returns {len(eager)}")
     if not any(tensor.numel() for tensor in eager):
         raise TaskFailed("the model's results are empty, so nothing was compared")
     largest = 0.0
     for index, (actual, expected) in enumerate(zip(built, eager, strict=True)):
-        actual, expected = actual.detach().cpu(), expected.detach().cpu()
+        name, actual, expected = f"outputs[{index}]", actual.detach().cpu(), expected.detach().cpu()
         if not expected.isfinite().all():
-            raise TaskFailed(f"eager's output {index} is not finite, so it cannot be a reference")
-        usual = _TOLERANCES.get(str(expected.real.dtype), 0.0)
-        try:
-            torch.testing.assert_close(
-                actual, expected, rtol=usual if rtol is None else rtol, atol=usual if atol is None else atol
-            )
-        except AssertionError as error:
-            lines = [line for line in str(error).splitlines() if line and not line.endswith("!")]
-            raise TaskFailed(
-                f"output {index} differs from eager's. {'. '.join(lines[:2])}", details=str(error)
-            ) from None
-        if expected.numel():
-            largest = max(largest, (actual.to(torch.complex128) - expected.to(torch.complex128)).abs().max().item())
+            raise TaskFailed(f"eager's {name} is not finite, so it cannot be a reference")
+        if actual.dtype != expected.dtype:
+            raise TaskFailed(f"compared with eager, {name} is {dtype_name(actual)}, not {dtype_name(expected)}")
+        if actual.shape == expected.shape and not expected.numel():
+            continue
+        usual = _TOLERANCES.get(dtype_name(expected.real), 0.0)
+        tolerance = Tolerance(usual if rtol is None else rtol, usual if atol is None else atol)
+        if found := find_mismatch(name, actual, expected, tolerance):
+            raise TaskFailed(f"compared with eager, {found.summary}", details=found.details)
+        largest = max(largest, float(errors(actual, expected).max()))
     return largest
 
 
 def build_with_cmake(task: Task, project: Path) -> Path:
-    """Build a CMake project that AOTInductor wrote, and give the folder that holds the products."""
+    """Build a CMake project that AOTInductor wrote, and return the folder that holds the products."""
     from torch.utils import cpp_extension
 
     if task.backend.is_hip:

@@ -77,7 +77,7 @@ def _kernel_driver() -> str:
 
 
 def _translate_file(source: Path) -> Path:
-    """Translate as an extension's build does, and give the product."""
+    """Translate a file as an extension's build does, and return the translated file."""
     from torch.utils.hipify import hipify_python
 
     folder = str(source.parent)
@@ -135,10 +135,7 @@ def _checked_warp_size(driver: str) -> int:
 
 
 def _body(product: Path) -> str:
-    """Read a translation without its first-line mark.
-
-    The mark makes the file translator leave a file alone, so a second pass would not be a real one.
-    """
+    """Read a translation without the "generated" comment on its first line, which would make a second pass skip it."""
     from torch.utils.hipify.hipify_python import HIPIFY_C_BREADCRUMB
 
     return _read(product).removeprefix(HIPIFY_C_BREADCRUMB)

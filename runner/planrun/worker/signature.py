@@ -1,4 +1,4 @@
-"""A kernel's parameters, as its compiler sees them, and whether the plan's arguments fit them."""
+"""Reads a kernel's parameter types from its compiler, on a GPU or the emulator, and checks `args` against them."""
 
 from __future__ import annotations
 
@@ -8,13 +8,12 @@ from typing import Any, NamedTuple
 
 import torch
 
-from ..arguments import Argument, dtype_name, is_fp8
-from ..protocol import TaskError
+from .arguments import Argument, dtype_name, is_fp8
+from .protocol import TaskError
 
-NATIVE_DIR = Path(__file__).parent / "native"
-# The count, the echo, and four numbers for each parameter. A parameter takes at least a byte of a GPU's 4 KiB.
+# signature.h reports a count, an echoed scalar, and four numbers for each parameter. A GPU allows 4 KiB of them.
 REPORT_LENGTH = 2 + 4 * 4096
-_KINDS = ("other", "int", "uint", "float", "bool", "void", "half", "bfloat16")  # as in native/signature.h
+_KINDS = ("other", "int", "uint", "float", "bool", "void", "half", "bfloat16")  # as in signature.h
 _FLOAT_DTYPES = {("float", 4): "float32", ("float", 8): "float64", ("half", 2): "float16", ("bfloat16", 2): "bfloat16"}
 
 
@@ -38,7 +37,7 @@ class Parameter(NamedTuple):
 
 def with_signature_kernel(code: str, name: str) -> str:
     """Append the kernel `planrun_signature`, which reports the parameters of the kernel `name`."""
-    probe = (NATIVE_DIR / "signature.h").read_text(encoding="utf-8")
+    probe = Path(__file__).with_name("signature.h").read_text(encoding="utf-8")
     return f'{code}\n\n#define PLANRUN_KERNEL {name}\n#line 1 "signature.h"\n{probe}'
 
 
@@ -48,9 +47,9 @@ def read_report(report: Sequence[int]) -> list[Parameter]:
 
 
 def fit(kernel: str, parameters: Sequence[Parameter], arguments: Sequence[Argument]) -> dict[str, int]:
-    """Check the arguments against the parameters, and give each scalar's bits in its parameter's type.
+    """Check the arguments against the parameters, and return each scalar's bits in its parameter's type.
 
-    The scalars are rounded to match, for the reference's sake.
+    It also rounds each scalar in `arguments` to that type, so that the reference sees what the kernel does.
     """
     if len(parameters) != len(arguments):
         raise TaskError(
@@ -65,8 +64,8 @@ def fit(kernel: str, parameters: Sequence[Parameter], arguments: Sequence[Argume
             else:
                 argument.value, packed = _pack(parameter, argument.value)
                 scalars[argument.name] = int.from_bytes(packed, "little")
-        except ValueError as misfit:
-            raise TaskError(f"parameter {number} of {kernel} is {parameter}, but {argument.name} {misfit}") from None
+        except ValueError as problem:
+            raise TaskError(f"parameter {number} of {kernel} is {parameter}, but {argument.name} {problem}") from None
     return scalars
 
 

@@ -6,7 +6,7 @@ import pytest
 import torch
 from torch.nn import functional
 
-from planrun.worker.checks.check import Check
+from planrun.worker.checks.harness import Harness
 from planrun.worker.checks.reference import Reference
 from planrun.worker.protocol import TaskError, TaskFailed
 from tests.standins.gpu_clock import GpuClock
@@ -34,8 +34,8 @@ class Checker:
         self.task = make_task(
             "test", {"args": args, "equals": equals, "seed": 0, **settings}, self.backend, self.folder
         )
-        check = Check(self.task, torch.device("cpu"), references)
-        return check.run("f", lambda *values: {"result": function(*values)}).message
+        harness = Harness(self.task, torch.device("cpu"), references)
+        return harness.run("f", lambda *values: {"result": function(*values)}).message
 
 
 @pytest.fixture
@@ -195,9 +195,9 @@ def test_repeat_names_a_seed_that_fails_by_itself(check):
     assert "right on the CPU in 2 launches" in check(twice, [tensor()], {"result": "x * 2"}, seed=1, repeat=2)
     with pytest.raises(TaskFailed) as repeated:
         check(twice, [tensor()], {"result": "x * 2"}, seed=1, repeat=50)
-    occasion, _, fault = repeated.value.result["message"].partition("`: ")
-    seed = int(occasion.rpartition(" ")[2])
-    assert occasion == f"launch {seed} of 50, with `seed: {seed}"
+    label, _, fault = repeated.value.result["message"].partition("`: ")
+    seed = int(label.rpartition(" ")[2])
+    assert label == f"launch {seed} of 50, with `seed: {seed}"
     with pytest.raises(TaskFailed) as alone:
         check(twice, [tensor()], {"result": "x * 2"}, seed=seed)
     assert alone.value.result["message"] == fault

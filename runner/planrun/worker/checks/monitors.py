@@ -1,35 +1,29 @@
-"""Watching the calls that a Python function makes to torch, for what would make a right answer prove nothing."""
+"""Intercepts a `function`'s calls to torch, to catch cases where a right answer would prove nothing."""
 
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
 from torch.overrides import TorchFunctionMode
 
+from ..arguments import poisoned_allocations
 from ..protocol import TaskError
-from .gradients import written_backwards
-from .trial import poisoned_allocations
+from .gradients import custom_backwards
 
 _ALLOCATORS = ("empty", "empty_like", "empty_strided", "empty_permuted", "new_empty", "new_empty_strided")
 
 
-class ReferenceWatch(TorchFunctionMode):  # type: ignore[misc]
-    """Ends a reference that takes a tensor's address, as the launch of a Triton kernel does."""
+class ReferenceMonitor(TorchFunctionMode):  # type: ignore[misc]
+    """Rejects a reference that launches a custom kernel. The sign is `data_ptr()`, which Triton calls to launch."""
 
     def __init__(self, title: str) -> None:
         super().__init__()
         self._title = title
 
-    def __torch_function__(
-        self,
-        function: Callable[..., Any],
-        types: Any,
-        args: Sequence[Any] = (),
-        kwargs: Mapping[str, Any] | None = None,
-    ) -> Any:
+    def __torch_function__(self, function: Any, types: Any, args: Sequence[Any] = (), kwargs: Any = None) -> Any:
         if function is torch.Tensor.data_ptr:
             raise TaskError(
                 f"{self._title} runs a kernel that is not torch's, such as Triton's, which cannot be its own reference",
@@ -38,25 +32,18 @@ class ReferenceWatch(TorchFunctionMode):  # type: ignore[misc]
         return function(*args, **(kwargs or {}))
 
 
-class CallWatch(TorchFunctionMode):  # type: ignore[misc]
-    """Poisons the memory that the user's kernels get, and notes whether data leaves the device.
+class CallMonitor(TorchFunctionMode):  # type: ignore[misc]
+    """Poisons the memory that the user's kernels allocate, and records whether data leaves the device.
 
-    The switch for poison also makes torch choose other algorithms, so it is off for torch's own operators: the check
-    is of those that users get.
+    Poisoning needs torch's deterministic mode, which also changes its algorithms. So torch's own operators run without.
     """
 
     def __init__(self) -> None:
         super().__init__()
         self.to_host = ""  # the first call that brought a floating tensor from the device to the CPU
-        self.took_address = False  # as the launch of a Triton kernel does
+        self.took_address = False  # whether `data_ptr()` was called, as it is for a Triton launch
 
-    def __torch_function__(
-        self,
-        function: Callable[..., Any],
-        types: Any,
-        args: Sequence[Any] = (),
-        kwargs: Mapping[str, Any] | None = None,
-    ) -> Any:
+    def __torch_function__(self, function: Any, types: Any, args: Sequence[Any] = (), kwargs: Any = None) -> Any:
         if torch.compiler.is_compiling():
             return function(*args, **(kwargs or {}))
         self.took_address |= function is torch.Tensor.data_ptr
@@ -69,8 +56,8 @@ class CallWatch(TorchFunctionMode):  # type: ignore[misc]
 
 def _allocates_for_the_user(function: Callable[..., Any], args: Sequence[Any]) -> bool:
     if function is torch.autograd.grad:
-        # A compiled backward refuses to run under another setting of the switch than its forward did.
-        names = written_backwards(args[0])
+        # A compiled backward refuses to run if deterministic mode has changed since its forward.
+        names = custom_backwards(args[0])
         return bool(names) and "CompiledFunction" not in names
     if isinstance(function, (torch._ops.OpOverload, torch._ops.OpOverloadPacket)):
         return not str(function).startswith("aten.")
@@ -78,5 +65,5 @@ def _allocates_for_the_user(function: Callable[..., Any], args: Sequence[Any]) -
 
 
 def _is_data(value: Any) -> bool:
-    """Tell tensors to compute with from what code often reads back: a loss, or a list of lengths."""
+    """Return whether this is bulk floating-point data, unlike a loss or lengths, which right code often reads back."""
     return isinstance(value, torch.Tensor) and (value.is_floating_point() or value.is_complex()) and value.numel() > 1

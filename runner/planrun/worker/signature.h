@@ -1,4 +1,4 @@
-// Follows a kernel's source, and reports the parameters of PLANRUN_KERNEL to signature.py.
+// Is appended to a kernel's source, and reports the parameters of PLANRUN_KERNEL to signature.py.
 // NVRTC and hipRTC have no standard library, and the source may have defined any ordinary name as a macro.
 
 struct __half;

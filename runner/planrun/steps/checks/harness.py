@@ -1,4 +1,4 @@
-"""The keys that `kernel`, `extension` and `function` share: arguments, and what must come of them."""
+"""The keys that `kernel`, `extension` and `function` share, and that worker/checks/harness.py acts on."""
 
 from __future__ import annotations
 
@@ -7,13 +7,16 @@ import builtins
 import keyword
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from functools import partial
 from typing import Any
 
+from planrun.engine.kinds import StepKind
 from planrun.plan.fields import SOURCE, STRING, Schema, field, mapping_of, one_or_more, record
 from planrun.text import suggest
 
 RESULT = "result"
-TIMED_BY = ("time",)  # the keys with which a check needs its GPU to itself
+# Makes each of the three kinds. A check with `time` needs its GPU to itself.
+harness_kind = partial(StepKind, outputs=(), read_only=True, uses_gpu=True, alone_with=("time",))
 _MODULES = ("torch", "math")
 _FILLS = ("zeros", "ones", "rand", "randn", "arange")
 _DTYPES = ("float32", "float64", "float16", "bfloat16", "int8", "uint8", "int16", "int32", "int64", "bool")
@@ -31,7 +34,7 @@ def size_schema(**bounds: int) -> Schema:
     return {"type": "integer", **bounds, "x-arithmetic": True, "x-expected": expected}
 
 
-def comparison_keys(scalar_types: list[str]) -> dict[str, Schema]:
+def harness_keys(scalar_types: list[str]) -> dict[str, Schema]:
     """Return the schemas of the shared keys."""
     tensor = {"name": "x", "shape": [1000], "fill": "ones"}
     arithmetic = {} if "string" in scalar_types else {"x-arithmetic": True}
@@ -98,10 +101,10 @@ def with_dtypes(value: Mapping[str, Any]) -> dict[str, Any]:
     return {**value, "args": [default | each if "shape" in each else each for each in value["args"]]}
 
 
-def comparison_problems(value: Mapping[str, Any], *, returns: bool, more_names: bool = False) -> Iterator[str]:
-    """Say what is wrong with `args` and `equals`. Most of it would let a wrong result pass.
+def harness_problems(value: Mapping[str, Any], *, returns: bool, more_names: bool = False) -> Iterator[str]:
+    """Yield what is wrong with `args` and `equals`. Most such mistakes would let a wrong result pass.
 
-    `more_names` says that a reference may use names which only the worker will know.
+    `returns` allows `result` in `equals`. `more_names` allows unknown names, which the check's source may define.
     """
     arguments: Sequence[Mapping[str, Any]] = value.get("args", ())
     names = [argument["name"] for argument in arguments]
@@ -146,7 +149,7 @@ def expression_problems(
     *,
     more_names: bool = False,
 ) -> Iterator[str]:
-    """Say what is wrong with an expression over the `known` names."""
+    """Yield what is wrong with an expression, which may use the `known` names but not read the `outputs`."""
     try:
         nodes = list(ast.walk(ast.parse(expression.strip(), mode="eval")))
     except (SyntaxError, ValueError, RecursionError, MemoryError) as error:

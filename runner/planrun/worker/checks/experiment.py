@@ -1,54 +1,57 @@
-"""One call of the code under test, and the verdict on what it did."""
+"""Calls the code under test on one set of inputs, and judges what it did."""
 
 from __future__ import annotations
 
 import contextlib
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import torch
 
-from ..arguments import Argument, bits, poison_for
+from ..arguments import Argument, bits, poison_for, poisoned_allocations
 from ..device import synchronize
 from ..protocol import NotPassed, Task, TaskError, TaskFailed, describe
-from . import reference
-from .mismatch import Mismatch, Tolerance, errors, find_mismatch, find_unchanged, rounding_error, typical_error
-from .placement import GUARD_BYTES, Placed
+from . import mismatch, reference
+from .guards import GUARD_BYTES, GuardedArguments
+from .mismatch import Mismatch, Tolerance, ToleranceRule
 from .reference import Reference, Tensors
 
-# Calls the code under test once, with the arguments in order. It gives what that returned by name, such as
-# {"result": ...}, or None. It is timed as it is, so it should do little else, and should not wait for the device.
+# Calls the code under test once, with the arguments in order. It returns the results by name, such as
+# {"result": ...}, or None. All of it is timed, so it should do little else, and must not wait for the device.
 Call = Callable[..., "Mapping[str, Any] | None"]
 
-_MANY_TIMES = 4  # torch.compile's own tests allow 3
+_WARNING_RATIO = 4  # of a result's error to torch's own; torch.compile's tests allow 3
 
 
-class Subject(NamedTuple):
-    """The code under test."""
-
-    title: str
+class CodeUnderTest(NamedTuple):
+    title: str  # for messages
     call: Call
     read_only: Collection[str] = ()  # the tensors that must come back unchanged
-    watched: Call | None = None  # used for `call` where the result is judged; it poisons what it allocates by itself
+    watched: Call | None = None  # replaces `call` except for timing, and must poison its own allocations
 
 
-class Verdict(NamedTuple):
-    """What is known of a call that was right."""
+class Accuracy(NamedTuple):
+    """How accurate a passing call was."""
 
-    names: list[str]
+    names: list[str]  # of the tensors that were compared
     largest_error: float
-    lacks_second_opinion: bool
-    doubt: str
+    lacks_device_reference: bool
+    warning: str
 
 
-class Trial:
-    """One set of arguments and what must come of them. Making one computes the references."""
+class Experiment:
+    """One set of arguments and the results expected of them. The constructor computes the references."""
 
     def __init__(
-        self, task: Task, device: torch.device, arguments: Sequence[Argument], references: Sequence[Reference]
+        self,
+        task: Task,
+        device: torch.device,
+        references: Sequence[Reference],
+        default_tolerance: ToleranceRule,
+        arguments: Sequence[Argument],
     ) -> None:
+        self._default_tolerance = default_tolerance
         self._task, self._device, self._arguments, self._references = task, device, arguments, references
         self._tensors = {argument.name: argument for argument in arguments if argument.is_tensor}
         task.stage("computing the reference on the CPU")
@@ -62,7 +65,7 @@ class Trial:
         self._initial = [replace(each, value=self._poison.get(each.name, each.value)) for each in arguments]
         self._has_default_tolerance = not task.settings.keys() & {"rtol", "atol"}
 
-    def refuse_if_idle_passes(self) -> None:
+    def refuse_if_no_op_passes(self) -> None:
         """End a check that would pass if nothing ran."""
         if all(map(self._holds_already, self._checked)):
             raise TaskError(
@@ -70,81 +73,81 @@ class Trial:
                 remedy="Choose inputs that the code must change by more than the tolerance.",
             )
 
-    def place(self, guard_bytes: int = GUARD_BYTES) -> Placed:
+    def place(self, guard_bytes: int = GUARD_BYTES) -> GuardedArguments:
         """Copy the arguments to the device, with poison in the outputs."""
         self._task.stage("copying the arguments to the device")
-        return Placed(self._initial, self._device, guard_bytes)
+        return GuardedArguments(self._initial, self._device, guard_bytes)
 
-    def run(self, subject: Subject, placed: Placed | None = None) -> Verdict:
-        """Call the code under test, and judge what it did. The arguments go into `placed`, or else into new memory."""
-        if placed:
-            placed.load(self._initial)
+    def run(self, code: CodeUnderTest, guarded: GuardedArguments | None = None) -> Accuracy:
+        """Call the code under test, and judge what it did. `guarded` is memory to reuse for the arguments."""
+        if guarded:
+            guarded.load(self._initial)
         else:
-            placed = self.place()
-        return self._judge(self._call(subject, placed))
+            guarded = self.place()
+        return self._judge(self._call(code, guarded))
 
-    def run_under_tool(self, subject: Subject) -> None:
-        """Call the code with no guard bands, and judge it with no second opinion, whose kernels the tool would see."""
-        if faults := list(self._own_mismatches(self._call(subject, self.place(guard_bytes=0)))):
+    def run_under_tool(self, code: CodeUnderTest) -> None:
+        """Run for compute-sanitizer: no guard bands, which hide overruns, and no reference kernels on the device."""
+        if faults := list(self._own_mismatches(self._call(code, self.place(guard_bytes=0)))):
             raise _failure(faults)
 
-    def _call(self, subject: Subject, placed: Placed) -> Tensors:
-        self._task.stage(f"running {subject.title}")
-        Path(self._task.scratch, "launched").touch()  # from here on, a sanitizer may be able to explain a failure
-        with blaming(subject.title):
+    def _call(self, code: CodeUnderTest, guarded: GuardedArguments) -> Tensors:
+        self._task.stage(f"running {code.title}")
+        self._task.signal("launched")  # from here on, a sanitizer may be able to explain a failure
+        with blaming(code.title):
             synchronize(self._device)  # the call may use a stream of its own
-            with contextlib.nullcontext() if subject.watched else poisoned_allocations():
-                returned = (subject.watched or subject.call)(*placed.values().values()) or {}
+            with contextlib.nullcontext() if code.watched else poisoned_allocations():
+                returned = (code.watched or code.call)(*guarded.values().values()) or {}
             synchronize(self._device)
-        actual, faults = self._collect(placed, returned, subject.read_only)
+        return self._collect(guarded, returned, code.read_only)
+
+    def _collect(self, guarded: GuardedArguments, returned: Mapping[str, Any], read_only: Collection[str]) -> Tensors:
+        """Return the tensors to compare. Fail on a stray write, a changed const argument or a missing result."""
+        actual: Tensors = {}
+        faults = []
+        for name, each in guarded.tensors.items():
+            contents, strays = each.read()
+            if strays:
+                faults.append(_stray_writes(name, strays, contents.numel(), each.span))
+            if name in read_only and not torch.equal(bits(contents), bits(self._tensors[name].value)):
+                faults.append(Mismatch(f"{name} was changed, though its parameter is const"))
+            if name in self._checked:
+                actual[name] = each.tensor.detach().cpu()  # not `contents`: an extension may have resized it
+        for name in (name for name in self._checked if name not in guarded.tensors):
+            try:
+                actual.update(reference.as_tensors(name, returned.get(name)))
+            except TypeError as error:
+                faults.append(Mismatch(str(error)))
+                break
+        else:
+            if actual.keys() != self._expected.keys():
+                got, wanted = (", ".join(sorted(names)) for names in (actual, self._expected))
+                faults.append(Mismatch(f"the call gave {got}, and the references give {wanted}"))
         if faults:
             raise _failure(faults)
         return actual
 
-    def _collect(
-        self, placed: Placed, returned: Mapping[str, Any], read_only: Collection[str]
-    ) -> tuple[Tensors, list[Mismatch]]:
-        actual: Tensors = {}
-        faults = []
-        for name, guarded in placed.tensors.items():
-            contents, strays = guarded.read()
-            if strays:
-                faults.append(_stray_writes(name, strays, contents.numel(), guarded.span))
-            if name in read_only and not torch.equal(bits(contents), bits(self._tensors[name].value)):
-                faults.append(Mismatch(f"{name} was changed, though its parameter is const"))
-            if name in self._checked:
-                actual[name] = guarded.tensor.detach().cpu()  # not `contents`: an extension may have resized it
-        for name in (name for name in self._checked if name not in placed.tensors):
-            try:
-                actual.update(reference.as_tensors(name, returned.get(name)))
-            except TypeError as error:
-                return actual, [*faults, Mismatch(str(error))]
-        if actual.keys() != self._expected.keys():
-            got, wanted = (", ".join(sorted(names)) for names in (actual, self._expected))
-            faults.append(Mismatch(f"the call gave {got}, and the references give {wanted}"))
-        return actual, faults
-
-    def _judge(self, actual: Tensors) -> Verdict:
+    def _judge(self, actual: Tensors) -> Accuracy:
         faults = list(self._own_mismatches(actual))
-        # Only now: memory that had held the right answer could be handed to an extension as its result.
+        # Not before the call: torch could recycle memory that holds the right answer as the call's own output.
         try:
-            second = self._reference_on_device()
+            on_device = self._reference_on_device()
         except TaskFailed:
             if faults:
                 raise _failure(faults) from None
             raise
-        torch_faults = list(self._torch_mismatches(second, actual))
+        torch_faults = list(self._torch_mismatches(on_device, actual))
         if faults:
-            raise _failure(faults, torch_faults, second_opinion=bool(second))
+            raise _failure(faults, torch_faults, torch_agrees=bool(on_device))
         if torch_faults:
             raise TaskFailed(
                 f"the code under test is right, but torch's own result on the device is not: {torch_faults[0].summary}",
                 details="\n".join(fault.details for fault in torch_faults),
                 remedy="Suspect torch's kernels or the vendor's libraries, such as BLAS, for this GPU.",
             )
-        worst = max(float(errors(actual[name], expected).max()) for name, expected in self._expected.items())
-        is_lacking = second.keys() != actual.keys() and all(each.is_independent for each in self._references)
-        return Verdict(list(actual), worst, is_lacking, next(self._doubts(actual), ""))
+        worst = max(float(mismatch.errors(actual[name], expected).max()) for name, expected in self._expected.items())
+        is_lacking = on_device.keys() != actual.keys() and all(each.is_independent for each in self._references)
+        return Accuracy(list(actual), worst, is_lacking, next(self._precision_warnings(actual), ""))
 
     def _reference_on_device(self) -> Tensors:
         tensors: Tensors = {}
@@ -157,7 +160,7 @@ class Trial:
     def _own_mismatches(self, actual: Tensors) -> Iterator[Mismatch]:
         for name, tensor in actual.items():
             tolerance = self._tolerance(name, tensor.dtype)
-            if found := find_mismatch(name, tensor, self._expected[name], tolerance, self._poison.get(name)):
+            if found := mismatch.find_mismatch(name, tensor, self._expected[name], tolerance, self._poison.get(name)):
                 if "wrong" not in self._task.noted:
                     self._task.note(wrong={"name": name, **tolerance._asdict()})
                 yield found
@@ -165,28 +168,28 @@ class Trial:
                 yield from self._unchanged(name, tensor)
 
     def _unchanged(self, name: str, actual: torch.Tensor) -> Iterator[Mismatch]:
-        """Say where a tensor is as it was. A result may have begun as a copy of any input that is like it."""
+        """Find elements that the code left untouched. A new result may be a copy of any input of its shape and type."""
         inputs = {each.name: each.value for each in self._tensors.values() if not each.is_output}
         for origin in [name] if name in inputs else inputs:
             before, exact_as = inputs[origin], self._exact_as(actual.dtype)
             if (before.shape, before.dtype) != (actual.shape, actual.dtype):
                 continue
-            if found := find_unchanged(name, actual, self._expected[name], before, origin, exact_as):
+            if found := mismatch.find_unchanged(name, actual, self._expected[name], before, origin, exact_as):
                 yield found
 
-    def _doubts(self, actual: Tensors) -> Iterator[str]:
-        """Tell of results that are far worse than torch's, where the default tolerance is wide enough to hide a fault.
+    def _precision_warnings(self, actual: Tensors) -> Iterator[str]:
+        """Warn of 8- and 16-bit results far less accurate than torch's, since their wide tolerance can hide a fault.
 
-        In float32 a plain loop is many times worse than torch's sums, and is right.
+        float32 is exempt: there a correct plain loop has many times the error of torch's sums.
         """
         for name, tensor in actual.items():
             if not self._has_default_tolerance or not tensor.is_floating_point() or tensor.element_size() > 2:
                 continue
             expected = self._expected[name]
-            error, usual = typical_error(tensor, expected), rounding_error(expected, tensor.dtype)
-            if error > _MANY_TIMES * usual:
+            error, usual = mismatch.typical_error(tensor, expected), mismatch.rounding_error(expected, tensor.dtype)
+            if error > _WARNING_RATIO * usual:
                 usual = max(usual, self._error_of_torch(name))
-            if error > _MANY_TIMES * usual:
+            if error > _WARNING_RATIO * usual:
                 yield (
                     f"{name} is within the default tolerance, but its error is {error / usual:.1f} times torch's own "
                     f"({error:.2g} against {usual:.2g}, root mean square); look for a lost term, "
@@ -200,59 +203,47 @@ class Trial:
             device = self._device if each.is_independent else torch.device("cpu")
             theirs = reference.in_own_types(each, self._arguments, device).get(name)
             if theirs is not None and theirs.shape == self._expected[name].shape:
-                return typical_error(theirs, self._expected[name])
+                return mismatch.typical_error(theirs, self._expected[name])
         return 0.0
 
-    def _torch_mismatches(self, second: Tensors, actual: Tensors) -> Iterator[Mismatch]:
-        """Say where torch's own result on the device is wrong.
+    def _torch_mismatches(self, on_device: Tensors, actual: Tensors) -> Iterator[Mismatch]:
+        """Compare torch's own result on the device with the reference.
 
-        The plan may ask more of its own code than torch's float32 can give, so torch gets the wider tolerance.
+        The plan's tolerance may be tighter than torch's float32 can meet, so this uses the default if that is wider.
         """
-        for name, tensor in second.items():
+        for name, tensor in on_device.items():
             expected = self._expected[name]
             own, usual = self._tolerance(name, actual[name].dtype), Tolerance.usual(tensor.dtype, expected)
             tolerance = Tolerance(max(own.rtol, usual.rtol), max(own.atol, usual.atol))
-            if tensor.numel() and (found := find_mismatch(name, tensor, expected, tolerance)):
+            if tensor.numel() and (found := mismatch.find_mismatch(name, tensor, expected, tolerance)):
                 yield found
 
     def _exact_as(self, dtype: torch.dtype) -> torch.dtype:
-        """Return the type to judge a result as. It is no more exact than what it was made from."""
+        """Return the type whose precision a result can have: a float64 made from narrower inputs counts as float32."""
         inputs = {each.value.dtype for each in self._tensors.values() if each.value.is_floating_point()}
         return torch.float32 if dtype == torch.float64 and inputs - {torch.float64} else dtype
 
     def _tolerance(self, name: str, dtype: torch.dtype) -> Tolerance:
-        dtype, expected, settings = self._exact_as(dtype), self._expected[name], self._task.settings
-        is_function = self._task.name == "checks.function"
-        usual = Tolerance.for_function(name, dtype, expected) if is_function else Tolerance.usual(dtype, expected)
+        usual = self._default_tolerance(self._exact_as(dtype), self._expected[name], name)
+        settings = self._task.settings
         return Tolerance(settings.get("rtol", usual.rtol) if usual.rtol else 0.0, settings.get("atol", usual.atol))
 
     def _holds_already(self, name: str) -> bool:
         if name not in self._tensors or name not in self._expected or self._tensors[name].is_output:
             return False
         before = self._tensors[name].value
-        return find_mismatch(name, before, self._expected[name], self._tolerance(name, before.dtype)) is None
+        return mismatch.find_mismatch(name, before, self._expected[name], self._tolerance(name, before.dtype)) is None
 
 
 @contextlib.contextmanager
 def blaming(culprit: str) -> Iterator[None]:
-    """Make an exception the failure of the code under test."""
+    """Report any exception in the block as a failure of the code under test."""
     try:
         yield
     except NotPassed:
         raise
     except BaseException as error:
         raise TaskFailed(f"{culprit} raised {describe(error)}", details=str(error)) from None
-
-
-@contextlib.contextmanager
-def poisoned_allocations() -> Iterator[None]:
-    """Have torch fill what `empty` allocates with NaN. The public switch for that takes seconds to import Inductor."""
-    switch = getattr(torch._C, "_set_deterministic_algorithms", torch.use_deterministic_algorithms)
-    switch(True, warn_only=True)
-    try:
-        yield
-    finally:
-        switch(False)
 
 
 def _stray_writes(name: str, indices: Sequence[int], size: int, span: int) -> Mismatch:
@@ -268,7 +259,7 @@ def _stray_writes(name: str, indices: Sequence[int], size: int, span: int) -> Mi
 
 
 def _failure(
-    faults: Sequence[Mismatch], torch_faults: Sequence[Mismatch] = (), *, second_opinion: bool = False
+    faults: Sequence[Mismatch], torch_faults: Sequence[Mismatch] = (), *, torch_agrees: bool = False
 ) -> TaskFailed:
     message = faults[0].summary
     lines = [faults[0].details, *(line for fault in faults[1:] for line in fault)]
@@ -276,6 +267,6 @@ def _failure(
         message += "; torch's own result on the device differs too"
         lines.append(f"From torch on the device: {torch_faults[0].summary}")
         lines.append("Both disagree with float64 on the CPU: suspect the device, or a tolerance that is too tight.")
-    elif second_opinion:
+    elif torch_agrees:
         lines.append("torch's own result on the device agrees with float64 on the CPU: suspect the code under test.")
     return TaskFailed(message, details="\n".join(filter(None, lines)))
