@@ -56,7 +56,7 @@ def test_a_slow_card_among_eight_is_named_and_one_of_another_model_is_left_alone
     rack.give_faults({2: {"speed": 0.95}, 5: {"speed": 0.6}, 8: {"speed": 0.5}})
     outcome = rack.check(PART, "-k", "compute")
     assert outcome.red == ["compute-siblings"]
-    assert_ended(outcome, "compute-siblings", "failed", "GPU 5 is 40% worse in compute-products", "on 7 like cards")
+    assert_ended(outcome, "compute-siblings", "failed", "GPU 5 is 40% worse in compute-products", "on 7 peers")
     assert outcome.steps["compute-siblings"]["details"].count("GPU ") == 4
     assert outcome.steps["compute-products[gpu=0]"]["metrics"]["bfloat16_tflops"] == pytest.approx(0.1, rel=0.001)
     assert "bfloat16_tflops" not in outcome.steps["compute-products[gpu=8]"]["metrics"]

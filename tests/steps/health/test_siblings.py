@@ -29,11 +29,11 @@ def outcome(project, tmp_path):
     return project.run(PLAN, backend="cuda")
 
 
-def test_a_card_that_is_worse_than_its_like_is_red_and_nothing_to_compare_is_an_error(outcome):
-    assert_ended(outcome, "strict", "failed", "GPU 6 is 50% worse in bench[mib=64]: ms is 15, against 10 on 7 like")
+def test_a_card_that_is_worse_than_its_peers_is_red_and_nothing_to_compare_is_an_error(outcome):
+    assert_ended(outcome, "strict", "failed", "GPU 6 is 50% worse in bench[mib=64]: ms is 15, against 10 on 7 peers")
     assert_ended(outcome, "lenient", "passed", "1 metric")
     assert_ended(outcome, "undirected", "error", "no step in `needs` has port")
-    assert_ended(outcome, "idle", "error", "has a metric for two like cards")
+    assert_ended(outcome, "idle", "error", "has a metric for two cards of one model")
 
 
 def test_the_page_charts_each_cards_value(outcome):

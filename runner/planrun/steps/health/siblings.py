@@ -1,4 +1,4 @@
-"""`siblings`: fail a card whose rates are worse than those of the like cards beside it."""
+"""`siblings`: fail a card whose rates are worse than those of its peers, the machine's other cards of its model."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from planrun.results import Gpu, percent_worse
 from planrun.text import plural
 
 _MODEL = ("name", "arch", "device_id", "simds")  # a name alone may cover several models, or partitions of two sizes
-_Rates = dict[tuple[str, str, str, object], dict[Gpu, float]]  # by step, metric, the better way and model
+_Rates = dict[tuple[str, str, str, object], dict[Gpu, float]]  # by step, metric, "higher" or "lower", and model
 
 SCHEMA = record(
     "Compares each card with the others of its model, by the metrics of the steps in `needs` that ran on each GPU.",
@@ -46,12 +46,12 @@ def run(step: StepContext) -> str:
     names = {metric for _, metric, _, _ in compared}
     if not compared or not names.issuperset(wanted):
         raise StepError(
-            f"no step in `needs` has {', '.join(sorted({*wanted} - names)) or 'a metric'} for two like cards",
+            f"no step in `needs` has {', '.join(sorted({*wanted} - names)) or 'a metric'} for two cards of one model",
             remedy="Give that step `gpus: each`, and its metric a `better`.",
         )
     if slow := sorted(_slow_cards(compared, step.value["noise"]), reverse=True):
         raise StepFailed(slow[0][1], details="\n".join(line for _, line in slow[1:]))
-    return f"no card is over {step.value['noise']:g}% worse than its like in {plural(len(names), 'metric')}"
+    return f"no card is over {step.value['noise']:g}% worse than its peers in {plural(len(names), 'metric')}"
 
 
 def _slow_cards(rates: _Rates, noise: float) -> Iterator[tuple[float, str]]:
@@ -59,7 +59,7 @@ def _slow_cards(rates: _Rates, noise: float) -> Iterator[tuple[float, str]]:
         for gpu, value in values.items():
             usual = median(others for other, others in values.items() if other != gpu)
             if (loss := percent_worse(value, usual, better)) > noise:
-                against = f"against {usual:.4g} on {plural(len(values) - 1, 'like card')}"
+                against = f"against {usual:.4g} on {plural(len(values) - 1, 'peer')}"
                 yield loss, f"GPU {gpu.index} is {loss:.0f}% worse in {step_id}: {metric} is {value:.4g}, {against}"
 
 

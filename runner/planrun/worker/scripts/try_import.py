@@ -27,7 +27,7 @@ def main(job: dict[str, Any]) -> None:
         with open(job["result"], "a", encoding="utf-8") as file:
             file.write(json.dumps(facts) + "\n")
 
-    gc.disable()  # this process only imports, which is a quarter faster so
+    gc.disable()  # this process only imports, which is a quarter faster without it
     faulthandler.dump_traceback_later(_STUCK_SECONDS)
     error = _import(["torch", *job["modules"]], job["guesses"])
     faulthandler.cancel_dump_traceback_later()
@@ -90,7 +90,7 @@ def _archs(torch: Any) -> list[str]:
 
 
 def _numpy_error(torch: Any) -> str:
-    """Say why torch cannot use NumPy. Its import only warns of that."""
+    """Return why torch cannot use NumPy. Importing torch only warns about that."""
     try:
         importlib.import_module("numpy")
         torch.zeros(1).numpy()
