@@ -54,6 +54,8 @@ def test_a_var_that_loses_nothing_may_go_unused(project, plan):
 ERRORS = {
     "vars: {sise: 5}\nchecks: [{include: part.yaml, vars: inherit}]": "1:14: nothing uses vars.sise; .* 'size'",
     "vars: {size: 5}\nchecks: [include: part.yaml]": "1:14: nothing uses vars.size, .*part.yaml:1:14.*`vars: inherit`",
+    "vars: {twice: 5}\nchecks: [include: part.yaml]": "1:15: nothing uses vars.twice, .*part.yaml:2:14; delete this",
+    "vars: {size: 5}\nchecks: [{include: part.yaml, vars: inherit, with: {size: 1}}]": "1:14: .*:2:59; delete this",
     "checks: [{include: part.yaml, vars: {size: 5}}]": r"1:37: expected the word inherit \(values go under `with`\)",
     "checks: [{include: part.yaml, with: {twice: 5}}]": "1:38: part.yaml derives 'twice' by `let`.*; it offers size",
     "checks: [include: part.yaml, run: '${{ vars.twice }}']": "1:35: unknown var 'twice'",
@@ -77,6 +79,12 @@ def test_a_mistake_is_told_at_its_place(project, plan):
 def test_var_cannot_set_a_derived_value(project):
     with pytest.raises(planrun.UsageError, match=r"derived by `let` at \S*part.yaml:2:14; plan.yaml offers size$"):
         words(project, "checks: [include: part.yaml]", twice="3")
+
+
+def test_list_names_what_var_can_set(project):
+    project.write("part.yaml", PART)
+    outcome = project.planrun("list", project.write("plan.yaml", "vars: {own: 1}\nchecks: [include: part.yaml]"))
+    assert outcome.stderr == "for --var, plan.yaml offers own, size\n" and len(outcome.stdout.splitlines()) == 1
 
 
 def test_outside_text_stays_text_through_let_and_a_part(project):

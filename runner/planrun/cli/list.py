@@ -1,13 +1,15 @@
-"""List a plan's steps, with includes and matrices written out."""
+"""List a plan's steps, with includes and matrices written out, and the vars that it offers."""
 
 from __future__ import annotations
 
 import argparse
 import os
+import sys
 
 from planrun.cli.dispatch import add_var_option
 from planrun.pipeline.plans import load
 from planrun.pipeline.secrets import redactor_for
+from planrun.plan.documents import offers
 from planrun.results import ExitCode
 
 _WIDEST_COLUMN = 50
@@ -32,4 +34,5 @@ def main(arguments: argparse.Namespace) -> int:
             notes.append(redact(f"tags: {', '.join(sorted(step.tags))}"))
         place = f"{step.position.file}:{step.position.line}"
         print(step.phase.ljust(8), redact(step.id).ljust(width), step.kind.ljust(12), place, *notes, sep="  ")
+    print(f"for --var, {plan.path.name} {offers(plan.open_vars)}", file=sys.stderr)  # stdout has one line to a step
     return ExitCode.GOOD

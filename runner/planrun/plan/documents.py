@@ -31,6 +31,7 @@ class Documents:
         self.auditor = Auditor(self.problems)
         self.open_vars: set[str] = set()
         self.closed_vars: dict[str, str] = {}
+        self.derived: set[Node] = set()  # the values of `let`
         self._overrides = overrides
         self._parts: dict[Path, Node | None] = {}
 
@@ -96,6 +97,7 @@ class Documents:
             is_flag = _is_flag(default) and all(map(scalars.as_flag, choices.get(name, ())))
             binding = Binding(default, scope)
             if name in derived:
+                self.derived.add(default)
                 self.closed_vars[name] = f"it is derived by `let` at {default.position}"
             elif name in given:
                 binding = given[name]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 
@@ -16,7 +16,7 @@ from planrun.plan.nodes import Node
 from planrun.plan.references import NotYetKnown
 from planrun.plan.resolver import is_left_out, reason_to_skip, resolve_settings, unmet_requirement
 from planrun.plan.schema import DEFAULTS, GPU_ARCH_VAR, PART_FILE, PHASES, PLAN_FILE, PLAN_KEYS
-from planrun.plan.scope import Binding, Scope
+from planrun.plan.scope import Scope
 from planrun.plan.validate import key_problems
 from planrun.text import suggest
 
@@ -74,7 +74,7 @@ def _assemble(path: Path, backends: tuple[str, ...], expander: Expander, allow_p
     if env:
         checker.check_plan_env(env, scope)
     if not documents.problems:
-        documents.problems += _lost_vars(expander.inclusions, documents.auditor.read_vars)
+        documents.problems += _lost_vars(expander.inclusions, documents)
     return Plan(
         name=header.get("name") or path.stem,
         path=path,
@@ -93,19 +93,21 @@ def _assemble(path: Path, backends: tuple[str, ...], expander: Expander, allow_p
     )
 
 
-def _lost_vars(inclusions: Iterable[Inclusion], read: Collection[Binding]) -> Iterator[Problem]:
+def _lost_vars(inclusions: Iterable[Inclusion], documents: Documents) -> Iterator[Problem]:
     """Yield a problem for each var that was meant for a part and reaches none, so that the part's default would run."""
     for scope, _, inherits in inclusions:
         assert scope.outer
         for name, var in scope.outer.vars.items():
-            if var in read or name == GPU_ARCH_VAR:
+            if var in documents.auditor.read_vars or name == GPU_ARCH_VAR:
                 continue
-            own = scope.vars.get(name)
-            if inherits:
-                yield Problem(var.node.position, f"nothing uses vars.{name}{suggest(name, scope.vars)}")
-            elif own and own.is_default and var.is_default and own.node.written != var.node.written:
-                message = f"nothing uses vars.{name}, since a part has its own at {own.node.position}"
-                yield Problem(var.node.position, f"{message}; to set that one, give its include `vars: inherit`")
+            own, unused = scope.vars.get(name), f"nothing uses vars.{name}"
+            if own and (inherits or (own.is_default and var.is_default and own.node.written != var.node.written)):
+                is_offered = own.is_default and own.node not in documents.derived
+                advice = "to set that one, give its include `vars: inherit`" if is_offered else "delete this one"
+                yield Problem(var.node.position, f"{unused}, since a part has its own at {own.node.position}; {advice}")
+            elif inherits:
+                offered = sorted(documents.open_vars - scope.outer.vars.keys())
+                yield Problem(var.node.position, f"{unused}{suggest(name, offered) or '; delete it'}")
 
 
 def _head(name: str) -> str:
