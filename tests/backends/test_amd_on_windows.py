@@ -4,6 +4,8 @@ import pytest
 
 from planrun.backends import pci
 from planrun.backends.rocm import driver, listings
+from planrun.doctor.subjects.gpu_access import findings_in
+from planrun.finding import Severity
 from tests.standins.machine import (
     AMD,
     AMD_DEVICE_IDS,
@@ -124,5 +126,6 @@ def test_a_disabled_radeon_beside_a_working_one_is_named_unless_a_mask_picks_the
     write_tool(
         unlisted(unlisted(windows, "gfx1100"), "gfx1201", driver="").tools, "clinfo", clinfo_listing(["gfx1100"])
     )
-    assert "RX 9070 XT" in windows.detect().survey.warning
-    assert windows.detect(HIP_VISIBLE_DEVICES="0").survey.warning == ""
+    [finding] = findings_in(windows.detect().survey)
+    assert ("RX 9070 XT" in finding.message, finding.severity) == (True, Severity.WARNING)
+    assert not list(findings_in(windows.detect(HIP_VISIBLE_DEVICES="0").survey))
