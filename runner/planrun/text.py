@@ -25,6 +25,14 @@ def decode_file(data: bytes, errors: str = "replace") -> str:
     return data.decode(json.detect_encoding(data), errors)
 
 
+def contents_of(path: Path) -> bytes:
+    """Return a file's bytes, or none if it is missing or cannot be read."""
+    try:
+        return path.read_bytes()
+    except OSError:
+        return b""
+
+
 def strip_ansi(text: str) -> str:
     """Remove colour codes and other terminal escapes."""
     return _ANSI.sub("", text) if "\x1b" in text else text

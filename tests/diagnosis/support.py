@@ -1,7 +1,7 @@
 from planrun.diagnosis.catalogue import Catalogue
 from planrun.results import Host, Report, Status, StepResult
 
-SHIPPED = Catalogue.load([])
+SHIPPED = Catalogue()
 MACHINES = [(os, backend) for os in ("linux", "windows") for backend in ("rocm", "cuda", "xpu", "cpu")]
 
 

@@ -29,7 +29,7 @@ def load(tmp_path, monkeypatch):
         paths = [tmp_path / name for name in ("a.yaml", "b.yaml")[: len(contents)]]
         for path, content in zip(paths, contents, strict=True):
             path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        return Catalogue.load(paths)
+        return Catalogue(paths)
 
     return load
 
@@ -91,7 +91,7 @@ def test_a_reference_a_folded_line_and_a_replacement_character_are_only_text(loa
 
 def test_an_empty_file_and_one_named_twice_are_fine(load, tmp_path):
     assert hint_ids(FULL, catalogue=load("# nothing yet\n", LICENCE)) == ["disk-full"]
-    twice = Catalogue.load([tmp_path / "b.yaml", tmp_path / "x" / ".." / "b.yaml"])
+    twice = Catalogue([tmp_path / "b.yaml", tmp_path / "x" / ".." / "b.yaml"])
     assert hint_ids("no licence for x on", catalogue=twice) == ["licence"]
 
 
@@ -140,7 +140,7 @@ def test_all_faults_of_all_files_are_listed(load, tmp_path):
         load("- boom\n- bang", "x: y")
     assert [str(problem.position) for problem in caught.value.problems] == ["a.yaml:1:3", "a.yaml:2:3", "b.yaml:1:1"]
     with pytest.raises(PlanError, match=r"missing\.yaml:1:1: cannot read the file: No such file"):
-        Catalogue.load([tmp_path / "missing.yaml"])
+        Catalogue([tmp_path / "missing.yaml"])
 
 
 @given(

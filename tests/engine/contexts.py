@@ -29,6 +29,6 @@ def runtime_in(folder):
 
 def step_of(runtime, timeout=600):
     folder, work_dir = runtime.out_dir.parent, runtime.work_dir
-    attempt = Attempt(runtime, None, 1, timeout, time.monotonic() + timeout, 0, ())
+    attempt = Attempt(runtime, None, 1, timeout, time.monotonic() + timeout, 0)
     view = ("step", None, {}, runtime.machine, (), "", runtime.env, folder, folder, work_dir, work_dir / "step")
     return StepContext(*view, runtime.lasting_dir / "step", None, False, False, None, attempt, cores=1)

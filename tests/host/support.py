@@ -13,7 +13,7 @@ import pytest
 from planrun.host.environment import Environment
 from planrun.host.process import new_launcher
 from planrun.host.process.base import Command
-from planrun.host.shells import shell_named
+from planrun.host.shells import ShellScript, shell_named
 from planrun.text import decode_output
 from tests.support import WINDOWS, need, tools_dir
 
@@ -59,7 +59,9 @@ def run_script(shell, script, folder, values=(), env=None, checked=True):
     scratch = folder / "scratch (x86) é"
     scratch.mkdir(exist_ok=True)
     texts = textwrap.dedent(script).lstrip("\n").split(VALUE)
-    launch = shell_named(shell).prepare(shell, texts, values, scratch, Environment(os.environ), checked=checked)
+    launch = shell_named(shell).prepare(
+        ShellScript(shell, texts, values, scratch, Environment(os.environ), checked=checked)
+    )
     program = shutil.which(launch.argv[0]) if shell in ("cmd", "bash") else pwsh()
     variables = {"PY": PYTHON, **(env or {}), **launch.env}
     done = run_command([program, *launch.argv[1:]], folder, variables, launch.command_line)

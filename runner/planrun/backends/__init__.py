@@ -5,13 +5,7 @@ import re
 from planrun.backends import cpu, cuda, rocm, xpu
 from planrun.backends.base import Backend
 
-# In the order that `auto` prefers them.
-_TABLE = (
-    rocm.BACKEND,
-    cuda.BACKEND,
-    xpu.BACKEND,
-    cpu.BACKEND,
-)
+_TABLE = (rocm.BACKEND, cuda.BACKEND, xpu.BACKEND, cpu.BACKEND)  # in the order that `auto` prefers them
 
 BACKENDS = {backend.name: backend for backend in _TABLE}
 TOOLKITS = {backend.archs.vendor: backend.toolkit for backend in _TABLE if backend.toolkit}

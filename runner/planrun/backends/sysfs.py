@@ -11,6 +11,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from planrun.finding import Finding
+from planrun.text import contents_of, decode_output
 
 ROOT = Path("/")  # tests point this at a folder that stands in for a machine
 # A container or a scheduler keeps a card from a job by leaving out its node, or with a device cgroup.
@@ -23,10 +24,7 @@ def at(path: str) -> Path:
 
 
 def read(path: Path) -> str:
-    try:
-        return path.read_text(encoding="utf-8", errors="replace").strip()
-    except OSError:
-        return ""
+    return decode_output(contents_of(path)).strip()
 
 
 def listing(folder: Path) -> list[Path]:

@@ -13,15 +13,11 @@ from planrun.results import ExitCode
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("before", metavar="A", type=Path, help="the earlier run: its output folder or its report.json")
-    parser.add_argument("after", metavar="B", type=Path, help="the later run")
-    parser.add_argument(
-        "--noise",
-        metavar="PERCENT",
-        type=float,
-        default=DEFAULT_NOISE_PERCENT,
-        help="by how much a metric may be worse (default: %(default)g)",
-    )
+    add = parser.add_argument
+    add("before", metavar="A", type=Path, help="the earlier run: its output folder or its report.json")
+    add("after", metavar="B", type=Path, help="the later run")
+    noise = "by how much a metric may be worse (default: %(default)g)"
+    add("--noise", metavar="PERCENT", type=float, default=DEFAULT_NOISE_PERCENT, help=noise)
     parser.epilog = "Exit code: 0 if B is no worse than A, 1 if it is worse, 2 if a report cannot be read."
 
 

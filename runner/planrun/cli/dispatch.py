@@ -48,9 +48,8 @@ def dispatch(words: Sequence[str]) -> int:
     except PlanrunError as error:
         _complain(f"planrun: {error}")
     except OSError as error:
-        _complain(
-            f"planrun: {error.filename}: {error.strerror}" if error.filename else f"planrun: {error.strerror or error}"
-        )
+        reason = f"{error.filename}: {error.strerror}" if error.filename else error.strerror or error
+        _complain(f"planrun: {reason}")
     return ExitCode.USAGE
 
 

@@ -11,15 +11,16 @@ from planrun.errors import UsageError
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
+    add = parser.add_argument
+    add(
         "runs",
         metavar="RUN",
         nargs="+",
         type=Path,
         help="an output folder, its report.json, or a folder of such folders",
     )
-    parser.add_argument("--out", metavar="DIR", type=Path, required=True, help="the folder for the merged reports")
-    parser.add_argument("--mixed", action="store_true", help="the hosts differ in their GPUs on purpose")
+    add("--out", metavar="DIR", type=Path, required=True, help="the folder for the merged reports")
+    add("--mixed", action="store_true", help="the hosts differ in their GPUs on purpose")
 
 
 def parse(parser: argparse.ArgumentParser, words: list[str]) -> argparse.Namespace:

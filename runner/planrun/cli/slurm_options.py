@@ -21,22 +21,20 @@ _RESERVED = (
 
 
 def add_slurm_options(parser: argparse.ArgumentParser) -> None:
-    group = parser.add_argument_group("Slurm")
-    group.add_argument("--slurm", action="store_true", help="run the plan once on each node, and merge the results")
-    group.add_argument("--partition", metavar="NAME", help="on every node of this partition")
-    group.add_argument("--nodelist", metavar="LIST", help="on these nodes, such as 'n[1-4],n7'")
-    group.add_argument("--gres", metavar="SPEC", help="what each job gets, such as gpu:8")
-    group.add_argument("--account", metavar="NAME", help="the account to charge")
-    group.add_argument("--time", metavar="LIMIT", help="each job's time limit, as sbatch takes it")
-    group.add_argument(
+    add = parser.add_argument_group("Slurm").add_argument
+    add("--slurm", action="store_true", help="run the plan once on each node, and merge the results")
+    add("--partition", metavar="NAME", help="on every node of this partition")
+    add("--nodelist", metavar="LIST", help="on these nodes, such as 'n[1-4],n7'")
+    add("--gres", metavar="SPEC", help="what each job gets, such as gpu:8")
+    add("--account", metavar="NAME", help="the account to charge")
+    add("--time", metavar="LIMIT", help="each job's time limit, as sbatch takes it")
+    add(
         "--queue-timeout",
         metavar="DURATION",
         help=f"fail a node whose job has not started after 90, 10m, 2h... (default: {_DEFAULT_QUEUE_TIMEOUT})",
     )
-    group.add_argument(
-        "--sbatch", action="append", metavar="OPTION", help="another option for sbatch, as in --sbatch=--exclusive"
-    )
-    group.add_argument("--mixed", action="store_true", default=None, help="the nodes differ in their GPUs on purpose")
+    add("--sbatch", action="append", metavar="OPTION", help="another option for sbatch, as in --sbatch=--exclusive")
+    add("--mixed", action="store_true", default=None, help="the nodes differ in their GPUs on purpose")
 
 
 def slurm_request(arguments: argparse.Namespace) -> SlurmRequest | None:

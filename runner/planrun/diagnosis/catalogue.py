@@ -39,13 +39,9 @@ class _Match(NamedTuple):
 class Catalogue:
     """The user's entries, then the shipped ones. It never changes, so threads can share it."""
 
-    def __init__(self, own: Sequence[Entry] = ()) -> None:
-        self._own = {entry.id: entry for entry in own}
-
-    @classmethod
-    def load(cls, extra_files: Sequence[Path] = ()) -> Catalogue:
+    def __init__(self, own_files: Sequence[Path] = ()) -> None:
         """Read the user's files, or raise PlanError with all their faults. The shipped ones are read on first use."""
-        return cls(_read_own(extra_files))
+        self._own = _read_own(own_files)
 
     @property
     def entries(self) -> list[Entry]:
@@ -122,7 +118,7 @@ def _shipped() -> tuple[Entry, ...]:
     return tuple(entry for path in sorted(_SHIPPED_DIR.glob("*.yaml")) for entry in read_trusted_entries(path))
 
 
-def _read_own(files: Sequence[Path]) -> list[Entry]:
+def _read_own(files: Sequence[Path]) -> dict[str, Entry]:
     entries: dict[str, Entry] = {}
     problems: list[Problem] = []
     for path in dict.fromkeys(Path(abspath(file)) for file in files):
@@ -138,7 +134,7 @@ def _read_own(files: Sequence[Path]) -> list[Entry]:
     problems = problems or [problem for entry in entries.values() for problem in _check(entry, entries)]
     if problems:
         raise PlanError(problems)
-    return list(entries.values())
+    return entries
 
 
 def _check(entry: Entry, own: dict[str, Entry]) -> list[Problem]:

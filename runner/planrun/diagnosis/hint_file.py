@@ -23,11 +23,9 @@ def _one_or_more(item: Schema) -> Schema:
 
 _FLAG = {"type": "boolean"}
 _TEXT = {"type": "string", "pattern": r"\S", "x-errors": {"pattern": "this must not be empty"}}
-_ID = {
-    **_TEXT,
-    "allOf": [
-        {"not": {"enum": ["plan", "step"]}, "x-errors": {"not": "the id '{value}' is kept for a {value}'s own advice"}}
-    ],
+_NOT_RESERVED = {
+    "not": {"enum": ["plan", "step"]},
+    "x-errors": {"not": "the id '{value}' is kept for a {value}'s own advice"},
 }
 _SIGNATURE = {
     "type": "string",
@@ -40,7 +38,7 @@ _SIGNATURE = {
     },
 }
 KEYS: dict[str, Schema] = {
-    "id": _ID,
+    "id": {**_TEXT, "allOf": [_NOT_RESERVED]},
     **dict.fromkeys(("cause", "remedy", "source", "sample"), _TEXT),
     **dict.fromkeys(("match", "with", "unless"), _one_or_more(_SIGNATURE)),
     "os": _one_or_more({"type": "string", "enum": list(SYSTEMS)}),

@@ -7,7 +7,7 @@ import os
 import shutil
 from collections.abc import Sequence
 from pathlib import Path
-from typing import BinaryIO, NamedTuple
+from typing import BinaryIO
 
 from planrun.engine.context import StepContext
 from planrun.engine.globs import describe_dangling, paths_matching, paths_within
@@ -19,13 +19,11 @@ _SNIFFED_BYTES = 8000
 _OVERLAP_BYTES = 4096  # so that no secret falls between two blocks
 
 
-class Artifacts(NamedTuple):
-    kept: list[str]  # their names in the output folder
-    remarks: list[str]  # on what is missing, withheld or changed
+def keep_artifacts(step: StepContext, patterns: Sequence[str], redactor: Redactor) -> tuple[list[str], list[str]]:
+    """Copy the files. Text is redacted, and any other file that holds a secret is withheld. Raises OSError.
 
-
-def keep_artifacts(step: StepContext, patterns: Sequence[str], redactor: Redactor) -> Artifacts:
-    """Copy the files. Text is redacted, and any other file that holds a secret is withheld. Raises OSError."""
+    Return the copies' names in the output folder, and remarks on what is missing, withheld or changed.
+    """
     kept, remarks = [], []
     withheld: list[str] = []
     redacted: list[str] = []
@@ -49,7 +47,7 @@ def keep_artifacts(step: StepContext, patterns: Sequence[str], redactor: Redacto
         remarks.append(f"secrets are redacted in {list_names(redacted)}")
     if withheld:
         remarks.append(f"withheld from the artifacts, for a secret that cannot be redacted: {list_names(withheld)}")
-    return Artifacts(kept, remarks)
+    return kept, remarks
 
 
 def _copy(source: BinaryIO, name: str, step: StepContext, redactor: Redactor) -> tuple[str, bool]:

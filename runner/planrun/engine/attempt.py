@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 
@@ -13,7 +13,6 @@ from planrun.host.environment import EnvChange
 from planrun.host.output import StepLog
 from planrun.host.process.base import Child
 from planrun.host.tracebacks import LastWords
-from planrun.results import StepResult
 
 
 @dataclass
@@ -24,7 +23,6 @@ class Attempt:
     timeout: float
     deadline: float  # on the monotonic clock
     installed_at: float  # when the last ancestor that may have installed something ended
-    needed: Sequence[StepResult]
     until_end: ExitStack = field(default_factory=ExitStack)  # left once the artifacts are kept
     warnings: list[str] = field(default_factory=list)
     # For the steps that need this one.

@@ -81,10 +81,8 @@ class StepView:
 
     def require_python(self) -> str:
         if self.python is None:
-            raise StepError(
-                "there is no interpreter under test",
-                remedy="Put a `venv` step before this one, or pass --use-python.",
-            )
+            remedy = "Put a `venv` step before this one, or pass --use-python."
+            raise StepError("there is no interpreter under test", remedy=remedy)
         return self.python
 
 
@@ -94,6 +92,7 @@ class StepContext(StepView):
 
     _attempt: Attempt
     cores: int  # how many a build may use
+    needed: Sequence[StepResult] = ()  # the results of the steps that this one needs, if they have metrics
     outputs: dict[str, str] = field(default_factory=dict)
     metrics: dict[str, float] = field(default_factory=dict)
     better: dict[str, str] = field(default_factory=dict)  # "higher" or "lower", for each metric that --baseline judges
@@ -101,11 +100,6 @@ class StepContext(StepView):
     cases: list[ChildCase] = field(default_factory=list)
 
     # The run
-
-    @property
-    def needed(self) -> Sequence[StepResult]:
-        """The results of the steps that this one needs, if they have metrics."""
-        return self._attempt.needed
 
     @property
     def generation(self) -> Hashable:
@@ -316,7 +310,6 @@ class StepContext(StepView):
         cwd: Path | None = None,
         check: bool = True,
         quiet: bool = False,
-        command_line: str = "",
     ) -> Finished:
         """Run a command to its end, within the step's time-out.
 
@@ -324,9 +317,7 @@ class StepContext(StepView):
         keeps stdout out of the log.
         """
         stdout, stderr = Tail(_KEPT_OUTPUT_BYTES), Tail(_KEPT_OUTPUT_BYTES)
-        child = self.start(
-            argv, env=env, cwd=cwd, stdout=stdout.write, stderr=stderr.write, quiet=quiet, command_line=command_line
-        )
+        child = self.start(argv, env=env, cwd=cwd, stdout=stdout.write, stderr=stderr.write, quiet=quiet)
         code = self.wait(child)
         if check and code:
             raise StepFailed(f"{Path(argv[0]).name} {describe_exit(code)}")

@@ -39,13 +39,7 @@ from planrun.host.output import StepLog
 from planrun.host.process.base import describe_exit
 from planrun.plan.model import EACH_ALONE, EACH_IF_SEVERAL, EACH_SHARED, ON_EACH_GPU, Plan, Step
 from planrun.plan.references import NotYetKnown, Unresolvable
-from planrun.plan.resolver import (
-    Resolver,
-    reason_to_skip,
-    resolve_settings,
-    resolve_text,
-    unmet_requirement,
-)
+from planrun.plan.resolver import Resolver, reason_to_skip, resolve_settings, resolve_text, unmet_requirement
 from planrun.plan.scope import Scope
 from planrun.results import HIGHER, LOWER, Gpu, Hint, Status, StepResult
 from planrun.text import plural, shortened
@@ -76,8 +70,9 @@ class EndedStep(NamedTuple):
     context: StepContext | None  # of the last attempt, if there was one
 
 
-class _Blocked(PlanrunError):
+class _Blocked(StepEnded):
     def __init__(self, cause: str) -> None:
+        super().__init__(f"it needs {cause}, which did not pass")
         self.cause = cause  # the id of the step that did not pass
 
 
@@ -94,9 +89,7 @@ class Executor:
         self._views = StepViewBuilder(runtime)
         self._runs: dict[str, tuple[Status, Mapping[str, str]]] = {}  # with their outputs unredacted
         self._measured: dict[str, StepResult] = {}  # of the steps that have metrics
-        self._reserves = {
-            step.id: self._reserve(order) for order, step in enumerate(plan.steps) if step.phase == "teardown"
-        }
+        self._reserves = {step.id: self._reserve(at) for at, step in enumerate(plan.steps) if step.phase == "teardown"}
 
     def execute(self, assignment: Assignment) -> StepRun:
         step, kind = assignment.step, kind_of(assignment.step)
@@ -108,14 +101,9 @@ class Executor:
                 remove_tree(reserve)
         try:
             settings = self._admit(assignment, kind, resolver)
-            run.attempt(
-                settings,
-                partial(self._views.fields, step, kind, settings, assignment.inherited, assignment.held),
-                assignment,
-                [self._measured[need] for need in step.needs if need in self._measured],
-            )
-        except _Blocked as blocked:
-            run.block(blocked.cause)
+            view = partial(self._views.fields, step, kind, settings, assignment.inherited, assignment.held)
+            needed = [self._measured[need] for need in step.needs if need in self._measured]
+            run.attempt(settings, view, assignment, needed)
         except PlanError as error:
             first, *others = error.problems
             run.end(StepError(str(first), details=str(error) if others else ""))
@@ -195,7 +183,7 @@ class Executor:
 
 
 class StepRun:
-    """One step's attempts. `result` has its status once `attempt`, `end` or `block` returns; `close` completes it."""
+    """One step's attempts. `result` has its status once `attempt` or `end` returns; `close` completes it."""
 
     def __init__(self, step: Step, kind: StepKind, runtime: Runtime, began: float) -> None:
         self.context: StepContext | None = None  # of the last attempt
@@ -233,15 +221,15 @@ class StepRun:
         needed: Sequence[StepResult],
     ) -> None:
         self._settings = settings
-        self.result.gpus = [f"GPU {gpu.index}: {gpu.name}" for gpu in assignment.held]
+        self.result.gpus = [gpu.label for gpu in assignment.held]
         failures: list[str] = []
         while True:
             self.result.attempts = len(failures) + 1
             number, timeout = self.result.attempts, settings.get("timeout", _DEFAULT_TIMEOUT_SECONDS)
             view, installed_at = fields(number), assignment.inherited.installed_at
             deadline = time.monotonic() + timeout
-            self.last = Attempt(self._runtime, self._log, number, timeout, deadline, installed_at, needed)
-            self.context = StepContext(**view, _attempt=self.last, cores=assignment.cores)
+            self.last = Attempt(self._runtime, self._log, number, timeout, deadline, installed_at)
+            self.context = StepContext(**view, _attempt=self.last, cores=assignment.cores, needed=needed)
             try:
                 self.result.message = self._run_kind(self.context)
             except StepFailed as failure:
@@ -263,16 +251,15 @@ class StepRun:
         result = self.result
         if self.last and isinstance(ending, StepFailed):
             _headline_exception(ending, self.last)
-        result.message, result.details, self._remedy = (
-            str(ending.message),
-            str(ending.details or ""),
-            str(ending.remedy or ""),
-        )
+        result.message, result.details = str(ending.message), str(ending.details or "")
+        self._remedy = str(ending.remedy or "")
         result.not_started, result.folded = isinstance(ending, _NotStarted), isinstance(ending, StepNotApplicable)
         if isinstance(ending, StepFailed):
             result.bare_exit, self._observed = ending.bare_exit, ending.observed
         if isinstance(ending, StepSkipped):
             result.status = Status.SKIPPED
+        elif isinstance(ending, _Blocked):
+            result.status, result.blocked_by = Status.BLOCKED, ending.cause
         elif not isinstance(ending, StepFailed):
             result.status = Status.ERROR
         else:
@@ -282,10 +269,6 @@ class StepRun:
                     result.details = f"{objection}\n{result.details}"
                 else:
                     result.status, result.message = Status.XFAILED, f"{expected.reason} ({ending.message})"
-
-    def block(self, cause: str) -> None:
-        self.result.status, self.result.blocked_by = Status.BLOCKED, cause
-        self.result.message = f"it needs {cause}, which did not pass"
 
     def close(self) -> EndedStep:
         result, context = self.result, self.context
@@ -396,13 +379,9 @@ class StepRun:
         result.message = shortened(first, _LONGEST_MESSAGE)
         result.details = shortened(f"{rest}\n{redact(result.details)}".strip("\n"), _LONGEST_DETAILS)
         result.command = shortened(redact(result.command), _LONGEST_DETAILS)
-        result.id, result.name, result.blocked_by = (
-            identifier(result.id),
-            redact(result.name),
-            identifier(result.blocked_by),
-        )
-        if result.output:
-            result.output = redact(result.output)  # once more, for a secret that colour codes had split
+        result.id, result.blocked_by = identifier(result.id), identifier(result.blocked_by)
+        result.name = redact(result.name)
+        result.output = redact(result.output)  # once more, for a secret that colour codes had split
         for name, value in result.outputs.items():
             result.outputs[name] = shortened(redact(value), _LONGEST_MESSAGE)
         result.cases = [

@@ -22,21 +22,13 @@ class Contribution(NamedTuple):
     placement: Placement | None = None
 
     def variables(self) -> list[str]:
-        return [
-            name for change in self.changes for name in (*change.unset, *change.set, *change.prepend, *change.append)
-        ]
+        parts = (part for change in self.changes for part in (change.unset, change.set, change.prepend, change.append))
+        return [name for part in parts for name in part]
 
     def assignments(self) -> dict[str, str | None]:
         """Return the variables that it sets, with None for those that it removes."""
         pairs = (pair for change in self.changes for pair in (dict.fromkeys(change.unset) | dict(change.set)).items())
         return dict(pairs)
-
-
-class Ambiguity(NamedTuple):
-    """Why a step has no one environment."""
-
-    message: str
-    remedy: str
 
 
 class Inherited(NamedTuple):
@@ -56,11 +48,11 @@ class Inherited(NamedTuple):
     cells: Mapping[str, str] = {}  # its row, with the keys on which all that it needs agree
     hidden: int = 0  # contributors of other rows, which it passes on and does not see
     used: int = 0  # contributors that a check with a row has run with
-    ambiguity: Ambiguity | None = None
+    ambiguity: StepError | None = None  # why it has no one environment
 
     def require_one_environment(self) -> None:
         if self.ambiguity:
-            raise StepError(self.ambiguity.message, remedy=self.ambiguity.remedy)
+            raise self.ambiguity
 
 
 class Inheritance:
@@ -90,21 +82,12 @@ class Inheritance:
         if is_overridden and not (own.python or own.placement):
             return inherited._replace(contributors=contributors)
         total = self._sum(contributors, [inherited])
-        return inherited._replace(
-            env=total.env,
-            python=total.python,
-            placement=total.placement,
-            contributors=contributors,
-            assigned_by=total.assigned_by,
-        )
+        inherited = inherited._replace(env=total.env, python=total.python, placement=total.placement)
+        return inherited._replace(contributors=contributors, assigned_by=total.assigned_by)
 
     def _sum(self, contributors: int, known: Sequence[Inherited]) -> Inherited:
         """Apply these contributions in order. Start from the longest prefix that one of `known` has applied."""
-        starts = (
-            start
-            for start in known
-            if contributors & ((1 << start.contributors.bit_length()) - 1) == start.contributors
-        )
+        starts = (each for each in known if contributors % (1 << each.contributors.bit_length()) == each.contributors)
         start = max(starts, key=lambda start: start.contributors, default=self._nothing)
         env, python, assigned_by = start.env, start.python, dict(start.assigned_by)
         placement = start.placement

@@ -7,8 +7,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import reduce
 from operator import or_
 
-from planrun.engine.inheritance import Ambiguity, Contribution, Inheritance, Inherited
+from planrun.engine.inheritance import Contribution, Inheritance, Inherited
 from planrun.engine.kinds import kind_of
+from planrun.errors import StepError
 from planrun.host.environment import Environment
 from planrun.plan.model import Step, cells_of
 
@@ -96,20 +97,18 @@ class PairedInheritance(Inheritance):
             for key, value in self._cells[step.id].items()
         )
 
-    def _no_venv(self, step: Step, cells: Cells, visible: int, hidden: int) -> Ambiguity | None:
+    def _no_venv(self, step: Step, cells: Cells, visible: int, hidden: int) -> StepError | None:
         if step.phase != "checks" or makes_python(step) or not hidden & self._pythons:
             return None
         covered = {key for venv in self._each_step(visible & self._pythons) for key in venv.row}
         for other in self._each_step(hidden & self._pythons):
             for key, value in self._cells[other.id].items():
                 if cells.get(key, value) != value and key not in covered:
-                    return Ambiguity(
-                        f"no venv was made for {key}={cells[key]}, as {other.id} was for its row",
-                        f"Give this step the `matrix` and the conditions of {other.base}.",
-                    )
+                    message = f"no venv was made for {key}={cells[key]}, as {other.id} was for its row"
+                    return StepError(message, remedy=f"Give this step the `matrix` and the conditions of {other.base}.")
         return None
 
-    def _two_venvs(self, step: Step, visible: int) -> Ambiguity | None:
+    def _two_venvs(self, step: Step, visible: int) -> StepError | None:
         pythons = visible & self._pythons
         if not pythons or makes_python(step):
             return None
@@ -121,9 +120,9 @@ class PairedInheritance(Inheritance):
         remedy = f"{_how_to_choose(one, other)}, or need a later `venv` step that comes after both."
         if self._inherited_by[rival.order] >> last & 1:
             remedy = f"Move {one.base} below {other.base}, which it needs: the last in the plan is the one that counts."
-        return Ambiguity(f"it inherits two venvs, {one.id} and {other.id}", remedy)
+        return StepError(f"it inherits two venvs, {one.id} and {other.id}", remedy=remedy)
 
-    def _two_values(self, contributors: int, used: int) -> Ambiguity | None:
+    def _two_values(self, contributors: int, used: int) -> StepError | None:
         """Find a variable that two rows set differently. That is allowed in a step that only sums up their checks."""
         if not contributors & ~used:
             return None
@@ -135,7 +134,7 @@ class PairedInheritance(Inheritance):
                 other, both = self._steps[order], 1 << order | 1 << contribution.order
                 if earlier != value and both & ~used and not agree(self._cells[step.id], self._cells[other.id]):
                     message = f"it inherits {name} from both {other.id} and {step.id}, which differ"
-                    return Ambiguity(message, f"{_how_to_choose(other, step)}.")
+                    return StepError(message, remedy=f"{_how_to_choose(other, step)}.")
                 assigned[name] = value, contribution.order
         return None
 

@@ -10,7 +10,6 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import NamedTuple
 
 from planrun.engine.context import POLL_SECONDS
 from planrun.engine.executor import Assignment, EndedStep, Executor, StepRun
@@ -39,23 +38,9 @@ class Listener:
     def tick(self) -> None: ...
 
 
-class Completed(NamedTuple):
-    """What a run of all the steps leaves, in plan order."""
-
-    results: list[StepResult]
-    pythons: dict[str, str]  # the interpreters that steps made, by their ids
-
-
 class Scheduler:
     def __init__(
-        self,
-        plan: Plan,
-        runtime: Runtime,
-        listeners: Sequence[Listener],
-        why_red: WhyRed,
-        *,
-        jobs: int,
-        fail_fast: bool,
+        self, plan: Plan, runtime: Runtime, listeners: Sequence[Listener], why_red: WhyRed, jobs: int, fail_fast: bool
     ) -> None:
         self._why_red = why_red
         self._results: dict[int, StepResult] = {}
@@ -83,8 +68,8 @@ class Scheduler:
         self._fault: Exception | None = None
         self._crash: BaseException | None = None
 
-    def run(self) -> Completed:
-        """Run every step."""
+    def run(self) -> tuple[list[StepResult], dict[str, str]]:
+        """Run every step. Return the results, and the interpreters that steps made by their ids, in plan order."""
         for step in self._queue.first():
             self._make_ready(step)
         slots = [threading.Thread(target=self._work, daemon=True) for _ in range(self._jobs)]
@@ -99,7 +84,7 @@ class Scheduler:
         if error := self._crash or self._fault:
             raise error
         pythons = dict(sorted(self._pythons.items(), key=lambda item: self._queue.order[item[0]]))
-        return Completed([self._results[order] for order in sorted(self._results)], pythons)
+        return [self._results[order] for order in sorted(self._results)], pythons
 
     @contextlib.contextmanager
     def _sparing_teardown(self) -> Iterator[None]:
@@ -279,9 +264,7 @@ class ReadyQueue:
         """Note that a step has ended, and return those that become ready with it."""
         self._unfinished -= 1
         ready = []
-        for child in self._children.get(step.id, ()):
-            if child not in self._waiting:  # teardown
-                continue
+        for child in filter(self._waiting.__contains__, self._children.get(step.id, ())):  # all but teardown
             self._waiting[child] -= 1
             if not self._waiting[child]:
                 ready.append(self.step(child))

@@ -31,9 +31,7 @@ class Interrupts:
             yield
             return
         # Under nohup a hang-up is not meant for us.
-        wanted = [
-            number for number in _SIGNALS if number.name != "SIGHUP" or signal.getsignal(number) != signal.SIG_IGN
-        ]
+        wanted = [each for each in _SIGNALS if each.name != "SIGHUP" or signal.getsignal(each) != signal.SIG_IGN]
         before = {number: signal.signal(number, self._note) for number in wanted}
         try:
             yield

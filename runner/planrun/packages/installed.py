@@ -17,7 +17,7 @@ from urllib.parse import urlsplit
 from packaging.utils import canonicalize_name
 
 from planrun.packages.requirements import applies, named_requirements
-from planrun.text import decode_file, decode_output
+from planrun.text import contents_of, decode_file, decode_output
 
 if TYPE_CHECKING:
     from packaging.requirements import Requirement
@@ -196,7 +196,4 @@ def _values(headers: str, key: str) -> list[str]:
 
 
 def _read(file: Path) -> str:
-    try:
-        return decode_output(file.read_bytes())
-    except OSError:
-        return ""
+    return decode_output(contents_of(file))

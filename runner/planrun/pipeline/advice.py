@@ -32,7 +32,7 @@ class Adviser(Listener):
         self._host = host
         self._redactor = redactor
         self._baseline = baseline
-        self._catalogue = Catalogue.load(plan.hint_files)
+        self._catalogue = Catalogue(plan.hint_files)
         self._lock = threading.Lock()
 
     def ended(self, order: int, step: EndedStep) -> None:
@@ -43,7 +43,7 @@ class Adviser(Listener):
 
     def _examine(self, step: EndedStep) -> list[Hint]:
         """Return what is wrong with a failed step's environment, as far as it bears on the failure."""
-        if not step.evidence or not step.context or step.result.kind == "examine":  # which has said that already
+        if not step.context or step.result.kind == "examine":  # which has said that already
             return []
         from planrun.doctor.hints import hints_for  # a green run does not pay for it
 

@@ -23,12 +23,7 @@ from planrun.pipeline.stages import load_for_run, output_folders, previous_runs
 from planrun.pipeline.workspace import folders_in, workspace_path
 from planrun.plan.model import Plan, Step
 from planrun.plan.references import NotYetKnown, Script
-from planrun.plan.resolver import (
-    Resolver,
-    reason_to_skip,
-    resolve_settings,
-    unmet_requirement,
-)
+from planrun.plan.resolver import Resolver, reason_to_skip, resolve_settings, unmet_requirement
 from planrun.plan.scope import Scope
 from planrun.report.json_file import read_report
 
@@ -47,16 +42,8 @@ def _preview(plan: Plan, options: RunOptions, out: Path) -> Iterator[str]:
     selection = select(plan, options, machine.gpus, next(iter(previous_runs(out, options)), None))
     if options.baseline:
         read_report(options.baseline)
-    workspace = folders_in(workspace_path(plan.name))
-    run = RunEnvironment(
-        machine=machine,
-        env=env,
-        python=options.use_python,
-        reuse=options.reuse,
-        work_dir=workspace.work_dir,
-        lasting_dir=workspace.lasting_dir,
-        redactor=redactor,
-    )
+    work_dir, lasting_dir = folders_in(workspace_path(plan.name))
+    run = RunEnvironment(machine, env, options.use_python, options.reuse, work_dir, lasting_dir, redactor)
     backend = f"{machine.backend} {machine.arch}".rstrip()
     yield f"{plan.name} on {machine.os}, backend {backend} (dry run: nothing is run)"
     if selection.is_empty:
@@ -108,10 +95,8 @@ class _Preview:
         if step.gpus:
             yield f"gpus: {step.gpus}"
         exact = resolve_settings(step, kind, known, self._run.machine.os)
-        # The kind's own check would refuse a placeholder.
-        settings = exact or resolve_settings(
-            step, replace(kind, check=None), Resolver(self._fact_or_placeholder), self._run.machine.os
-        )
+        unchecked = replace(kind, check=None)  # the kind's own check would refuse a placeholder
+        settings = exact or resolve_settings(step, unchecked, Resolver(self._fact_or_placeholder), self._run.machine.os)
         assert settings is not None
         hide_values(self._run.redactor, settings)  # no environment is built here, so they are known by their keys
         yield from (f"{name}: {_shown(value)}" for name, value in settings.items() if value not in ("", [], {}))
@@ -131,11 +116,8 @@ class _Preview:
     def _known_fact(self, reference: str, scope: Scope) -> str:
         machine = self._run.machine
         is_absent = not machine.emulated and not (machine.gpus if reference == "gpu.count" else machine.arch)
-        if (
-            reference.startswith("steps.")
-            or (reference.startswith("gpu.") and is_absent)
-            or (reference == "python" and not self._run.python)
-        ):
+        is_unknown = is_absent if reference.startswith("gpu.") else reference == "python" and not self._run.python
+        if is_unknown or reference.startswith("steps."):
             raise NotYetKnown
         return self._views.fact(reference, scope, self._inherited, self._card)
 

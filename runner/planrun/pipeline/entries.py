@@ -44,11 +44,5 @@ def entries(folder: Path, is_taken: Callable[[str], bool]) -> Iterator[PlanEntry
             name = f"{first}_{next(numbers)}"
         used.add(name)
         description = " ".join(plan.description.split()) or f"Run the plan {folder.name}/{path.name}"
-        yield PlanEntry(
-            name=name,
-            path=path,
-            description=description,
-            tags=tuple(plan.tags),
-            runs_here=plan.os in (None, "", OS_NAME),
-            displaced_from=wanted if taken else "",
-        )
+        runs_here = plan.os in (None, "", OS_NAME)
+        yield PlanEntry(name, path, description, tuple(plan.tags), runs_here, displaced_from=wanted if taken else "")

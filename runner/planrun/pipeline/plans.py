@@ -168,7 +168,7 @@ def _load(written: str, vars: Mapping[str, str], allow_part: bool) -> Plan | Pla
         if problems := rival_problems(loaded.steps):
             raise PlanError(problems)
         named_arch(loaded, vars, env={})  # so that `validate` refuses what a run would
-        Catalogue.load(loaded.hint_files)
+        Catalogue(loaded.hint_files)  # likewise
         check_scripts(loaded, early_resolver(loaded, env={}))
     except PlanrunError as error:
         return redacted_error(error, path, vars)

@@ -51,9 +51,7 @@ class Recorder(Listener):
 
     def ended(self, order: int, step: EndedStep) -> None:
         result = step.result
-        result.folded &= (
-            self._plan.steps[order].id not in self._named
-        )  # a check that -k asks for says why it is skipped
+        result.folded &= self._plan.steps[order].id not in self._named  # a check that -k asks for is always shown
         self._writer.folder.seal([result.log, *result.artifacts])
         with self._lock:
             if step.context and result.status is not Status.SKIPPED:

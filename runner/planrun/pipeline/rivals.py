@@ -97,9 +97,8 @@ def _inherited(steps: Sequence[Step], foreseen: set[str]) -> dict[str, Inherited
     passed_on: dict[str, Inherited] = {}
     for name in graphlib.TopologicalSorter(queue.parents).static_order():
         step = queue.step(name)
-        passed_on[name] = inherited[name] = inheritance.for_step(
-            step, [passed_on[each] for each in queue.parents[name]]
-        )
+        parents = [passed_on[each] for each in queue.parents[name]]
+        passed_on[name] = inherited[name] = inheritance.for_step(step, parents)
         if name in foreseen and (step.row or step.kind == "venv"):
             own = Contribution(queue.order[name], [_change(step)], name if step.kind == "venv" else None)
             passed_on[name] = inheritance.extended(inherited[name], own)

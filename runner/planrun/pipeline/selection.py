@@ -144,9 +144,8 @@ def _resembles(step: Step, pattern: str) -> bool:
 
 def _refuse_absent_cards(plan: Plan, on_these_gpus: Plan, patterns: Sequence[str]) -> None:
     for pattern in patterns:
-        if not matching(_checks_of(on_these_gpus), [pattern]) and matching(
-            _checks_of(_one_case_per_gpu(plan, _ANY_GPUS)), [pattern]
-        ):
+        is_here = matching(_checks_of(on_these_gpus), [pattern])
+        if not is_here and matching(_checks_of(_one_case_per_gpu(plan, _ANY_GPUS)), [pattern]):
             raise UsageError(f"-k {pattern} matches no check, since this machine has no such GPU")
 
 
@@ -170,20 +169,12 @@ def _digest(plan: Plan, overrides: Mapping[str, str]) -> str:
         }
         for each in (*variables, overrides)
     ]
-    steps = [
-        (
-            step.id,
-            step.row,
-            step.needs,
-            step.gpus,
-            step.body.written,
-            [(key, node.written) for key, node, _ in (*step.guards, *step.defaults)],
-        )
-        for step in plan.steps
-    ]
-    return hashlib.sha256(
-        json.dumps([public, plan.env and plan.env.written, steps], sort_keys=True).encode()
-    ).hexdigest()[:16]
+    steps = []
+    for step in plan.steps:
+        clauses = [(key, node.written) for key, node, _ in (*step.guards, *step.defaults)]
+        steps.append((step.id, step.row, step.needs, step.gpus, step.body.written, clauses))
+    written = json.dumps([public, plan.env and plan.env.written, steps], sort_keys=True)
+    return hashlib.sha256(written.encode()).hexdigest()[:16]
 
 
 def _narrowed(plan: Plan, checks: Sequence[Step]) -> Plan:

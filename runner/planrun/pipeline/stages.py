@@ -39,6 +39,7 @@ from planrun.report.json_file import read_runs_in
 from planrun.results import ExitCode, Report, StepResult
 from planrun.text import shown_path
 
+Action = Callable[["LoadedRun"], None]
 _MOST_DEFAULT_JOBS = 16
 _JUDGED_NOTHING = (
     "--baseline judged nothing: no step of this run has a rate or a time that the baseline has too; "
@@ -53,11 +54,23 @@ def run_plans(
     plans: Sequence[str], options: RunOptions, console: Console, variation: Variation | None = None
 ) -> list[Report]:
     """Run the plans one after another, or none if any cannot be loaded, and return their reports."""
+    return for_each_plan(_run_plan, plans, options, console, variation)
+
+
+def for_each_plan(
+    action: Action, plans: Sequence[str], options: RunOptions, console: Console, variation: Variation | None = None
+) -> list[Report]:
+    """Claim the plans' folders, load the plans, and act on each. What ends an action early becomes its verdict."""
     interrupts = variation.interrupts if variation else Interrupts()
     with claim_outputs(plans, options, console) as outputs, interrupts.listening():
         for run in load(outputs, options, interrupts):
-            with reporting_errors(run):
-                _run_plan(replace(run, env=run.env.apply(variation.env), variation=variation) if variation else run)
+            interrupts.tolerated = 0
+            try:
+                action(replace(run, env=run.env.apply(variation.env), variation=variation) if variation else run)
+            except KeyboardInterrupt:
+                run.writer.finish(_NOT_BEGUN)
+            except PlanrunError as error:
+                run.writer.finish(_refusal(error, run.redactor.text))
     return [output.writer.report for output in outputs.values()]
 
 
@@ -117,9 +130,8 @@ def claim_outputs(plans: Sequence[str], options: RunOptions, console: Console) -
                 folder = stack.enter_context(OutputFolder(path, console.say))
                 previous = previous_runs(path, options)
                 figures = figures_to_keep(previous, max(DEFAULT_NOISE_PERCENT, options.noise or 0))
-                outputs[written] = ClaimedOutput(
-                    ReportWriter(name, folder, console, figures), next(iter(previous), None)
-                )
+                writer = ReportWriter(name, folder, console, figures)
+                outputs[written] = ClaimedOutput(writer, next(iter(previous), None))
             except UsageError as refusal:  # the other folders' reports must turn red all the same
                 refusals.append(refusal)
         if refusals:
@@ -149,29 +161,8 @@ def load(outputs: Mapping[str, ClaimedOutput], options: RunOptions, interrupts: 
             writer.finish(_NOT_BEGUN)
         else:
             env = inherited_environment()
-            redactor = redactor_for(plan, env)
-            own_vars = {name: text for name, text in options.vars.items() if takes_var(plan, name)}
-            yield LoadedRun(
-                plan=plan,
-                options=replace(options, vars=own_vars),
-                env=env,
-                redactor=redactor,
-                writer=writer,
-                previous=previous,
-                interrupts=interrupts,
-            )
-
-
-@contextlib.contextmanager
-def reporting_errors(run: LoadedRun) -> Iterator[None]:
-    """Turn what ends a run early into its verdict, and go on to the next plan."""
-    run.interrupts.tolerated = 0
-    try:
-        yield
-    except KeyboardInterrupt:
-        run.writer.finish(_NOT_BEGUN)
-    except PlanrunError as error:
-        run.writer.finish(_refusal(error, run.redactor.text))
+            own = replace(options, vars={name: text for name, text in options.vars.items() if takes_var(plan, name)})
+            yield LoadedRun(plan, own, env, redactor_for(plan, env), writer, previous, interrupts)
 
 
 def survey(run: LoadedRun) -> Machine:
@@ -237,9 +228,7 @@ def schedule(
         if run.variation or not writer.report.partial:
             writer.folder.clear()
         with contextlib.closing(runtime.fork_servers), recorder.showing_progress():
-            results, pythons = Scheduler(
-                plan, runtime, [adviser, recorder], why_red, jobs=jobs, fail_fast=options.fail_fast
-            ).run()
+            results, pythons = Scheduler(plan, runtime, [adviser, recorder], why_red, jobs, options.fail_fast).run()
         writer.folder.clear(recorder.is_of_a_step_that_ran)
         installed = {}
         for step_id, made in pythons.items():
@@ -265,13 +254,10 @@ def read_baseline(run: LoadedRun) -> Baseline | None:
         runs = read_runs_in(path)
         figures, plans = figures_of(runs), {each.plan for each in runs}
     figures = [each for each in figures if each.plan == report.plan]
+    if not figures and report.plan in plans:
+        raise UsageError(f"--baseline {path} has no step that passed with a metric")
     if not figures:
-        fault = (
-            "has no step that passed with a metric"
-            if report.plan in plans
-            else f"is no run of the plan '{report.plan}'"
-        )
-        raise UsageError(f"--baseline {path} {fault}")
+        raise UsageError(f"--baseline {path} is no run of the plan '{report.plan}'")
     step_ids = [run.redactor.identifier(step.id) for step in run.plan.steps]
     baseline = Baseline(figures, report.host, step_ids, DEFAULT_NOISE_PERCENT if noise is None else noise)
     if baseline.is_empty:
@@ -285,9 +271,8 @@ def read_baseline(run: LoadedRun) -> Baseline | None:
 
 def refuse_baseline_within(run: LoadedRun) -> None:
     """Raise UsageError for a baseline that the run would delete, such as one host's part of an earlier merge."""
-    if (path := run.options.baseline) and run.writer.folder.would_clear(
-        path / "report.json" if path.is_dir() else path
-    ):
+    path = run.options.baseline
+    if path and run.writer.folder.would_clear(path / "report.json" if path.is_dir() else path):
         raise UsageError(f"--baseline {path} is among the files that this run clears; copy it, or give another --out")
 
 
@@ -376,9 +361,8 @@ def _load_each(plans: Sequence[str], options: RunOptions) -> dict[str, Plan | Pl
 
 def _refusal(error: PlanrunError, redact: Callable[[str], str]) -> Verdict:
     problems = error.problems if isinstance(error, PlanError) else ()
-    return Verdict(
-        ExitCode.USAGE, redact(str(error)), [each._replace(message=redact(each.message)) for each in problems]
-    )
+    redacted = [each._replace(message=redact(each.message)) for each in problems]
+    return Verdict(ExitCode.USAGE, redact(str(error)), redacted)
 
 
 def _versions_in(python: interpreter.Interpreter) -> dict[str, str]:

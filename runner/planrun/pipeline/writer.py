@@ -66,10 +66,8 @@ class ReportWriter:
             folder.withdraw_reports()
         except UsageError as error:
             refused = replace(self.report, complete=True, exit_code=ExitCode.USAGE, problem=str(error))
-            for name, data in (
-                ("junit.xml", junit.document([(refused, [])])),
-                ("report.json", json_file.render(refused)),
-            ):
+            reports = {"junit.xml": junit.document([(refused, [])]), "report.json": json_file.render(refused)}
+            for name, data in reports.items():
                 with contextlib.suppress(UsageError):
                     folder.write(name, data)
             raise

@@ -33,6 +33,11 @@ class Script(NamedTuple):
     texts: tuple[str, ...]
     values: tuple[str, ...] = ()
 
+    @property
+    def is_plain(self) -> bool:
+        """Whether the values mean the same in any language, so that `shown` is safe to paste."""
+        return all(re.fullmatch(r"[\w./:=+-]+", value) for value in self.values)
+
     def shown(self) -> str:
         """Return the code with its values in it: for people to read, never to run."""
         return "".join(text + value for text, value in zip(self.texts, (*self.values, ""), strict=True))

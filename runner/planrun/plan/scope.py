@@ -13,20 +13,8 @@ from planrun.plan.nodes import Node, Value
 from planrun.plan.references import NotYetKnown, Unresolvable
 from planrun.text import suggest
 
-RUN_TIME_NAMES = (
-    "os",
-    "backend",
-    "gpu.arch",
-    "gpu.family",
-    "gpu.build",
-    "gpu.extras",
-    "gpu.count",
-    "python",
-    "work_dir",
-    "run.status",
-    "run.red_steps",
-    "run.reason",
-)
+_GPU_NAMES = ("gpu.arch", "gpu.family", "gpu.build", "gpu.extras", "gpu.count")
+RUN_TIME_NAMES = ("os", "backend", *_GPU_NAMES, "python", "work_dir", "run.status", "run.red_steps", "run.reason")
 
 Row = Mapping[str, Value]
 
@@ -62,9 +50,7 @@ class Scope:
     flags: frozenset[str] = frozenset()  # as `matrix.KEY`, the keys whose rows are all true or false
 
     def with_row(self, row: Row, flags: frozenset[str] = frozenset()) -> Scope:
-        return (
-            replace(self, row={**self.row, **row}, flags=self.flags | flags if flags else self.flags) if row else self
-        )
+        return replace(self, row={**self.row, **row}, flags=self.flags | flags) if row else self
 
     def for_part(self, folder: Path, prefix: str, *, on_each_gpu: bool) -> Scope:
         """Return the scope of a part that is included here. It sees this row and these vars."""

@@ -42,11 +42,14 @@ class Console:
 
     def begin(self, report: Report, total: int) -> None:
         self._gpu_count = len(report.host.gpus)
+        self.show_heading(report, total)
+        if self._is_terminal:
+            self._footer = _LiveFooter(self._stream, total)
+
+    def show_heading(self, report: Report, total: int) -> None:
         heading = f"{report.plan}: {plural(total, 'step')}, backend {report.host.backend}"
         gpus = list_names([gpu_label(gpu) for gpu in report.host.gpus], limit=1)
         self.say(f"{heading}, {gpus}" if gpus else heading)
-        if self._is_terminal:
-            self._footer = _LiveFooter(self._stream, total)
 
     def step_ended(self, step: StepResult, folder: Path) -> None:
         # Once set-up has failed or was interrupted, a line for each of its other steps would bury the cause.
@@ -163,12 +166,9 @@ class _LiveFooter:
         self._from_ansi = rich.text.Text.from_ansi
         self._stream = stream
         self._total = total
+        console = rich.console.Console(file=stream)
         self._live = rich.live.Live(
-            console=rich.console.Console(file=stream),
-            auto_refresh=False,
-            transient=True,
-            redirect_stdout=False,
-            redirect_stderr=False,
+            console=console, auto_refresh=False, transient=True, redirect_stdout=False, redirect_stderr=False
         )
         self._live.start()
 

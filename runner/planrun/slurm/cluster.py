@@ -7,6 +7,7 @@ import secrets
 import sys
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from planrun.analysis.merge.inputs import SavedRun
@@ -15,12 +16,15 @@ from planrun.analysis.merge.publish import publish
 from planrun.errors import UsageError
 from planrun.host import OS_NAME
 from planrun.host.files import file_name_for
-from planrun.host.interrupts import Interrupts
 from planrun.host.process.base import show_command
 from planrun.host.redaction import Redactor
 from planrun.pipeline.made_files import JOB_LOG
 from planrun.pipeline.options import RunOptions
-from planrun.pipeline.stages import LoadedRun, claim_outputs, load, refuse_baseline_within, reporting_errors
+from planrun.pipeline.stages import (
+    LoadedRun,
+    for_each_plan,
+    refuse_baseline_within,
+)
 from planrun.pipeline.workspace import workspace_path
 from planrun.plan.model import Plan
 from planrun.report.console import Console
@@ -39,12 +43,7 @@ def run_on_slurm(plans: Sequence[str], options: RunOptions, request: SlurmReques
     """Run each plan on every node. A fault that all nodes would find is found here, before anything is queued."""
     if options.rerun_failed:
         options = replace(options, refusal="--rerun-failed does not work with --slurm; use --nodelist and -k")
-    interrupts = Interrupts()
-    with claim_outputs(plans, options, console) as outputs, interrupts.listening():
-        for run in load(outputs, options, interrupts):
-            with reporting_errors(run):
-                _run_on_nodes(run, request)
-    return [output.writer.report for output in outputs.values()]
+    return for_each_plan(partial(_run_on_nodes, request=request), plans, options, console)
 
 
 def _run_on_nodes(run: LoadedRun, request: SlurmRequest) -> None:

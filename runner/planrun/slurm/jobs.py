@@ -82,9 +82,8 @@ class Job:
 
     def sbatch_arguments(self, request: SlurmRequest, name: str) -> list[str]:
         exports = (option for option in request.sbatch_options if option.startswith("--export="))
-        kept = [
-            f"{option.removesuffix('NONE')},{','.join(self.secret_variables)}".replace("=,", "=") for option in exports
-        ]
+        names = ",".join(self.secret_variables)
+        kept = [f"{option.removesuffix('NONE')},{names}".replace("=,", "=") for option in exports]
         # Ours come last, so that they win. A requeued job would hide that its node failed.
         return [
             "--export=ALL",  # a profile's SBATCH_EXPORT=NONE would drop modules and proxies; the user's option may
@@ -106,15 +105,8 @@ class Job:
         hidden = {word: f'"${{{name}:?}}"' for name, word in self.secret_variables.items()}
         words = " ".join(hidden.get(word) or shlex.quote(word) for word in self.argv)
         unset = [f"unset {name}" for name in self.secret_variables]
-        lines = [
-            "#!/bin/sh",
-            f"cd {shlex.quote(str(self.cwd))} || exit",
-            *exports,
-            f"set -- {words}",
-            *unset,
-            'exec "$@"',
-        ]
-        return "\n".join(lines) + "\n"
+        start = ["#!/bin/sh", f"cd {shlex.quote(str(self.cwd))} || exit"]
+        return "\n".join([*start, *exports, f"set -- {words}", *unset, 'exec "$@"\n'])
 
 
 def judge(job: Job, report: Report, unreadable: str = "") -> Report:

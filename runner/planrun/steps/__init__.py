@@ -36,9 +36,8 @@ class Registry(Mapping[str, StepKind]):
         if name not in self._used:
             # Reading the entry points finds a clash of names. It is slow, so plans of commands alone go without.
             theirs = {} if name in _FAMILIES["command"] else self._third_party
-            self._used[name] = (
-                importlib.import_module(BUILT_IN[name]).KIND if name in BUILT_IN else _checked(theirs[name])
-            )
+            kind = importlib.import_module(BUILT_IN[name]).KIND if name in BUILT_IN else _checked(theirs[name])
+            self._used[name] = kind
         return self._used[name]
 
     def __iter__(self) -> Iterator[str]:

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from planrun.host.environment import Environment
-from planrun.host.shells import bash
+from planrun.host.shells import ShellScript, bash
 
 # `bad` exits with 3, and `missing` is no program. Each script is followed by a line that must not be reached.
 RED = [
@@ -254,7 +254,7 @@ def run(tmp_path):
     def run(script, checked=True):
         """Return the exit code that counts, the output, and what the checks say."""
         (tmp_path / "up").unlink(missing_ok=True)
-        launch = bash.prepare("bash", [script], [], tmp_path, Environment(os.environ), checked=checked)
+        launch = bash.prepare(ShellScript("bash", [script], [], tmp_path, Environment(os.environ), checked=checked))
         env = {**os.environ, "PATH": f"{tmp_path}:{os.environ['PATH']}", **launch.env}
         ended = subprocess.run(launch.argv, cwd=tmp_path, env=env, capture_output=True, text=True)
         failure = launch.failure(ended.returncode)

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from planrun.errors import StepError
 from planrun.host.environment import Environment
-from planrun.host.shells import BrokenScript, UnsafeValue, bash
+from planrun.host.shells import BrokenScript, ShellScript, UnsafeValue, bash
 
 PLACES = [
     "printf %s @",
@@ -46,7 +46,7 @@ NASTY = st.lists(st.sampled_from([*" \t\n'\"`$\\*?;&|()[]{}!#~é", "$(exit 9)", 
 @given(value=NASTY.map("".join) | st.text(st.characters(exclude_characters="\0", codec="utf-8")))
 def test_a_value_stays_text(tmp_path, value):
     texts = "\nprintf '\\0'\n".join(PLACES).replace("@", "a@z").split("@")
-    launch = bash.prepare("bash", texts, [value] * (len(texts) - 1), tmp_path, Environment({}))
+    launch = bash.prepare(ShellScript("bash", texts, [value] * (len(texts) - 1), tmp_path, Environment({})))
     printed = subprocess.run(launch.argv, env={**os.environ, **launch.env}, capture_output=True, check=True).stdout
     assert printed.decode().split("\0") == [f"a{value}z"] * len(PLACES)
 
@@ -102,7 +102,7 @@ def test_where_it_could_not_it_is_refused(script):
     ],
 )
 def test_an_ordinary_line_is_taken(script, printed, tmp_path):
-    launch = bash.prepare("bash", script.split("@"), ["3"] * script.count("@"), tmp_path, Environment({}))
+    launch = bash.prepare(ShellScript("bash", script.split("@"), ["3"] * script.count("@"), tmp_path, Environment({})))
     ended = subprocess.run(launch.argv, env={**os.environ, **launch.env}, capture_output=True, check=True, text=True)
     assert ended.stdout == printed + "\n"
 
@@ -134,12 +134,12 @@ def test_a_value_that_bash_would_run_by_way_of_a_variable_is_refused(script, val
     subprocess.run(["bash", "-c", bash.rendered(texts)], env={**os.environ, "PLANRUN_VALUE_0": value}, cwd=tmp_path)
     assert (tmp_path / "ran").exists()
     with pytest.raises(StepError, match="bash could run"):
-        bash.prepare("bash", texts, [value], tmp_path, Environment({}))
+        bash.prepare(ShellScript("bash", texts, [value], tmp_path, Environment({})))
 
 
 @pytest.mark.parametrize("value", ["[fix] handle `foo`", "test_a[x] in $(pwd)", '{"a": [1], "b": "${HOME}"}'])
 def test_a_substitution_that_lies_outside_the_brackets_is_plain_text(value, tmp_path):
-    launch = bash.prepare("bash", ["test 1 -eq 1; printf %s ", ""], [value], tmp_path, Environment({}))
+    launch = bash.prepare(ShellScript("bash", ["test 1 -eq 1; printf %s ", ""], [value], tmp_path, Environment({})))
     assert subprocess.check_output(launch.argv, env={**os.environ, **launch.env}, text=True) == value
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from planrun.host.environment import Environment
-from planrun.host.shells import shell_named
+from planrun.host.shells import ShellScript, shell_named
 from tests.host.support import PYTHON, pwsh, run_command, run_script
 from tests.support import ROOT
 
@@ -131,7 +131,7 @@ def look_alikes(tmp_path_factory):
     folder, launches = tmp_path_factory.mktemp("look-alikes"), []
     for number, (script, _) in enumerate(NOT_DEALT_WITH.values()):
         (scratch := folder / str(number)).mkdir()
-        launch = shell_named("pwsh").prepare("pwsh", [script], [], scratch, Environment(os.environ))
+        launch = shell_named("pwsh").prepare(ShellScript("pwsh", [script], [], scratch, Environment(os.environ)))
         launches.append({"file": launch.argv[-1], "env": dict(launch.env)})
     variables = {"PY": PYTHON, "LAUNCHES": json.dumps(launches)}
     done = run_command([pwsh(), "-NoProfile", "-NonInteractive", "-Command", IN_SESSIONS], folder, variables)

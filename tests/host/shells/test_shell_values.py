@@ -5,12 +5,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from planrun.host.environment import Environment
-from planrun.host.shells import UnsafeValue, shell_named
+from planrun.host.shells import ShellScript, UnsafeValue, shell_named
 
 
 def prepare(shell, script, value, folder):
     texts = script.split("{}")
-    return shell_named(shell).prepare(shell, texts, [value] * (len(texts) - 1), folder, Environment({}))
+    return shell_named(shell).prepare(ShellScript(shell, texts, [value] * (len(texts) - 1), folder, Environment({})))
 
 
 @pytest.mark.parametrize(

@@ -38,17 +38,10 @@ _NEED_NO_PACKAGES = ("venv", "pip", "set_env", "activate")
 class SearchConsole(Console):
     """Shows that a run goes on, but not its results: a red run is an ordinary part of a search."""
 
-    _is_muted = False
     _warned: frozenset[PlanWarning] = frozenset()
 
-    def begin(self, report: Report, total: int) -> None:
-        self._is_muted = True  # for its heading
-        super().begin(report, total)
-        self._is_muted = False
-
-    def say(self, text: str, colour: str = "", coloured_length: int | None = None) -> None:
-        if not self._is_muted:
-            super().say(text, colour, coloured_length)
+    def show_heading(self, *run: object) -> None:
+        pass
 
     def warn(self, warning: PlanWarning) -> None:
         if warning not in self._warned:

@@ -7,7 +7,7 @@ import socket
 import sys
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -73,7 +73,7 @@ class ForkServer:
         with self._lock:
             connection = self._idle.pop() if self._idle else self._fork_supervisor()
         forked = SupervisedChild(connection, self._idle, command, stdout, stderr)
-        return _ForkedOrFresh(forked, self._fallback, command, stdout, stderr)
+        return _ForkedOrFresh(forked, partial(self._fallback.start, command, stdout, stderr))
 
     def close(self) -> None:
         for connection in (*self._idle, self._own_supervisor):
@@ -92,12 +92,10 @@ class _ForkedOrFresh:
 
     detached = False
 
-    def __init__(
-        self, forked: SupervisedChild, fallback: Launcher, command: Command, stdout: Sink, stderr: Sink
-    ) -> None:
+    def __init__(self, forked: SupervisedChild, start_fresh: Callable[[], Child]) -> None:
         self._forked = forked
         self._child: Child = forked
-        self._start_fresh = partial(fallback.start, command, stdout, stderr)
+        self._start_fresh = start_fresh
         self._give_up = time.monotonic() + _PATIENCE_SECONDS
 
     def wait(self, seconds: float) -> int | None:

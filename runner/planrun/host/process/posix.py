@@ -45,12 +45,7 @@ class SupervisedChild:
     """A Child that a supervisor runs. When it ends, its connection goes back to `idle`."""
 
     def __init__(
-        self,
-        connection: SupervisorConnection,
-        idle: list[SupervisorConnection],
-        command: Command,
-        stdout: Sink,
-        stderr: Sink,
+        self, connection: SupervisorConnection, idle: list[SupervisorConnection], command: Command, *sinks: Sink
     ) -> None:
         self.pid = 0  # until it has started
         self.detached = False
@@ -58,7 +53,7 @@ class SupervisedChild:
         self._idle = idle
         self._code: int | None = None
         pipes = os.pipe(), os.pipe()
-        self._sinks = {pipes[0][0]: stdout, pipes[1][0]: stderr}
+        self._sinks = {reader: sink for (reader, _), sink in zip(pipes, sinks, strict=True)}  # stdout's and stderr's
         try:
             connection.request(command, [writer for _, writer in pipes])
         finally:

@@ -39,9 +39,8 @@ class JobLauncher:
         program, command_line = _program_and_line(command)
         if program == cmd_program() and command.cwd.drive.startswith("\\\\"):
             # It would only warn, and run the script in the Windows folder.
-            raise OSError(
-                errno.EINVAL, f"cmd.exe cannot work in the network folder {command.cwd}; give it a drive letter"
-            )
+            message = f"cmd.exe cannot work in the network folder {command.cwd}; give it a drive letter"
+            raise OSError(errno.EINVAL, message)
         with contextlib.ExitStack() as always, contextlib.ExitStack() as on_failure:
             job = win32.JobObject()
             on_failure.callback(job.end)

@@ -15,7 +15,6 @@ from planrun.text import decode_output
 _MODULES = {"bash": "bash", "cmd": "cmd", "pwsh": "powershell", "powershell": "powershell"}
 SHELLS = tuple(_MODULES)
 CANNOT_FOLLOW = "planrun cannot follow this syntax to put its checks in; reword it, or write `checked: false`"
-_PLAIN_VALUE = re.compile(r"[\w./:=+-]+")
 
 
 class UnsafeValue(PlanrunError):
@@ -62,6 +61,19 @@ class Launch(NamedTuple):
         return next((failure for failure in recorded if failure.kind != "remark"), fitting[0] if fitting else None)
 
 
+class ShellScript(NamedTuple):
+    """A script to run, and how."""
+
+    shell: str  # one of SHELLS
+    texts: Sequence[str]
+    values: Sequence[str]
+    folder: Path  # an existing one, for the files that it needs
+    env: Environment
+    checked: bool = True  # if not, it passes or fails as it does in GitHub Actions
+    mark: Path | None = None  # made as its last command starts, if that is one program whose exit code is the script's
+    may_detach: bool = False  # it is a server's, and may leave jobs running
+
+
 class Shell(Protocol):
     """A module of this package. A script is `texts`, with one value between each two of them."""
 
@@ -71,24 +83,8 @@ class Shell(Protocol):
     def with_assignments(self, texts: Sequence[str], values: Sequence[str]) -> str:
         """Return the script with its values kept in variables, so that pasting it runs none of them."""
 
-    def prepare(
-        self,
-        name: str,
-        texts: Sequence[str],
-        values: Sequence[str],
-        folder: Path,
-        env: Environment,
-        *,
-        checked: bool = True,
-        mark: Path | None = None,
-        may_detach: bool = False,
-    ) -> Launch:
-        """Write what is needed into `folder`, which exists, and say how to run it with the shell called `name`.
-
-        Unless it is `checked`, the script passes or fails as it does in GitHub Actions. The file `mark` is made as
-        the script's last command starts, if that is one program whose exit code will be the script's. A script that
-        `may_detach` is a server's, and may leave jobs running.
-        """
+    def prepare(self, script: ShellScript) -> Launch:
+        """Write the script's files, and return how to run it."""
 
 
 def shell_named(name: str) -> Shell:
@@ -99,11 +95,6 @@ def default_shell(os_name: str) -> str:
     return "cmd" if os_name == "windows" else "bash"
 
 
-def are_plain(values: Sequence[str]) -> bool:
-    """Return whether the values mean the same in any language, and so can be shown within a script's text."""
-    return all(map(_PLAIN_VALUE.fullmatch, values))
-
-
 def fresh(path: Path) -> Path:
     """Delete a file that a script may create, and return its path."""
     path.unlink(missing_ok=True)
@@ -112,3 +103,7 @@ def fresh(path: Path) -> Path:
 
 def value_variable(index: int) -> str:
     return f"PLANRUN_VALUE_{index}"
+
+
+def value_variables(values: Sequence[str]) -> dict[str, str]:
+    return {value_variable(index): value for index, value in enumerate(values)}

@@ -116,11 +116,8 @@ def _worst_cases(cases: Sequence[ChildCase], excerpts: Excerpts) -> list[ChildCa
 def _stack(report: Report) -> tuple[list[tuple[str, str]], list[tuple[str, str]]]:
     """Return the main facts of the machine, and all its packages, each as names and values."""
     host = report.host
-    main = [
-        ("Host", host.name),
-        ("System", report.versions.get("os") or host.platform or host.os),
-        ("Backend", host.backend),
-    ]
+    system = report.versions.get("os") or host.platform or host.os
+    main = [("Host", host.name), ("System", system), ("Backend", host.backend)]
     cards = Counter(gpu_label(gpu) + (", integrated" if gpu.integrated else "") for gpu in host.gpus)
     for card, count in cards.items():
         main.append(("GPU", f"{count} \N{MULTIPLICATION SIGN} {card}" if count > 1 else card))

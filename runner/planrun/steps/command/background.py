@@ -62,9 +62,7 @@ class Server:
         self._watches = watches
         self._next_ask = 0.0
         self._detached_when_ready = False
-        self._searches = [
-            watch.add(search) for watch in watches for search in _searches(self._ready.get("stdout"), step)
-        ]
+        self._searches = [watch.add(each) for watch in watches for each in _searches(self._ready.get("stdout"), step)]
         # Otherwise a stranger's server would be tested in this one's place.
         for name, answers in (("port", _port_is_open), ("url", _url_answers)):
             if name in self._ready and answers(self._ready[name]):

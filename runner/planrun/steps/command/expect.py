@@ -125,7 +125,8 @@ class Expectations:
         self.stdout.close()
         self.stderr.close()
         self._raise_ending()
-        faults = [*self._text_faults(), *self._metric_faults(), *self._output_faults(), *self._file_faults()]
+        of_metrics = filter(None, (metric.judge(self._step) for metric in self._metrics))
+        faults = [*self._text_faults(), *of_metrics, *self._output_faults(), *self._file_faults()]
         if first_fault:  # the others would only be its consequences
             failure = StepFailed(first_fault, observed=first_fault)
             failure.bare_exit = bare_exit
@@ -147,18 +148,12 @@ class Expectations:
             if rule == "not_contains" and search.value is not None:
                 yield f"{stream} contains '{text}': {search.line}"
             elif rule != "not_contains" and search.value is None:
-                yield f"{stream} does not {'match' if rule == 'matches' else 'contain'} '{text}'" + (
-                    f": it is not empty, but starts with {search.line}" if search.line else ""
-                )
-
-    def _metric_faults(self) -> Iterator[str]:
-        for metric in self._metrics:
-            if fault := metric.judge(self._step):
-                yield fault
+                why = f": it is not empty, but starts with {search.line}" if search.line else ""
+                yield f"{stream} does not {'match' if rule == 'matches' else 'contain'} '{text}'{why}"
 
     def _output_faults(self) -> Iterator[str]:
         for name, searches in self._outputs.items():
-            if (text := _found(searches)) is None:
+            if (text := next((search.value for search in searches if search.value is not None), None)) is None:
                 pattern = self._step.options["outputs"][name]["pattern"]
                 yield f"no value for the output {name}: the output does not match '{pattern}'"
             else:
@@ -174,7 +169,3 @@ class Expectations:
             elif freshness and not freshness.any_written(paths):
                 way_out = f"{{path: '{pattern}', fresh: false}}"
                 yield f"{pattern} is left from before this run; if it is meant to be, write `{way_out}`"
-
-
-def _found(searches: list[ValueSearch]) -> str | None:
-    return next((search.value for search in searches if search.value is not None), None)

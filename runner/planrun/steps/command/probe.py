@@ -34,10 +34,8 @@ def _run(step: StepContext) -> str:
         for watch in (expected.stdout, expected.stderr)
         for pattern in _version_patterns(step.value)
     ]
-    code = expected.wait(
-        step.start([path, *step.value["args"]], stdout=expected.stdout.write, stderr=expected.stderr.write)
-    )
-    fault = expected.exit_fault(code)
+    child = step.start([path, *step.value["args"]], stdout=expected.stdout.write, stderr=expected.stderr.write)
+    fault = expected.exit_fault(expected.wait(child))
     expected.verify(f"{tool} {fault}" if fault else None)
     version = next((search.value for search in searches if search.value), "")
     step.outputs.update(path=path, version=version)

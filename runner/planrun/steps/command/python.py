@@ -12,7 +12,7 @@ from planrun.engine.context import StepContext, StepView
 from planrun.engine.kinds import StepKind
 from planrun.errors import StepError, StepFailed
 from planrun.host.interpreter import host_python
-from planrun.host.shells import Launch, are_plain, value_variable
+from planrun.host.shells import Launch, value_variable, value_variables
 from planrun.plan.fields import field
 from planrun.plan.references import Script
 from planrun.resources import WORKER_DIR
@@ -20,6 +20,8 @@ from planrun.steps.command.background import background_problems
 from planrun.steps.command.judged_command import OPTIONS, run_and_judge
 from planrun.steps.command.junit.suite import last_command_mark
 from planrun.steps.command.python_values import mistaken_uses
+
+_INLINE = WORKER_DIR / "scripts" / "inline.py"
 
 
 def _run(step: StepContext) -> str:
@@ -29,14 +31,8 @@ def _run(step: StepContext) -> str:
     script = step.scratch() / "step.py"
     script.write_text(source, encoding="utf-8", errors="surrogateescape")
     deadline = 0 if "background" in step.options else time.time() + step.seconds_left
-    argv = [
-        step.python or host_python(step.env),
-        "-u",
-        str(WORKER_DIR / "scripts" / "inline.py"),
-        str(script),
-        str(deadline),
-    ]
-    values = {value_variable(index): str(value) for index, value in enumerate(step.value.values)}
+    argv = [step.python or host_python(step.env), "-u", str(_INLINE), str(script), str(deadline)]
+    values = value_variables(list(map(str, step.value.values)))
     if mark := last_command_mark(step):
         values["PLANRUN_MARK"] = str(mark)
     try:
@@ -47,16 +43,9 @@ def _run(step: StepContext) -> str:
         raise
 
 
-def _parsed(source: str) -> ast.Module | None:
-    try:
-        return ast.parse(source)
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
-        return None
-
-
 def _shown(code: Script) -> str:
     """Return the code in a form that is safe to paste."""
-    if are_plain(code.values):
+    if code.is_plain:
         return code.shown().strip()
     assignments = [f"{_placeholder(index)} = {value!r}" for index, value in enumerate(code.values)]
     return "\n".join([*assignments, _with_placeholders(code).strip()])
@@ -75,7 +64,9 @@ def _check(code: Script, options: Mapping[str, Any], os_name: str | None) -> Ite
     yield from background_problems(options)
     if not code.values:
         return
-    if (tree := _parsed(_with_placeholders(code))) is None:
+    try:
+        tree = ast.parse(_with_placeholders(code))
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
         return  # the interpreter under test may be newer than this one; if not, it will say so
     placeholders = {_placeholder(index): value for index, value in enumerate(code.values)}
     yield from mistaken_uses(tree, placeholders)

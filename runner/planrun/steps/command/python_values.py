@@ -33,9 +33,8 @@ def mistaken_uses(tree: ast.Module, values: Mapping[str, str]) -> Iterator[str]:
 class _Uses:
     def __init__(self, tree: ast.Module, values: Mapping[str, str]) -> None:
         self._values = values
-        self._functions = {
-            node.name: node.args for node in ast.walk(tree) if isinstance(node, (ast.FunctionDef, ast.AsyncFunctionDef))
-        }
+        definitions = (node for node in ast.walk(tree) if isinstance(node, (ast.FunctionDef, ast.AsyncFunctionDef)))
+        self._functions = {node.name: node.args for node in definitions}
         self._called = {getattr(node.func, "id", "") for node in ast.walk(tree) if isinstance(node, ast.Call)}
         self._bound: dict[str, list[ast.expr]] = defaultdict(list)  # what each name, attribute and item is given
         for node in ast.walk(tree):
@@ -55,9 +54,7 @@ class _Uses:
             case ast.Call(func=ast.Name(id=name), args=[test]) if name in _TESTING:
                 return self._tested(*getattr(test, "elts", [test]))
             case ast.Call(func=ast.Name(id=name) | ast.Attribute(attr=name), keywords=options):
-                texts = (
-                    text for option in options if (option.arg or "").islower() for text in self._texts(option.value)
-                )
+                texts = (text for each in options if (each.arg or "").islower() for text in self._texts(each.value))
                 if name not in (*_TAKING_TEXT, *self._functions) and not {"true", "false"}.isdisjoint(texts):
                     return _AS_OPTION
             case ast.BinOp(left=left, op=operator, right=right) if not isinstance(operator, ast.Mod):

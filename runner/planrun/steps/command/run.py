@@ -11,7 +11,7 @@ from planrun.engine.kinds import StepKind
 from planrun.errors import StepError
 from planrun.host import OS_NAME
 from planrun.host.process.base import show_command
-from planrun.host.shells import SHELLS, BrokenScript, Launch, UnsafeValue, are_plain, default_shell, shell_named
+from planrun.host.shells import SHELLS, BrokenScript, Launch, ShellScript, UnsafeValue, default_shell, shell_named
 from planrun.plan.fields import STRING, field
 from planrun.plan.references import Script
 from planrun.steps.command.background import background_problems
@@ -29,17 +29,10 @@ def _run(step: StepContext) -> str:
     comment = _CMD_COMMENT if name == "cmd" else _COMMENT
     if all(map(comment.fullmatch, "value".join(step.value.texts).split("\n"))):
         raise StepError("the script has only comments, so it would test nothing")
+    checked, mark, is_server = step.options.get("checked", True), last_command_mark(step), "background" in step.options
+    script = ShellScript(name, step.value.texts, step.value.values, step.scratch(), step.env, checked, mark, is_server)
     try:
-        launch = shell_named(name).prepare(
-            name,
-            step.value.texts,
-            step.value.values,
-            step.scratch(),
-            step.env,
-            checked=step.options.get("checked", True),
-            mark=last_command_mark(step),
-            may_detach="background" in step.options,
-        )
+        launch = shell_named(name).prepare(script)
     except UnsafeValue as error:
         raise StepError(_unsafe(name, error)) from None
     except BrokenScript as error:
@@ -49,7 +42,7 @@ def _run(step: StepContext) -> str:
 
 def _shown(script: Script, shell: str) -> str:
     """Return the script in a form that is safe to paste."""
-    if are_plain(script.values):
+    if script.is_plain:
         return script.shown().strip()
     return shell_named(shell).with_assignments(script.texts, script.values).strip()
 

@@ -44,9 +44,8 @@ def check_scripts(plan: Plan, resolver: Resolver) -> None:
         if node.folded_from and (fault := _folding_fault(node, language))
     ]
     for script, error in bash.faults(scripts, Environment(os.environ)) if not problems else ():
-        problems += [
-            Problem(_position(node, error.line - 1 if node.style == "|" else 0), str(error)) for node in scripts[script]
-        ]
+        for node in scripts[script]:
+            problems.append(Problem(_position(node, error.line - 1 if node.style == "|" else 0), str(error)))
     if problems:
         raise PlanError(problems)
 

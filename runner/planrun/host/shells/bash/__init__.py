@@ -10,7 +10,7 @@ from pathlib import Path
 
 from planrun.errors import StepError
 from planrun.host.environment import Environment
-from planrun.host.shells import CANNOT_FOLLOW, BrokenScript, Launch, fresh, value_variable
+from planrun.host.shells import CANNOT_FOLLOW, BrokenScript, Launch, ShellScript, fresh, value_variable, value_variables
 from planrun.host.shells.bash.dry_read import syntax_faults
 from planrun.host.shells.bash.quoting import quotes_around_values
 
@@ -35,38 +35,25 @@ def check(texts: Sequence[str]) -> None:
     quotes_around_values(texts)
 
 
-def prepare(
-    name: str,
-    texts: Sequence[str],
-    values: Sequence[str],
-    folder: Path,
-    env: Environment,
-    *,
-    checked: bool = True,
-    mark: Path | None = None,
-    may_detach: bool = False,
-) -> Launch:
-    text = rendered(texts)
-    if any(map(_holds_command, values)) and _EVALUATES_VARIABLES.search("value".join(texts)):
+def prepare(script: ShellScript) -> Launch:
+    text = rendered(script.texts)
+    if any(map(_holds_command, script.values)) and _EVALUATES_VARIABLES.search("value".join(script.texts)):
         raise StepError("a value is like `a[$(command)]`, which bash could run where this script evaluates a variable")
-    script, record = folder / "script.sh", None
-    variables = {value_variable(index): value for index, value in enumerate(values)}
+    file, record, variables = script.folder / "script.sh", None, value_variables(script.values)
     sourced, body = [], text
-    if checked and (fault := syntax_faults([text], env).get(text)):
+    if script.checked and (fault := syntax_faults([text], script.env).get(text)):
         raise fault
-    if checked and (body := _with_checks(text, may_detach=may_detach)) != text:
-        record = fresh(folder / "script.failures")
+    if script.checked and (body := _with_checks(text, may_detach=script.may_detach)) != text:
+        record = fresh(script.folder / "script.failures")
         variables["PLANRUN_RECORD"] = record.as_posix()
         sourced.append(_CHECKED)
-    if mark:
-        variables["PLANRUN_MARK"] = mark.as_posix()
+    if script.mark:
+        variables["PLANRUN_MARK"] = script.mark.as_posix()
         sourced.append(_LAST_COMMAND)
-    opening = "".join(
-        f"source {shlex.quote(file.as_posix())}; " for file in sourced
-    )  # on line 1, which keeps its number
-    script.write_bytes((opening + body).encode("utf-8", "surrogateescape") + b"\n")
-    stricter = ["-O", "inherit_errexit"] if checked else []
-    argv = ["bash", "--noprofile", "--norc", "-eo", "pipefail", *stricter, script.as_posix()]
+    opening = "".join(f"source {shlex.quote(each.as_posix())}; " for each in sourced)  # lines keep their numbers
+    file.write_bytes((opening + body).encode("utf-8", "surrogateescape") + b"\n")
+    stricter = ["-O", "inherit_errexit"] if script.checked else []
+    argv = ["bash", "--noprofile", "--norc", "-eo", "pipefail", *stricter, file.as_posix()]
     return Launch(argv, variables, record=record, remark=partial(_remark, text))
 
 

@@ -103,9 +103,8 @@ class _Rewriter:
         while waiting:
             # Callers first, since they add to the places of those that they call.
             texts = {name: self._script.of(node) for name, node in waiting.items()}
-            name = min(
-                waiting, key=lambda name: (name not in self._calls, sum(name in text for text in texts.values()))
-            )
+            callers = {name: sum(name in text for text in texts.values()) for name in waiting}
+            name = min(waiting, key=lambda name: (name not in self._calls, callers[name]))
             if body := waiting.pop(name).child_by_field_name("body"):
                 places = self._calls.get(name, [_Place(is_tested=True)])  # a variable may call it from anywhere
                 place = _Place(*map(any, zip(*places, strict=True)))
@@ -297,10 +296,8 @@ class _Rewriter:
         """Check what is inside a compound command, or inside a part of one."""
         children, types = node.children, [child.type for child in node.children]
         if node.type in LOOPS:
-            place, is_answer = (
-                place._replace(is_poll=place.is_poll or bool(_POLLS.search(self._script.of(node)))),
-                False,
-            )
+            place = place._replace(is_poll=place.is_poll or bool(_POLLS.search(self._script.of(node))))
+            is_answer = False
         if node.type == "c_style_for_statement" and (limit := node.child_by_field_name("condition")):
             self._as_expansion(limit.start_byte, limit.end_byte)
         if node.type == "c_style_for_statement" or types[:1] == ["(("]:

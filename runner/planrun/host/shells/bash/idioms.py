@@ -102,9 +102,8 @@ class Idioms:
         return names <= {"true", ":", "echo", "printf"} and not _KEEPS.search(_QUOTED.sub("text", text))
 
     def only_prints(self, statement: Statement) -> bool:
-        return all(
-            self.name(command) in ("echo", "printf") for each in statement.pipelines for command in each.commands
-        )
+        commands = (command for pipeline in statement.pipelines for command in pipeline.commands)
+        return all(self.name(command) in ("echo", "printf") for command in commands)
 
     def fault_in_test(self, command: BashCommand) -> str:
         """Return why a test does not compare what it seems to, if it does not."""

@@ -14,14 +14,8 @@ import tree_sitter_bash
 from tree_sitter import Language, Node, Parser
 
 SUBSTITUTIONS = ("command_substitution", "process_substitution")
-SIMPLE = (
-    "command",
-    "test_command",
-    "declaration_command",
-    "unset_command",
-    "variable_assignment",
-    "variable_assignments",
-)
+_ASSIGNMENTS = ("variable_assignment", "variable_assignments")
+SIMPLE = ("command", "test_command", "declaration_command", "unset_command", *_ASSIGNMENTS)
 LOOPS = ("for_statement", "c_style_for_statement", "while_statement")
 _COMPOUND = ("compound_statement", "subshell", "if_statement", "case_statement", "function_definition", *LOOPS)
 _GROUPING = ("list", "pipeline", "redirected_statement", "negated_command")

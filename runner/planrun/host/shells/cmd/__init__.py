@@ -8,8 +8,7 @@ from collections.abc import Iterable, Sequence
 from itertools import count
 from pathlib import Path
 
-from planrun.host.environment import Environment
-from planrun.host.shells import Launch, UnsafeValue, fresh, value_variable
+from planrun.host.shells import Launch, ShellScript, UnsafeValue, fresh, value_variable, value_variables
 from planrun.host.shells.batch import cmd_launch, system_program
 from planrun.host.shells.cmd.checks import FOOTER, Insertion, checks_for, mark_for
 from planrun.host.shells.cmd.hidden import wrappers
@@ -43,33 +42,23 @@ def with_assignments(texts: Sequence[str], values: Sequence[str]) -> str:
     return "\n".join([*remarks, "".join(map("".join, zip(texts, [*references, ""], strict=True)))])
 
 
-def prepare(
-    name: str,
-    texts: Sequence[str],
-    values: Sequence[str],
-    folder: Path,
-    env: Environment,
-    *,
-    checked: bool = True,
-    mark: Path | None = None,
-    may_detach: bool = False,
-) -> Launch:
-    script = _parse(texts)
-    check_places(script)
-    placement = ValueQuoting(script, values)
-    variables = {value_variable(index): content for index, content in enumerate(placement.contents)}
-    checks = list(checks_for(script)) if checked else []
-    if mark:
-        variables["PLANRUN_MARK"] = str(mark)
-        checks += mark_for(script, script.chains)
+def prepare(script: ShellScript) -> Launch:
+    parsed, folder, checked = _parse(script.texts), script.folder, script.checked
+    check_places(parsed)
+    placement = ValueQuoting(parsed, script.values)
+    variables = value_variables(placement.contents)
+    checks = list(checks_for(parsed)) if checked else []
+    if script.mark:
+        variables["PLANRUN_MARK"] = str(script.mark)
+        checks += mark_for(parsed, parsed.chains)
     if checked:
-        checks += [(command.start, "call ") for command in chained_batch_files(script, values, env)]
-        for index, wrapper in enumerate(wrappers(script, values, env)):
+        checks += [(command.start, "call ") for command in chained_batch_files(parsed, script.values, script.env)]
+        for index, wrapper in enumerate(wrappers(parsed, script.values, script.env)):
             variable = f"_PLANRUN_WRAPPER_{index}"  # after `%%`, a letter could be a loop's variable
             path = _write(folder / f"wrapper{index}.cmd", wrapper.text)
             variables[variable] = f'"{path}"'
             checks.append((wrapper.position, wrapper.prefix.format(variable)))
-    text = _HEADER + _keep_ascii(_rewrite(script, placement, checks), variables)
+    text = _HEADER + _keep_ascii(_rewrite(parsed, placement, checks), variables)
     variables["PLANRUN_SCRIPT"] = _write(folder / "script.cmd", text + (FOOTER if checked else "\n"))
     variables["PLANRUN_FINISH"] = _write(folder / "finish.cmd", _FINISH if checked else _FINISH_UNCHECKED)
     if not checked:

@@ -115,11 +115,9 @@ def _inside(script: ParsedScript, chain: Chain, place: _ChainPlace) -> Iterator[
         elif command.name == "for" and command.bodies:
             yield from _loop(script, command.bodies[0])
         elif command.bodies:
-            then = () if operator else place.then
+            inner = replace(place, is_last=is_last, is_body=command.name == "if", then=() if operator else place.then)
             for body in command.bodies:
-                yield from _block(
-                    script, body, replace(place, is_last=is_last, is_body=command.name == "if", then=then)
-                )
+                yield from _block(script, body, inner)
         elif is_last and command.name and command.name not in BUILT_IN:
             yield command.start, f"{_LEAVE_PROOF}type nul&& "  # as the last command, a batch file skips nothing
         elif operator == "&&" and "||" not in chain.operators and not _keeps_errorlevel(command):

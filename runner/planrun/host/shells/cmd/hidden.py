@@ -81,9 +81,8 @@ def _in_pipe(script: ParsedScript, feeder: ParsedCommand, is_searched: bool, env
         if "^^" in words:
             raise BrokenScript("a failure here would be lost in the pipe; write to a file, or `checked: false`", line)
         silence = "`2^>nul` after it" if is_searched else "`^|^| echo skipped` after the pipe"
-        yield Wrapper(
-            command.start, _IN_ITS_OWN_SHELL, _feeder(words, line, "a command that feeds a pipe", silence, env)
-        )
+        text = _feeder(words, line, "a command that feeds a pipe", silence, env)
+        yield Wrapper(command.start, _IN_ITS_OWN_SHELL, text)
 
 
 def _in_for(script: ParsedScript, loop: ParsedCommand, env: Environment) -> Iterator[Wrapper]:
@@ -94,11 +93,8 @@ def _in_for(script: ParsedScript, loop: ParsedCommand, env: Environment) -> Iter
     if re.fullmatch(r'""(.*)"|"[^"]*\|.*"', words):  # cmd.exe strips these outer quotes
         words, start = words[1:-1], start + 1
     first = re.split(r"\^?[|&]", words)[0]
-    if (
-        re.match(r"(?i)\s*(echo|set|ver|for|if)\b|\s*\^?\(", words)
-        or _SILENCED.search(words)
-        or re.search(r"\|\^?\|", words)
-    ):
+    cannot_fail = re.match(r"(?i)\s*(echo|set|ver|for|if)\b|\s*\^?\(", words)
+    if cannot_fail or _SILENCED.search(words) or re.search(r"\|\^?\|", words):
         return
     text = _feeder(first, script.line_number(loop.start), "the command of `for /f`", "`2^^^>nul` after it", env)
     yield Wrapper(start, "%%{}%% ", text)

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from planrun.host import WINDOWS
 from planrun.host.environment import Environment
-from planrun.host.shells import Launch, UnsafeValue, fresh, value_variable
+from planrun.host.shells import Launch, ShellScript, UnsafeValue, fresh, value_variable, value_variables
 from planrun.host.shells.batch import system_program
 from planrun.host.shells.powershell.values import literal, with_references
 
@@ -35,30 +35,19 @@ def with_assignments(texts: Sequence[str], values: Sequence[str]) -> str:
     return "\n".join([*assignments, with_references(texts)])
 
 
-def prepare(
-    name: str,
-    texts: Sequence[str],
-    values: Sequence[str],
-    folder: Path,
-    env: Environment,
-    *,
-    checked: bool = True,
-    mark: Path | None = None,
-    may_detach: bool = False,
-) -> Launch:
-    if name == "powershell":
-        _refuse_what_legacy_quoting_loses(values)
-    script = folder / "script.ps1"
-    text = with_references(texts) if checked else with_references(texts) + _EXIT_WITH_LAST_CODE
+def prepare(script: ShellScript) -> Launch:
+    if script.shell == "powershell":
+        _refuse_what_legacy_quoting_loses(script.values)
+    file = script.folder / "script.ps1"
+    text = with_references(script.texts) + ("" if script.checked else _EXIT_WITH_LAST_CODE)
     # Without the mark, Windows PowerShell reads the ANSI code page.
-    script.write_text(text, encoding="utf-8-sig", errors="replace", newline="\n")
-    variables = {value_variable(index): value for index, value in enumerate(values)}
-    variables["PLANRUN_SCRIPT"] = str(script)
-    if not checked:
-        return Launch([_program(name, env), *_OPTIONS, "-Command", _RUN_UNCHECKED], variables)
-    proof, record = fresh(folder / "script.finished"), fresh(folder / "script.failures")
-    variables |= {"PLANRUN_PROOF": str(proof), "PLANRUN_RECORD": str(record), "PLANRUN_MARK": str(mark or "")}
-    return Launch(file_command(name, _CHECKED, env), variables, proof=proof, record=record)
+    file.write_text(text, encoding="utf-8-sig", errors="replace", newline="\n")
+    variables = {**value_variables(script.values), "PLANRUN_SCRIPT": str(file)}
+    if not script.checked:
+        return Launch([_program(script.shell, script.env), *_OPTIONS, "-Command", _RUN_UNCHECKED], variables)
+    proof, record = fresh(script.folder / "script.finished"), fresh(script.folder / "script.failures")
+    variables |= {"PLANRUN_PROOF": str(proof), "PLANRUN_RECORD": str(record), "PLANRUN_MARK": str(script.mark or "")}
+    return Launch(file_command(script.shell, _CHECKED, script.env), variables, proof=proof, record=record)
 
 
 def file_command(name: str, script: Path, env: Environment) -> list[str]:

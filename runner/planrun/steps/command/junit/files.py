@@ -64,11 +64,8 @@ class ReportFiles:
             with contextlib.suppress(FileNotFoundError, NotADirectoryError):
                 status = path.lstat() if is_dangling else path.stat()
                 if is_dangling or stat.S_ISREG(status.st_mode):
-                    versions[path if is_dangling else path.resolve()] = (
-                        status.st_mtime_ns,
-                        status.st_size,
-                        status.st_ino,
-                    )
+                    stamp = status.st_mtime_ns, status.st_size, status.st_ino
+                    versions[path if is_dangling else path.resolve()] = stamp
         return versions
 
     def _files(self) -> Iterator[Path]:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from planrun.engine.context import StepContext
 from planrun.plan.references import Script
-from planrun.text import decode_file, shown_path
+from planrun.text import contents_of, decode_file, shown_path
 
 _CALL = re.compile(r"(?<![\w-])(?:py\.?test|ctest)(?:\.exe)?(?![\w./-])((?:\\\n|[^\n;|&>])*)")
 _OPTION = re.compile(
@@ -64,10 +64,8 @@ def _command(step: StepContext) -> str:
 
 def _settings_files(step: StepContext) -> Iterator[Path]:
     """Yield the file that `-c` names, or else the nearest one above each folder that the command names."""
-    folders = _folders(step)
-    if named := re.search(
-        r"""\s(?:-c\s*|--config-file[\s=]+)["']?([^\s"']+)""", " ".join(_CALL.findall(_command(step)))
-    ):
+    folders, calls = _folders(step), " ".join(_CALL.findall(_command(step)))
+    if named := re.search(r"""\s(?:-c\s*|--config-file[\s=]+)["']?([^\s"']+)""", calls):
         yield from (folder / named[1] for folder in folders)
         return
     for start in folders:
@@ -94,7 +92,4 @@ def _addopts(path: Path) -> str:
 
 
 def _text(path: Path) -> str:
-    try:
-        return decode_file(path.read_bytes()).replace("\r", "")
-    except OSError:
-        return ""
+    return decode_file(contents_of(path)).replace("\r", "")
