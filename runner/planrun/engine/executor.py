@@ -210,7 +210,7 @@ class StepRun:
         self._log = StepLog(self._open_log, runtime.redactor)
 
     def label(self, texts: Mapping[str, Any]) -> None:
-        """Set `name` and `hint` for a step that never began. Its `xfail` is left out, since nothing ran to be excused."""
+        """Set `name` and `hint` for a step that never began. Not `xfail`, since nothing ran to be excused."""
         self._settings = {key: texts[key] for key in _LABELS if key in texts}
 
     def attempt(

@@ -32,7 +32,7 @@ class BrokenScript(PlanrunError):
 class ScriptFailure(NamedTuple):
     """A failure that the checks in a script recorded.
 
-    `kind` is "failed" if no exit code would show it, "broken" for a mistake in the script itself, and "remark" if it only
+    `kind` is "failed" if no exit code would show it, "broken" for a mistake in the script, and "remark" if it only
     explains an exit code.
     """
 
