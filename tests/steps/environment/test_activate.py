@@ -9,7 +9,7 @@ import pytest
 from tests.host.support import SHOW_ENVIRONMENT, pwsh, shown_environment
 from tests.support import WINDOWS, Project
 
-pytestmark = pytest.mark.portable
+pytestmark = [pytest.mark.slow, pytest.mark.portable]
 
 NATIVE = "bat" if WINDOWS else "sh"
 FOLDER = "tools (x86) é"
