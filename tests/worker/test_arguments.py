@@ -13,6 +13,7 @@ from planrun.worker.checks.mismatch import Tolerance, find_mismatch
 from planrun.worker.protocol import TaskError
 from planrun.worker.signature import Parameter, fit
 
+pytestmark = pytest.mark.slow
 DTYPES = [
     getattr(torch, name)
     for name in ["float32", "float64", "float16", "bfloat16", "int8", "uint8", "int16", "int32", "int64", "bool"]
