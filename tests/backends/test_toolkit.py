@@ -56,6 +56,7 @@ def cases(backend, machine):
     }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("backend", USERS)
 def test_all_steps_take_the_same_toolkit(project, backend):
     venv = Venv(project)
@@ -72,6 +73,7 @@ def test_all_steps_take_the_same_toolkit(project, backend):
     assert {file.name: file.read_text().split("\n")[0] for file in notes if file.exists()} == expected, outcome
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("backend", USERS)
 def test_torch_takes_it_too(machine, monkeypatch, backend):
     from torch.utils import cpp_extension

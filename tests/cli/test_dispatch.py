@@ -14,6 +14,7 @@ def shell(project, script):
     return subprocess.run(command, cwd=project.folder, env=project.env, capture_output=True, text=True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("command", ["list p.yaml", "validate p.yaml", "schema", "run p.yaml --dry-run"])
 def test_a_full_standard_output(project, command):
     need(os.path.exists("/dev/full"), "/dev/full")

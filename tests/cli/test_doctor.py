@@ -32,6 +32,7 @@ def test_the_real_torch_is_sound(project):
     assert outcome.steps["compute"]["message"] == "torch computes on cpu"
 
 
+@pytest.mark.slow
 @pytest.mark.portable
 def test_with_no_torch_one_check_is_red_and_the_rest_still_run(venv):
     outcome = venv.doctor()
@@ -41,6 +42,7 @@ def test_with_no_torch_one_check_is_red_and_the_rest_still_run(venv):
     assert "fault in torch-build: torch is not installed" in (outcome.out / "environment.md").read_text()
 
 
+@pytest.mark.slow
 def test_nothing_is_written_into_the_environment(venv, project):
     project.env.pop("PYTHONDONTWRITEBYTECODE", None)
     project.launcher.insert(1, "-B")
@@ -56,6 +58,7 @@ def test_the_active_environment_is_the_default(venv, project, variable):
     assert examined(project.planrun("doctor", *ONE_CHECK, env={variable: str(venv.folder)})) == str(venv.python)
 
 
+@pytest.mark.slow
 def test_under_nox_it_is_the_users_python_and_not_that_of_the_venv_that_nox_made(venv, project):
     own = Venv(project, ".nox/_nox_script_mode")
     (own.site / "dependencies.pth").write_text("\n".join(site.getsitepackages()))

@@ -131,6 +131,7 @@ def test_the_options_rule_out_entries_for_other_machines(project):
     assert ids(project, no_driver, "--backend", "cuda") == ["nvidia-driver-not-loaded"]
 
 
+@pytest.mark.slow
 def test_a_cause_far_from_its_symptom_and_across_two_blocks_is_found(project):
     symptom = b"RuntimeError: No HIP GPUs are available\n"
     filler = b"".join(b"step %09d loss 0.25\n" % number for number in range(2 * BLOCK_BYTES // 24))

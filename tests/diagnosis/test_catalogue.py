@@ -171,6 +171,7 @@ def test_an_unknown_failure_among_harmless_noise_gets_no_hint(failure):
     assert hint_ids(NOISE + failure, None, None, None) == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "module",
     [
@@ -289,6 +290,7 @@ def test_evidence_is_the_part_of_a_long_line_that_matched():
     assert len(hint.evidence) < 320
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("separator", [" ", "\n"])
 def test_megabytes_of_near_misses_still_give_the_real_cause(separator):
     # A pattern that backtracked would not come back from this.
@@ -313,6 +315,7 @@ def test_threads_share_a_catalogue():
     assert found == [[entry.id] for entry in ENTRIES]
 
 
+@pytest.mark.slow
 def test_a_green_run_never_reads_the_catalogue(project):
     def files_opened(script):
         project.write("plan.yaml", f"checks: [{{id: a, run: '{script}'}}]")

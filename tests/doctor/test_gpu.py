@@ -7,6 +7,7 @@ from tests.standins.machine import write_script
 from tests.standins.rocm_index import torch_files
 from tests.support import WINDOWS
 
+pytestmark = pytest.mark.slow
 OVERRIDE = "HSA_OVERRIDE_GFX_VERSION"
 
 

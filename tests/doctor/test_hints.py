@@ -5,11 +5,13 @@ import sys
 import time
 
 import psutil
+import pytest
 
 from tests.doctor.environments import LOADS, ROCM, Venv, printing
 from tests.standins.rocm_index import torch_files
 from tests.support import eventually
 
+pytestmark = pytest.mark.slow
 NO_LIBRARY = "ImportError: libtorch_cuda.so: cannot open shared object file: No such file or directory"
 
 

@@ -7,6 +7,7 @@ import pytest
 from tests.doctor.environments import CUDA, LOADS, doubts, fault
 from tests.support import WINDOWS
 
+pytestmark = pytest.mark.slow
 on_windows = [pytest.mark.portable, pytest.mark.skipif(not WINDOWS, reason="runs on Windows, and in `nox -s wine`")]
 EXPORT = 'extern "C" __declspec(dllexport) '
 

@@ -8,6 +8,7 @@ from tests.doctor.environments import CUDA, ROCM, Venv, doubts, fault, printing
 from tests.standins.machine import write_tool
 from tests.support import WINDOWS, in_mount_namespace
 
+pytestmark = pytest.mark.slow
 NCCL = "RuntimeError: NCCL error in: ProcessGroupNCCL.cpp:825, unhandled system error, NCCL version 2.7.8"
 
 

@@ -26,6 +26,7 @@ def test_missing_and_wrong_versions_are_red_with_extras_and_markers_obeyed(venv)
     assert "sdk 7.0 requires sdk-libraries==7.0" in told
 
 
+@pytest.mark.slow
 def test_a_remedy_can_be_pasted_for_uvs_venv_with_no_pip_and_a_space_in_its_path(project):
     venv = Venv(project, "my venv", uv=uv.find_uv_bin())
     venv.add("app", "1.0", requires=["lib>=2"])
@@ -120,6 +121,7 @@ def test_another_vendors_triton_in_place_of_torchs_is_red(venv):
     assert "triton 3.6.0 cannot compile for ROCm" in fault(outcome, "companions")
 
 
+@pytest.mark.slow
 def test_a_module_in_the_current_folder_or_on_pythonpath_shadows_an_installed_one(venv, project):
     venv.add_torch(requires=["sympy"])
     venv.add("sympy", "1.14")
@@ -148,6 +150,7 @@ def test_companions_of_another_torch_or_vendor_are_red_and_their_remedy_keeps_to
     assert "torchvision torch==2.13.0+rocm7.2 --index-url https://download.pytorch.org/whl/rocm7.2" in told
 
 
+@pytest.mark.slow
 def test_an_extension_tells_its_torch_and_its_vendor_by_what_it_links(venv):
     c10 = venv.compile("libc10.so", "namespace c10 { void now() {} }")
     deps = venv.compile("libtorch_global_deps.so", "", c10, options=["-Wl,-rpath,$ORIGIN"])
@@ -182,6 +185,7 @@ def test_each_dependent_is_imported_in_a_process_of_its_own(venv):
     assert "transformers 5.0 cannot be imported: RuntimeError: deep down" in told
 
 
+@pytest.mark.slow
 def test_a_torch_that_cannot_be_imported_is_one_red_line_and_its_build_is_still_known(venv):
     venv.add_torch(**CUDA, files={"torch/__init__.py": "raise ValueError('no')"})
     venv.add("torchvision", "0.28.0", requires=["torch"])
@@ -197,6 +201,7 @@ def test_a_numpy_that_torch_cannot_use_is_red(venv):
     assert "torch 2.13.0+cpu cannot use numpy 2.4.6" in fault(venv.doctor("companions"), "companions")
 
 
+@pytest.mark.slow
 def test_the_noise_of_a_sound_environment_is_neither_red_nor_a_warning(venv, project):
     venv.add_torch(requires=["nvidia-a", "nvidia-b"])
     absent = venv.compile("libavcodec.so.58")

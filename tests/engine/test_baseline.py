@@ -36,6 +36,7 @@ def measured(project):
     return project
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("options", "statuses"),
     [

@@ -127,6 +127,7 @@ def test_without_a_gpu_each_shared_runs_once(project):
     assert project.run("checks: [{id: a, run: 'true', gpus: each-shared}]").statuses == {"a": "passed"}
 
 
+@pytest.mark.slow
 def test_the_cases_of_each_shared_meet_on_their_card(rack):
     plan = """
         checks:

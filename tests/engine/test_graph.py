@@ -45,6 +45,7 @@ def test_a_step_sees_only_its_ancestors_environment_in_plan_order(project):
     assert (printed["plain"], printed["needy"]) == ("1 []", "a")
 
 
+@pytest.mark.slow
 def test_the_launchers_python_settings_are_not_inherited(project):
     own = os.path.dirname(sys.executable)
     outcome = project.run(

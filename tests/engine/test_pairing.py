@@ -59,6 +59,7 @@ def test_one_that_has_is_not(project, plan):
     assert load(project, plan).steps
 
 
+@pytest.mark.slow
 def test_each_row_runs_in_its_own_venv(project):
     outcome = project.run("""
         x-rows: &rows {matrix: {v: [a, b]}}

@@ -2,6 +2,7 @@
 
 import time
 
+import pytest
 import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -10,6 +11,8 @@ import planrun
 from planrun.engine.inheritance import Contribution, Inheritance
 from planrun.host.environment import Environment
 from planrun.pipeline import plans
+
+pytestmark = pytest.mark.slow
 
 
 def mark(step):

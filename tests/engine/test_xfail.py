@@ -5,6 +5,7 @@ import sys
 
 import pytest
 
+pytestmark = pytest.mark.slow
 CRASH = {"python": "import ctypes; ctypes.string_at(0)"}
 FAILURES = {  # each with the text that excuses it
     "crash": (CRASH, "SIGSEGV"),
@@ -50,7 +51,6 @@ def test_a_message_excuses_just_the_failures_that_hold_it(project):
     assert outcome.steps["another"]["details"] == "`xfail` expects 'SIGSEGV' or 'timed out'"
 
 
-@pytest.mark.slow
 def test_a_reason_excuses_a_wrong_function_but_not_one_that_hangs_on_exit_or_has_a_typo(project, monkeypatch):
     monkeypatch.setattr("planrun.steps.worker_process.EXIT_GRACE_SECONDS", 2)
     outcome = project.run_with_torch(

@@ -42,10 +42,12 @@ def test_a_bare_nox_runs_this_systems_plan_alone():
     assert [name for name in marks if marks[name] == "*"] == [OS_NAME]
 
 
+@pytest.mark.slow
 def test_a_bare_tox_leaves_out_the_plans_that_are_asked_for_by_name(tmp_path):
     assert run_here("tox", "list", "-d", "--no-desc", "--workdir", tmp_path).split() == ["linux", "multiarch"]
 
 
+@pytest.mark.slow
 def test_tox_runs_the_checkouts_plans(tmp_path):
     shown = run_here("tox", "--workdir", tmp_path, "-e", "linux", "--", "--backend", "cpu", "--dry-run")
     assert "add-one-jit" in shown

@@ -104,6 +104,7 @@ def test_any_bytes_become_text_with_the_same_lines(data):
     assert as_text(data).encode("utf-8").count(b"\n") == data.count(b"\n")
 
 
+@pytest.mark.slow
 def test_what_is_kept_of_a_flood_is_redacted(project):
     plan = "checks: [{id: a, run: 'yes -- $HF_TOKEN --password leak2 | head -n 1000000 || echo end $HF_TOKEN; false'}]"
     outcome = project.run(plan, env={"HF_TOKEN": "leak1"})

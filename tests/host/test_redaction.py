@@ -58,6 +58,7 @@ def streamed(redactor, data, size):
     return b"".join(received)
 
 
+@pytest.mark.slow
 @settings(max_examples=500)
 @given(
     odd=st.tuples(ODD, ODD),

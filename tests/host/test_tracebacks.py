@@ -5,6 +5,7 @@ import sys
 
 import pytest
 
+pytestmark = pytest.mark.slow
 NAN = "RuntimeError: loss is nan"
 RAISE = "raise RuntimeError('loss is nan')"
 LOGGED = "import traceback\ndef load():\n    try: 1 / 0\n    except Exception: traceback.print_exc()\nload()\n"
@@ -58,7 +59,6 @@ def test_the_exceptions_line_is_the_message_of_any_step(project):
     assert outcome.junit.find(".//testcase[@name='plain']/failure").get("message") == NAN
 
 
-@pytest.mark.slow
 def test_under_torchrun_it_is_the_ranks_own(project):
     project.write("train.py", f"import torch.distributed as d\nd.init_process_group('gloo')\n{RAISE}")
     command = [sys.executable, "-m", "torch.distributed.run", "--standalone", "--local-addr=127.0.0.1", "train.py"]

@@ -27,6 +27,7 @@ FILES = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(WINDOWS, reason="pip asks Windows itself for these folders")
 @pytest.mark.parametrize(
     "variables",

@@ -118,6 +118,7 @@ def test_a_damaged_list_of_made_files_reaches_nothing_outside(project):
     assert outside.read_text() == "mine"
 
 
+@pytest.mark.slow
 def test_two_runs_in_one_folder_have_their_own_scratch(project):
     project.write(
         "plan.yaml",
@@ -135,6 +136,7 @@ def test_two_runs_in_one_folder_have_their_own_scratch(project):
     assert [project.finish(run).code for run in runs] == [0, 0]
 
 
+@pytest.mark.slow
 def test_a_second_run_waits_for_the_output_folder(project):
     project.write("first.yaml", "checks: [{id: first, run: 'touch up; until [ -e go ]; do sleep 0.02; done'}]")
     project.write("second.yaml", GREEN)
@@ -177,6 +179,7 @@ def test_a_read_only_output_folder_is_a_clear_error(on_small_disk):
     assert "cannot write to the output folder disk/: Read-only file system" in outcome.stderr
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("plan", "then"),
     [(GREEN, "cat /dev/zero > disk/full 2>/dev/null"), ("checks: [{id: a, run: seq 200000}]", ":")],

@@ -75,6 +75,7 @@ def test_a_filter_needs_to_match_in_only_one_of_the_plans(project):
     assert project.planrun("run", "a.yaml", "b.yaml", "--backend", "cpu", "-k", "first", "-k", "second").code == 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("between", ["-k a", "--tag first", "--shard 1/3", "--install-only", "-k a --rerun-failed"])
 def test_rerun_failed_remembers_through_a_partial_run(project, between):
     plan = "checks: [{id: a, run: test -e fixed, tags: first}, {id: b, run: 'false'}, {id: c, run: 'true'}]"

@@ -22,6 +22,7 @@ def doubting_kind(project):
     project.write("doubt-1.dist-info/entry_points.txt", "[planrun.steps]\ndoubt = doubt:KIND")
 
 
+@pytest.mark.slow
 def test_a_warning_is_told_once_and_is_in_every_report(project):
     start = "plan.yaml:4: warning: "
     summary = project.folder / "summary.md"

@@ -26,6 +26,7 @@ def test_a_plain_folder_holds_its_own(tmp_path, cache):
     assert work_dir(tmp_path, XDG_CACHE_HOME=cache) == tmp_path / ".planrun/plan/work"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["my project", "José", "a:b", "job@2,label=gpu", "(x86)", "$HOME"])
 def test_any_other_gets_a_lasting_place_in_the_users_cache(tmp_path, cache, name):
     place = work_dir(tmp_path / name, XDG_CACHE_HOME=cache)

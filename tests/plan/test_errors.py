@@ -179,6 +179,7 @@ def test_limits(tmp_path, text, limit):
     assert f"limit of {limit}" in problems_of(tmp_path, text)[0]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("depth", "width", "limit"), [(20, 1, "limit of 16"), (8, 10, "5,000 includes")])
 def test_limits_on_includes(tmp_path, depth, width, limit):
     for level in range(depth):

@@ -129,6 +129,7 @@ BEYOND_AN_EDITOR = (
 BEYOND_AN_EDITOR += ("text that matches", "NAME=VALUE", "URL, not '-1'", "URL, not '1.5'", "several, not '1.5'")
 
 
+@pytest.mark.slow
 def test_an_editor_and_the_loader_agree_on_each_key_with_values_of_every_shape(tmp_path):
     schemas_alone = {name: dataclasses.replace(kind, check=None) for name, kind in kinds().items()}
     path, refused, disagreements = tmp_path / "plan.yaml", 0, []

@@ -96,6 +96,7 @@ def test_run_gives_a_report(project, monkeypatch):
     assert planrun.run("absent.yaml", **options).exit_code == 2
 
 
+@pytest.mark.slow
 def test_a_kind_of_another_package_still_works(project):
     project.write("site/own.py", KIND)
     install(project, "planrun.steps", disk="own:KIND")
@@ -126,6 +127,7 @@ def test_nox_still_gets_a_session_for_each_plan(project):
     assert (outcome.code, outcome.statuses) == (0, {"fine": "passed"})
 
 
+@pytest.mark.slow
 def test_the_tox_entry_point_still_gives_an_environment_for_each_plan(project):
     declared = (ROOT / "pyproject.toml").read_text(encoding="utf-8")
     install(project, "tox", planrun=re.search(r'entry-points\.tox\]\s+planrun = "(.+)"', declared)[1])

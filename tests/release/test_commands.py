@@ -114,6 +114,7 @@ def test_an_interrupted_run_exits_with_130_after_its_teardown(project):
     assert (outcome.code, outcome.report["exit_code"], outcome.statuses["bye"]) == (130, 130, "passed")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("command", ["validate", "list", "inspect", "compare reports/green.json", "merge --out out"])
 def test_another_interrupted_command_exits_with_130(project, command):
     project.write("stop-here.yaml", "checks: [{run: 'true'}]")

@@ -144,6 +144,7 @@ def test_a_damaged_report_is_a_clear_error(outcome, tmp_path, damage, cause):
         json_file.read_report(tmp_path)
 
 
+@pytest.mark.slow
 def test_many_loud_failures_stay_under_gitlabs_limit():
     steps = [StepResult(f"s{n}", Status.FAILED, "<" * 1000, output="&" * 8000) for n in range(20_000)]
     data = junit_of(Report("big", Host("h", "linux"), complete=True, steps=steps))

@@ -67,12 +67,14 @@ def test_cuda_finds_nvcc_in_cuda_home_and_refuses_a_cpu_torch(project, host):
     assert "NVIDIA H100 80GB HBM3 (sm_90)" in outcome.steps["sanity/gpu-access"]["message"]
 
 
+@pytest.mark.slow
 def test_cuda_fails_if_the_nvcc_that_was_named_is_not_there(project, host):
     nvcc = host.add_nvidia().root / "bin" / "nvcc"
     outcome = project.planrun("run", "linux", "--out", "out", "--use-python", sys.executable, f"--var=nvcc={nvcc}")
     assert "Install the CUDA toolkit" in the_red_line(outcome, "sanity/cuda/toolkit-for-torch")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("tag", ["extension", "jit"])
 def test_cpu_without_a_compiler_fails_before_the_install(project, host, tag):
     outcome = project.planrun("run", "linux", "--out", "out", "--tag", tag, env={"CXX": "no-such-compiler"})

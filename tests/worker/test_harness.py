@@ -12,6 +12,7 @@ from planrun.worker.protocol import TaskError, TaskFailed
 from tests.standins.gpu_clock import GpuClock
 from tests.steps.checks.running import make_task
 
+pytestmark = pytest.mark.slow
 FP8 = ["float8_e4m3fn", "float8_e5m2", "float8_e4m3fnuz", "float8_e5m2fnuz"]
 STRIDED = {
     "transposed": "torch.randn(5, 3).T",

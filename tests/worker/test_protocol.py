@@ -17,6 +17,7 @@ def test_xfail_excuses_the_stack_and_not_the_worker(project, source, status):
     assert ("planrun's worker broke" in step["message"]) == (status == "error")
 
 
+@pytest.mark.slow
 def test_the_message_has_the_exceptions_own_line(project):
     project.write("site/dataclasses.py", "raise RuntimeError('before the task')")
     outcome = project.run_with_torch("""

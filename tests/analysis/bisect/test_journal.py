@@ -10,6 +10,7 @@ from planrun.pipeline.options import RunOptions
 from planrun.pipeline.output_folder import OutputFolder
 from planrun.results import Host, Report
 
+pytestmark = pytest.mark.slow
 LISTING = Report("plan", Host("node", "linux"), versions={"driver.amdgpu": "6.16"})
 
 

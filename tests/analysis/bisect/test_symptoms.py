@@ -9,6 +9,7 @@ from planrun.analysis.bisect.symptoms import symptoms_of
 from planrun.report.json_file import read_report
 from tests.support import Project
 
+pytestmark = pytest.mark.slow
 PLAN = """
 checks:
   - {id: wrong, python: "raise RuntimeError('3 of 10 are wrong in /tmp/a at 0x1f: [1.5]')"}

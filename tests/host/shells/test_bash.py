@@ -335,6 +335,7 @@ FRAMES = [
 ]
 
 
+@pytest.mark.slow
 @settings(max_examples=150)
 @given(st.sampled_from(PLACES), st.lists(st.sampled_from(FRAMES), max_size=3), st.sampled_from(["bad", "missing"]))
 def test_a_failure_counts_at_any_depth_and_a_success_changes_nothing(run, place, frames, failing):
@@ -347,6 +348,7 @@ def test_a_failure_counts_at_any_depth_and_a_success_changes_nothing(run, place,
     assert run(right) == (0, run(right, checked=False)[1], None)
 
 
+@pytest.mark.slow
 @given(
     st.lists(st.tuples(st.sampled_from(["&&", "||"]), st.sampled_from(["[ a ]", "[ ]", "echo a", "! bad"])), min_size=1)
 )

@@ -43,6 +43,7 @@ PLACES = [
 NASTY = st.lists(st.sampled_from([*" \t\n'\"`$\\*?;&|()[]{}!#~é", "$(exit 9)", "$HOME", "-n", "END"]), max_size=8)
 
 
+@pytest.mark.slow
 @given(value=NASTY.map("".join) | st.text(st.characters(exclude_characters="\0", codec="utf-8")))
 def test_a_value_stays_text(tmp_path, value):
     texts = "\nprintf '\\0'\n".join(PLACES).replace("@", "a@z").split("@")

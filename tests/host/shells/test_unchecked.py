@@ -6,6 +6,7 @@ import pytest
 
 from tests.host.support import SHOW_ARGUMENTS, VALUE, on_windows, run_script
 
+pytestmark = pytest.mark.slow
 FAIL, PASS = "& $env:PY -Sc 'raise SystemExit(3)'", "& $env:PY -Sc pass"
 
 

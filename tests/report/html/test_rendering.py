@@ -86,6 +86,7 @@ def test_no_text_changes_the_structure_of_the_page(tmp_path, text):
     ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("command", ["validate", "list"])
 def test_a_command_that_writes_no_page_does_not_import_jinja(project, command):
     outcome = project.planrun(command, "linux", env={"PYTHONPROFILEIMPORTTIME": "1"})

@@ -56,17 +56,20 @@ def outcome(tmp_path_factory):
     return project.run(plan, "--use-python", sys.executable, env={"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", CASES)
 def test_the_steps_verdict(outcome, name):
     assert outcome.statuses[name] == CASES[name][2], outcome.steps[name]
     assert CASES[name][3] in outcome.steps[name]["message"]
 
 
+@pytest.mark.slow
 def test_an_expected_failure_does_not_excuse_the_rest_of_a_script(outcome):
     assert (outcome.statuses["last"], outcome.statuses["early"]) == ("passed", "failed")
     assert "make the command that writes early.xml its last" in outcome.steps["early"]["message"]
 
 
+@pytest.mark.slow
 def test_cases_join_the_report_under_unique_names(outcome):
     names = [case.get("name") for case in outcome.junit.iter("testcase")]
     assert len(names) == len(set(names))
@@ -74,6 +77,7 @@ def test_cases_join_the_report_under_unique_names(outcome):
     assert "red/test_suite.test_cast[fp16]" in set(names) - set(outcome.red_cases)
 
 
+@pytest.mark.slow
 def test_a_broken_report_or_a_failure_behind_exit_0_is_red(outcome):
     assert "not well-formed" in outcome.steps["cut"]["message"]
     assert {"cut", "liar", "liar/t"} <= set(outcome.red_cases)

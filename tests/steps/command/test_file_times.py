@@ -13,6 +13,7 @@ import planrun
 from tests.host.support import pwsh
 from tests.support import ROOT, need
 
+pytestmark = pytest.mark.slow
 FRESHNESS = {
     "setup": [{"id": "first", "run": "echo new > after.pt"}],
     "checks": [

@@ -182,6 +182,7 @@ def test_a_baseline_is_a_bound_on_every_match(project):
     assert outcome.red == ["each"] and "m is 12, and 900 in the baseline" in outcome.steps["each"]["message"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("end", ["\r", " "])
 def test_no_window_of_a_flood_cuts_a_number(end):
     assert measure("x {number}", f"x {'1' * 299}{end}" * 33_000, pick="min") == float("1" * 299)
@@ -210,6 +211,7 @@ GROUPS = ["{number}", r"([\d.]+)", r"(\d+)", r"([\d.,]+)", r"(-?[\d.]+)", r"(\S+
 FRAMES = ["took %s ms", "took %s", "%s ms", "took.*?%s ms", "^took %s ms$"]
 
 
+@pytest.mark.slow
 @settings(max_examples=600)
 @given(printed_numbers(), st.sampled_from(GROUPS), st.sampled_from(FRAMES), st.sampled_from(["\n", "\r", "\r\n"]))
 def test_a_metric_is_the_last_number_printed_or_red(printed, group, frame, end):

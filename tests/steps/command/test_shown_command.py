@@ -14,6 +14,7 @@ from tests.support import need, tools_dir
 VALUE = "a b; touch pwned $(touch pwned) 'it\u2019s' \"q\" \\ & | >pwned\ntouch pwned"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("step", "paste"),
     [

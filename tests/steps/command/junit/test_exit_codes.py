@@ -8,6 +8,7 @@ import pytest
 from tests.host.support import on_windows, pwsh
 from tests.support import Project
 
+pytestmark = pytest.mark.slow
 # Any runner will do to judge a script, and this one is quick.
 SUITE = """
     import sys

@@ -8,6 +8,7 @@ import pytest
 
 from tests.support import eventually
 
+pytestmark = pytest.mark.slow
 REPORT = '<testsuite><testcase name="{}">{}</testcase></testsuite>'
 
 

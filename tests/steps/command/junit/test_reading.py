@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 GOOD = '<testcase name="a"/>'
 REPORTS = {
     "status": ('<testsuite><testcase name="a" status="failed"/></testsuite>', "failed"),
@@ -68,6 +70,7 @@ def test_a_report_is_read_in_the_encoding_that_it_declares(project):
         assert name in outcome.steps[name]["message"].partition(":")[2]
 
 
+@pytest.mark.slow
 def test_a_large_report_keeps_every_case_and_both_ends_of_its_text(project):
     text = "first line\n" + "hunter2hunter2 " * 1000 + "\nlast line"
     cases = "".join(f'<testcase name="t{n}"><failure>{text}</failure></testcase>' for n in range(1500))
