@@ -24,7 +24,7 @@ _DUMP_BEFORE_DEADLINE_SECONDS = 0.5
 
 @dataclass(frozen=True)
 class BackendFields:
-    """What the worker is told of the backend. planrun/backends/base.py says what each field means."""
+    """The backend's fields that the worker needs. planrun/backends/base.py says what each means."""
 
     name: str
     title: str
@@ -39,7 +39,7 @@ class BackendFields:
 
     @property
     def is_hip(self) -> bool:
-        """Whether torch reaches the GPU through HIP, where it has ways of its own."""
+        """Whether torch reaches the GPU through HIP."""
         return self.torch_build == "hip"
 
 

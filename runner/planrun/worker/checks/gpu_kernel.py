@@ -58,10 +58,13 @@ class GpuKernel:
                 remedy="Install torch 2.10 or later.",
             )
         self._settings, self._device = task.settings, device
+        code, name = task.settings["code"], task.settings["name"]
         torch.zeros(1, device=device)  # loading a module needs the context, which torch makes on first use
         with _naming_hip_errors():
             try:
-                self._kernel, signature = self._compile_just_in_time()
+                # Compiled apart, so that the kernel that reports the parameters cannot affect the one under test.
+                self._kernel = self._compile(code, name)
+                signature = self._compile(with_signature_kernel(code, name), _SIGNATURE)
             except TaskFailed as refusal:
                 if not needs_offline_compiler(task.settings, str(refusal.__cause__)):
                     raise
@@ -76,11 +79,6 @@ class GpuKernel:
             if shared_mem and hasattr(self._kernel, "set_shared_memory_config"):
                 self._kernel.set_shared_memory_config(shared_mem)
             self._kernel(grid=tuple(grid), block=tuple(block), args=arguments, shared_mem=shared_mem)
-
-    def _compile_just_in_time(self) -> tuple[Any, Any]:
-        """Return the kernel, and the one that reports its parameters, compiled apart so that it cannot affect it."""
-        code, name = self._settings["code"], self._settings["name"]
-        return self._compile(code, name), self._compile(with_signature_kernel(code, name), _SIGNATURE)
 
     def _compile_whole_file(self, task: Task) -> tuple[Any, Any]:
         print("The source has more than the JIT compiler takes, so the vendor's whole compiler gets it.")

@@ -68,14 +68,13 @@ def run(task: Task) -> Passed:
         expected = tensors_in(example.module(*example.fresh_inputs()))
         if not expected:
             raise TaskError("the model returns no tensor, so there is nothing to compare")
+        all_tensors = all(isinstance(value, torch.Tensor) for value in example.inputs)
+        if settings["mode"] == "standalone" and (len(expected) != 1 or not all_tensors):
+            raise TaskError("torch's standalone program takes only tensors, and returns exactly one")
         task.stage("compiling the model")
+        build = {"package": _package, "cpp_only": _cpp_only, "standalone": _standalone}[settings["mode"]]
         with torch._inductor.config.patch(configs):
-            if settings["mode"] == "standalone":
-                built = _standalone(task, example, len(expected))
-            elif settings["mode"] == "cpp_only":
-                built = _cpp_only(task, example)
-            else:
-                built = _package(task, example)
+            built = build(task, example)
     error = task.metrics["max_abs_error"] = compare(built.outputs, expected, settings.get("rtol"), settings.get("atol"))
     loose = sorted(file for file in built.kernel_folder.rglob("*") if file.suffix in _KERNEL_SUFFIXES)
     return Passed(
@@ -174,9 +173,7 @@ def _cpp_only(task: Task, example: Example) -> Built:
     return Built(runner.run(tensors_in(example.fresh_inputs())), library, library, unpacked)
 
 
-def _standalone(task: Task, example: Example, output_count: int) -> Built:
-    if output_count != 1 or not all(isinstance(value, torch.Tensor) for value in example.inputs):
-        raise TaskError("torch's standalone program takes only tensors, and returns exactly one")
+def _standalone(task: Task, example: Example) -> Built:
     project = Path(task.scratch, "project")
     project.mkdir()
     package = _export_package_type()()
