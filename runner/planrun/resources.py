@@ -25,5 +25,4 @@ def plan_path(written: str, folder: Path = Path()) -> Path:
     return (shipped_plans_dir() if written.startswith(SHIPPED) else folder) / written.removeprefix(SHIPPED)
 
 
-def doctor_plan() -> Path:
-    return shipped_plans_dir() / "doctor.yaml"
+DOCTOR_PLAN = shipped_plans_dir() / "doctor.yaml"

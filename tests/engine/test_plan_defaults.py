@@ -1,5 +1,8 @@
 """The `timeout` and the `env` that a plan, a part or an include gives to all its steps."""
 
+import os
+import sys
+
 import pytest
 
 import planrun
@@ -46,6 +49,23 @@ def test_steps_start_from_the_plans_env(project):
     shown = project.run(plan, "--dry-run", env={"LIST": "host"}).text
     assert "env: {A: plan, B: plan, LIST: cpu:host," in shown and "plan cpu:host" in shown
     assert "hunter2" not in outcome.log("secret") + outcome.text + shown
+
+
+def test_the_plans_path_cannot_hide_the_interpreter_under_test(project):
+    plan = "env: {PATH: '/lab:${{ env.PATH }}'}\nchecks: [{id: a, run: echo $PATH}]"
+    path = project.run(plan, "--use-python", sys.executable).log("a").splitlines()[-1].split(":")
+    assert path[0] == os.path.dirname(sys.executable) and "/lab" in path
+
+
+def test_a_timeout_from_the_environment_does_not_make_rows_rivals(project):
+    plan = """
+        timeout: ${{ env.LIMIT || '5m' }}
+        setup: [venv: {}, {matrix: {wanted: [a, %s]}, pip: {packages: ["${{ matrix.wanted }}"]}}]
+        checks: [{matrix: {wanted: [a]}, run: x}]
+        """
+    assert planrun.load(project.write("plan.yaml", plan % "b")).steps
+    with pytest.raises(planrun.PlanError, match="puts a into the same venv"):
+        planrun.load(project.write("plan.yaml", plan % "a==1"))
 
 
 ERRORS = {

@@ -43,6 +43,12 @@ def test_teardown_sees_the_verdict(project, checks, red, reason):
     assert steps == red and reason in why and bool(why) == bool(reason) and "hunter2" not in why
 
 
+def test_no_failure_is_too_long_or_too_odd_to_be_passed_on(project):
+    many = f"{{id: many, matrix: {{n: {list(range(60))}}}, require: {{backend: xpu}}, run: 'true'}}"
+    steps, why = told(project, project.run(f"checks: [{{id: odd, python: 'raise OSError(chr(0))'}}, {many}]{TEARDOWN}"))
+    assert steps.endswith(", many[n=48] and 11 more") and why == "odd: OSError: ?"
+
+
 def test_an_earlier_teardown_step_counts(project):
     assert told(project, project.run(f"checks: [{GOOD}]{TEARDOWN}", env={"BREAK": "1"}))[0] == "first"
 

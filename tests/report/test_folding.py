@@ -37,6 +37,10 @@ PLAN = """
       - {id: show-mixed-unless, unless: {backend: cpu, env.UNSET: {set: false}}, run: exit 1}
       - {id: show-var, when: {vars.thorough: true}, run: exit 1}
       - {id: show-no-gpu, gpus: each, run: exit 1}
+      - {id: show-typo, matrix: {dtype: [fp16]}, when: {backend: cpu, matrix.dtype: fp61}, run: exit 1}
+      - {id: fold-any-row, matrix: {dtype: [fp16]}, when: {matrix.dtype: bf16, backend: rocm}, run: exit 1}
+    teardown:
+      - {id: fold-notify, when: {run.status: failed}, run: exit 1}
 """
 FOLDED, SHOWN = PLAN.count("id: fold-"), PLAN.count("id: show-")
 

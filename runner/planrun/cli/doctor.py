@@ -9,9 +9,7 @@ from planrun.cli import run
 from planrun.errors import UsageError
 from planrun.host.environment import inherited_environment
 from planrun.host.interpreter import active_python, find_python
-from planrun.resources import PACKAGE_DIR, doctor_plan
-
-_PLAN = str(doctor_plan())
+from planrun.resources import DOCTOR_PLAN, PACKAGE_DIR
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -23,8 +21,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def parse(parser: argparse.ArgumentParser, words: list[str]) -> argparse.Namespace:
     """Parse the words as those of `run doctor`, so that a bad one turns the reports red too."""
-    arguments = run.parse(parser, [_PLAN, *words])
-    named, arguments.plans = arguments.plans[1:], [_PLAN]
+    arguments = run.parse(parser, [str(DOCTOR_PLAN), *words])
+    named, arguments.plans = arguments.plans[1:], [str(DOCTOR_PLAN)]
     if arguments.refusal:
         arguments.refusal = arguments.refusal.replace("planrun run", parser.prog, 1)
         return arguments

@@ -39,7 +39,7 @@ from planrun.host.output import StepLog
 from planrun.host.process.base import describe_exit
 from planrun.plan.model import EACH_ALONE, EACH_IF_SEVERAL, EACH_SHARED, ON_EACH_GPU, Plan, Step
 from planrun.plan.references import NotYetKnown, Unresolvable
-from planrun.plan.resolver import Resolver, reason_to_skip, resolve_settings, resolve_text, unmet_requirement
+from planrun.plan.resolver import Resolver, resolve_settings, resolve_text, skip_if_left_out, unmet_requirement
 from planrun.plan.scope import Scope
 from planrun.results import HIGHER, LOWER, Gpu, Hint, Status, StepResult
 from planrun.text import plural, shortened
@@ -134,7 +134,7 @@ class Executor:
         if inherited.blocked_by or inherited.xfailed or assignment.stopped:
             self._refuse(assignment)
         if step.guards:
-            _skip_if_left_out(step, resolver)
+            skip_if_left_out(step, resolver)
             if reason := unmet_requirement(step, resolver):
                 raise StepFailed(f"a requirement is not met: {reason}")
         machine = self._runtime.machine
@@ -151,7 +151,7 @@ class Executor:
     def _refuse(self, assignment: Assignment) -> None:
         # A step that this machine would leave out anyway is skipped, not blocked.
         with contextlib.suppress(NotYetKnown, PlanError):
-            _skip_if_left_out(assignment.step, Resolver(self._machine_fact))
+            skip_if_left_out(assignment.step, Resolver(self._machine_fact))
         if assignment.inherited.blocked_by:
             raise _Blocked(assignment.inherited.blocked_by)
         if assignment.inherited.xfailed:
@@ -404,20 +404,6 @@ class StepRun:
         reported = [result.message, result.details] if self._observed is None else [redact(self._observed)]
         failed_cases = (case.details for case in result.cases[:1000] if case.status.is_red)
         return "\n".join([*reported, redact(self._log.evidence()), *failed_cases])
-
-
-def _skip_if_left_out(step: Step, resolver: Resolver) -> None:
-    """Raise StepSkipped if `when` or `unless` leaves the step out, or StepNotApplicable if it is another branch.
-
-    `when: {backend: rocm, gpu.arch: gfx9*}` is another branch on cuda, but on gfx1100 a skip that the user should see.
-    Vars too pick a branch of set-up or teardown. A check that a var turns off is shown, as the var may be forgotten.
-    """
-    if reason := reason_to_skip(step, resolver):
-        branching = ("os", "backend", "matrix", *(() if step.phase == "checks" else ("vars",)))
-        with contextlib.suppress(NotYetKnown, PlanError):
-            if branch := reason_to_skip(step, resolver, only=branching):
-                raise StepNotApplicable(branch)
-        raise StepSkipped(reason)
 
 
 def _headline_exception(failure: StepFailed, attempt: Attempt) -> None:

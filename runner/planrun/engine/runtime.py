@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -10,7 +10,7 @@ from typing import Any, BinaryIO
 from planrun.engine.baseline import Baseline
 from planrun.engine.locks import Locks
 from planrun.engine.machine import Machine
-from planrun.host.environment import Environment
+from planrun.host.environment import EnvChange, Environment
 from planrun.host.interrupts import Interrupts
 from planrun.host.process.base import Launcher
 from planrun.host.process.fork_pool import ForkPool
@@ -45,5 +45,6 @@ class Runtime(RunEnvironment):
     # Makes a file in the output folder, under the name asked for or a free one like it, and gives that name.
     new_file: Callable[[str], tuple[BinaryIO, str]]
     baseline: Baseline | None = None
+    overrides: Sequence[EnvChange] = ()  # of --use-python and bisect; they are applied after the plan's `env`
     locks: Locks = field(default_factory=Locks)
     shared: dict[Callable[[], Any], Any] = field(default_factory=dict)  # see StepContext.shared

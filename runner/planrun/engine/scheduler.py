@@ -9,7 +9,7 @@ import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import partial, reduce
 
 from planrun.engine.context import POLL_SECONDS
 from planrun.engine.executor import Assignment, EndedStep, Executor, StepRun
@@ -20,11 +20,13 @@ from planrun.engine.pairing import PairedInheritance
 from planrun.engine.runtime import Runtime
 from planrun.engine.views import StepViewBuilder
 from planrun.errors import StepFailed
+from planrun.host.environment import Environment
 from planrun.host.process import usable_cores
 from planrun.host.process.base import Child, describe_exit
 from planrun.plan.graph import ancestors
 from planrun.plan.model import Plan, Step
 from planrun.results import Status, StepResult
+from planrun.text import list_names
 
 _TICK_SECONDS = 0.25
 WhyRed = Callable[[Sequence[StepResult]], str]  # why a run with these results is red, or "" if it is green
@@ -58,8 +60,8 @@ class Scheduler:
         self._changed = threading.Condition()
         self._inherited: dict[str, Inherited] = {}
         views = StepViewBuilder(runtime)
-        plan_env = views.plan_env(plan, partial(views.fact, inherited=Inherited(runtime.env)))
-        self._inheritance = PairedInheritance(runtime.env.updated(plan_env), plan.steps)
+        env = runtime.env.updated(views.plan_env(plan, partial(views.fact, inherited=Inherited(runtime.env))))
+        self._inheritance = PairedInheritance(reduce(Environment.apply, runtime.overrides, env), plan.steps)
         self._passed_on: dict[str, Inherited] = {}  # until the last of its heirs has it
         self._heirs = Counter(parent for parents in self._queue.parents.values() for parent in parents)
         self._services: dict[str, Service] = {}
@@ -143,8 +145,9 @@ class Scheduler:
         serving = {self._queue.order[name]: each.result(self._runtime.strict) for name, each in self._services.items()}
         results = [result for _, result in sorted((self._results | serving).items())]
         reason = "planrun itself broke" if self._fault else self._why_red(results)
-        red = (self._runtime.redactor.identifier(result.id) for result in results if result.status.is_red)
-        return {"run.status": "failed" if reason else "passed", "run.red_steps": ", ".join(red), "run.reason": reason}
+        red = [self._runtime.redactor.identifier(result.id) for result in results if result.status.is_red]
+        listed = list_names(red, limit=50)  # a command line and a variable can be only so long
+        return {"run.status": "failed" if reason else "passed", "run.red_steps": listed, "run.reason": reason}
 
     def _reason_to_stop(self, step: Step) -> str:
         if self._runtime.interrupts.is_set():

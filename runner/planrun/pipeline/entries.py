@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from planrun.host import OS_NAME
 from planrun.pipeline.plans import find_plans, summarize
-from planrun.resources import doctor_plan
+from planrun.resources import DOCTOR_PLAN
 
 INVOKED_AS = "PLANRUN_INVOKED_AS"
 
@@ -25,7 +25,7 @@ class PlanEntry(NamedTuple):
 
     def command(self, root: Path) -> list[str]:
         """Return the arguments of planrun that run the plan, in the folder `root`."""
-        if self.path.resolve() == doctor_plan():
+        if self.path.resolve() == DOCTOR_PLAN:
             return ["doctor"]  # which chooses the environment to examine
         return ["run", str(self.path.relative_to(root) if self.path.is_relative_to(root) else self.path)]
 

@@ -7,7 +7,8 @@ from __future__ import annotations
 
 import graphlib
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
 
 from planrun.engine.inheritance import Contribution, Inherited
 from planrun.engine.kinds import kind_of
@@ -17,7 +18,7 @@ from planrun.errors import PlanrunError, Position, Problem, UsageError
 from planrun.host.environment import EnvChange, Environment
 from planrun.plan.model import Step, cells_of
 from planrun.plan.nodes import Node
-from planrun.plan.resolver import Resolver, is_left_out, reason_to_skip
+from planrun.plan.resolver import Resolver, is_left_out, reason_to_skip, resolve_settings
 
 _KINDS = ("venv", "pip", "set_env")
 _UNNAMED = "its packages"
@@ -61,11 +62,16 @@ def refuse_one_python_for_many(steps: Sequence[Step]) -> None:
     first: dict[str, Step] = {}
     for step in paired if any(step.kind == "venv" for step in paired) else ():
         other = first.setdefault(step.base, step)
-        if other is not step and (step.settings is None or step.settings != other.settings):
+        if other is not step and (not _settings(step) or _settings(step) != _settings(other)):
             raise UsageError(
                 f"--use-python names one interpreter, but checks are to run after both {other.id} and {step.id}; "
                 "choose one row's checks with -k, or drop --use-python"
             )
+
+
+def _settings(step: Step) -> Mapping[str, Any] | None:
+    """Return a step's settings if they are known, even if a `timeout` or an `env` around it is not."""
+    return step.settings or resolve_settings(step._replace(defaults=()), step.shape, Resolver(), None)
 
 
 def _is_certain(step: Step, resolver: Resolver) -> bool:
@@ -83,11 +89,7 @@ def _is_foreseen(step: Step, resolver: Resolver) -> bool:
 
 
 def _reads_row(node: Node) -> bool:
-    if isinstance(node.content, str):
-        return "matrix." in node.content
-    if isinstance(node.content, list):
-        return any(map(_reads_row, node.content))
-    return any("matrix." in key or _reads_row(value) for key, value in node.content.items())
+    return "matrix." in str(node.written)
 
 
 def _inherited(steps: Sequence[Step], foreseen: set[str]) -> dict[str, Inherited]:
@@ -109,7 +111,7 @@ def _change(step: Step) -> EnvChange:
     """Return what a step assigns. A package counts as a variable, whose value is what is asked for."""
     if step.kind == "pip":
         return EnvChange(set=_packages(step))
-    value = step.settings["set_env"] if step.kind == "set_env" and step.settings else {}
+    value = (_settings(step) or {}).get("set_env", {})
     return EnvChange(set=value.get("set", {}), unset=value.get("unset", ()))
 
 
@@ -118,9 +120,8 @@ def _packages(step: Step) -> dict[str, str]:
 
     from planrun.packages.requirements import as_requirement
 
-    if step.settings is None:
+    if (value := (_settings(step) or {}).get("pip")) is None:
         return {_UNNAMED: step.id} if _reads_row(step.body) or step.scope.outer_row else {}
-    value = step.settings["pip"]
     source = repr([value.get(key) for key in ("index_url", "default_index_url", "find_links", "constraints", "pre")])
     packages: dict[str, str] = {}
     unnamed = list(value.get("requirements", ()))

@@ -66,7 +66,7 @@ def for_each_plan(
         for run in load(outputs, options, interrupts):
             interrupts.tolerated = 0
             try:
-                action(replace(run, env=run.env.apply(variation.env), variation=variation) if variation else run)
+                action(replace(run, variation=variation))
             except KeyboardInterrupt:
                 run.writer.finish(_NOT_BEGUN)
             except PlanrunError as error:
@@ -199,12 +199,12 @@ def schedule(
     adviser = Adviser(plan, options, writer.report.host, run.redactor, baseline)
     recorder = Recorder(writer, plan, run.redactor, options.patterns)
     with contextlib.closing(new_launcher()) as launcher:
-        env, python = run.env, None
+        env, python, overrides = run.env, None, [run.variation.env] if run.variation else []
         if options.use_python:
             with run.interrupts.raising():
                 given = interpreter.ask(interpreter.find_python(options.use_python, env), env, launcher)
             writer.add_versions(_versions_in(given), run.redactor)
-            env, python = env.apply(given.activation()), given.executable
+            python, overrides = given.executable, [*overrides, given.activation()]
         runtime = Runtime(
             machine=machine,
             env=env,
@@ -223,6 +223,7 @@ def schedule(
             out_dir=writer.folder.path,
             new_file=writer.folder.new_file,
             baseline=baseline,
+            overrides=overrides,
         )
         jobs = options.jobs or max(2, min(usable_cores(), _MOST_DEFAULT_JOBS))
         if run.variation or not writer.report.partial:
@@ -299,7 +300,7 @@ def why_red(run: LoadedRun, selection: Selection, baseline: Baseline | None, res
     """Return `run.reason` for teardown: one line on why `judge` would find the run red, or "" if it would not."""
     verdict = judge(run, selection, results, baseline)
     first = next((f"{each.id}: {each.message}" for each in results if each.status.is_red), verdict.code.name)
-    return "" if verdict.code == ExitCode.GOOD else run.redactor.text(verdict.problem or first)
+    return run.redactor.text(verdict.problem or first).replace("\0", "?") if verdict.code else ""  # no NUL in `env`
 
 
 def finish(run: LoadedRun, verdict: Verdict, baseline: Baseline | None) -> None:

@@ -20,7 +20,7 @@ from planrun.host.files import file_name_for, remove_tree
 _MARK = ".planrun-workspace"  # it holds the working folder that the workspace serves
 _LOCK = ".lock"
 # hipcc, nvcc and Inductor hand paths to a shell or split them. On Windows, ROCm's longest names leave 50 characters.
-_BEARABLE = re.compile(r"(?=.{,50}$)[A-Za-z]:[\w.+\\-]*" if sys.platform == "win32" else r"[\w.+/-]*", re.ASCII)
+_SAFE_PATH = re.compile(r"(?=.{,50}$)[A-Za-z]:[\w.+\\-]*" if sys.platform == "win32" else r"[\w.+/-]*", re.ASCII)
 
 
 class Workspace(NamedTuple):
@@ -34,7 +34,7 @@ def workspace_path(plan_name: str) -> Path:
         return Path(os.path.abspath(named), file_name_for(plan_name))
     near = Path(os.path.abspath(".planrun"), file_name_for(plan_name))
     places = (near, *(fallback / _short_hash(near) for fallback in _fallback_folders()))
-    return next((place for place in places if _is_bearable(place)), near)
+    return next((place for place in places if _suits_build_tools(place)), near)
 
 
 def folders_in(path: Path) -> Workspace:
@@ -69,8 +69,8 @@ def _fallback_folders() -> list[Path]:
     return [cache.absolute() / "planrun", Path(f"/var/tmp/planrun-{os.getuid()}")]
 
 
-def _is_bearable(path: Path) -> bool:
-    if not _BEARABLE.fullmatch(str(path)):
+def _suits_build_tools(path: Path) -> bool:
+    if not _SAFE_PATH.fullmatch(str(path)):
         return False
     if sys.platform == "linux":
         existing = next(folder for folder in path.parents if os.path.exists(folder))

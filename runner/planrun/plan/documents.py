@@ -43,6 +43,9 @@ class Documents:
         except PlanError as error:
             self.problems += error.problems
 
+    def report(self, position: Position, message: str) -> None:
+        self.problems.append(Problem(position, message))
+
     def read(self, path: Path) -> Node:
         """Read a file whose top level is a mapping. Raises PlanError."""
         document = parse_file(path, self.problems)
@@ -91,7 +94,7 @@ class Documents:
         """Put a file's `vars` and `let` into its scope. `given` comes from its include, and wins over --var."""
         offered, derived = self.definitions(document, "vars"), self.definitions(document, "let")
         for name in offered.keys() & derived.keys():
-            self.problems.append(Problem(document.entries["let"].keys[name], f"'{name}' is in `vars` already"))
+            self.report(document.entries["let"].keys[name], f"'{name}' is in `vars` already")
         choices = self._choices(document, offered | derived)
         for name, default in (offered | derived).items():
             is_flag = _is_flag(default) and all(map(scalars.as_flag, choices.get(name, ())))
@@ -120,7 +123,7 @@ class Documents:
             message = f"{file} has no var '{name}'{suggest(name, offered)}"
             if name in self.definitions(part, "let"):
                 message = f"{file} derives '{name}' by `let`, so `with` cannot set it; it {offers(offered)}"
-            self.problems.append(Problem(include.entries["with"].keys[name], message))
+            self.report(include.entries["with"].keys[name], message)
         # Inheriting is short for `with: {x: "${{ vars.x }}"}`, for each name that both files declare.
         shared = offered.keys() & outer.vars.keys() if inherits else ()
         given = {name: Node(f"${{{{ vars.{name} }}}}", outer.vars[name].node.position) for name in shared} | written

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from planrun.errors import PlanError, Position, Problem
+from planrun.errors import PlanError
 from planrun.plan import limits
 from planrun.plan.compiled import compile_schema
 from planrun.plan.conditions import condition_problems
@@ -55,7 +55,7 @@ class Expander:
     def __init__(self, documents: Documents, kinds: Mapping[str, KindShape]) -> None:
         self.documents = documents
         self._kinds = kinds
-        self._problems = documents.problems
+        self._problems, self._report = documents.problems, documents.report
         self._entries = self._nodes = 0
         self.drafts: list[Draft] = []
         self.inclusions: list[Inclusion] = []
@@ -151,9 +151,8 @@ class Expander:
             self.documents.pass_vars(entry, part, scope, here.scope, inherits=inherits)
             self.inclusions.append(Inclusion(scope, here.guards, inherits))
             if len(self.inclusions) > limits.INCLUDES:
-                raise PlanError.at(
-                    entry.position, f"this takes the plan over the limit of {limits.INCLUDES:,} includes"
-                )
+                message = f"this takes the plan over the limit of {limits.INCLUDES:,} includes"
+                raise PlanError.at(entry.position, message)
             files = (*here.files, Path(os.path.realpath(path)))
             defaults = (*here.defaults, *defaults_in(entry, here.scope), *defaults_in(part, scope))
             inside = here._replace(scope=scope, files=files, gpus=gpus, defaults=defaults)
@@ -215,13 +214,8 @@ class Expander:
             raise PlanError.at(entry.position, f"this takes the plan over the limit of {limits.NODES:,} values")
 
     def _fixed(self, entry: Node, key: str, scope: Scope) -> Any:
-        if key not in entry.entries:
-            return None
         return self.documents.fixed_value(entry, key, STEP_KEYS.get(key) or INCLUDE_KEYS[key], scope)
 
     def _unknown_keys(self, entry: Node, names: list[str], known: list[str]) -> None:
         for name in names:
             self._report(entry.keys[name], f"unknown key '{name}'{suggest(name, known)}")
-
-    def _report(self, position: Position, message: str) -> None:
-        self._problems.append(Problem(position, message))

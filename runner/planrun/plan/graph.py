@@ -118,17 +118,12 @@ class StepIndex:
     def find(self, written: str, scope: Scope) -> list[Step]:
         """Return the steps that a name stands for: a part's own first, then those of the files around it."""
         name, cells = _split(composed(written))
-        for level in scope.outwards():
-            if level.prefix + name in self._named and (
-                found := self._rows(level.prefix + name, cells_of(level.outer_row) | cells)
-            ):
+        prefix, levels = scope.prefix, [level for level in scope.outwards() if level.prefix + name in self._named]
+        for level in levels:
+            if found := self._rows(level.prefix + name, cells_of(level.outer_row) | cells):
                 return found
-        known = next(
-            (self._named[key] for level in scope.outwards() if (key := level.prefix + name) in self._named), None
-        )
-        prefix = scope.prefix
-        if known:
-            advice = self._suggest(prefix, written, (step.id for step in known))
+        if levels:
+            advice = self._suggest(prefix, written, (step.id for step in self._named[levels[0].prefix + name]))
             raise Unresolvable(f"'{name}' has no such row as '{written}'{advice}")
         advice = self._suggest(prefix, name, (known.removeprefix(prefix) for known in self._named))
         raise Unresolvable(f"unknown step '{name}'{advice}")

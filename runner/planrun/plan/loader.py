@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from planrun.errors import PlanError, Position, Problem
+from planrun.errors import PlanError, Problem
 from planrun.plan.documents import Documents
 from planrun.plan.expand import Expander, defaults_in
 from planrun.plan.graph import Graph
@@ -62,7 +62,7 @@ def _assemble(path: Path, backends: tuple[str, ...], expander: Expander, allow_p
         if key in document.entries:
             expander.expand(document.entries[key], phase, scope, path, defaults)
     if not (expander.drafts or documents.problems or (is_part and expander.unusable)):
-        documents.problems.append(Problem(document.position, "the plan has no steps"))
+        documents.report(document.position, "the plan has no steps")
 
     # A part alone may name steps of the plans that include it, and may be meant for set-up, where order is implied.
     anything_goes = is_part or "*" in expander.unusable
@@ -136,7 +136,7 @@ class _StepChecker:
 
     def check_plan_env(self, env: Node, scope: Scope) -> None:
         for reference, position, _ in self._auditor.value(env, scope):
-            self._report(position, f"the plan's `env` is set before any step runs, so it cannot use {reference}")
+            self._documents.report(position, f"the plan's `env` is set before any step, so it cannot use {reference}")
         self._documents.problems += self._documents.resolver.convert(env, PLAN_KEYS["env"], scope).problems
 
     def finished(self, step: Step, needs: tuple[str, ...]) -> Step:
@@ -163,7 +163,8 @@ class _StepChecker:
             if self._graph and use.name.startswith("steps."):
                 self._graph.check_output(step, use)
             elif self._graph and use.name.startswith("run.") and step.phase != "teardown":
-                self._report(use.position, f"{use.name} is known only in `teardown`, and '{step.base}' runs before")
+                message = f"{use.name} is known only in `teardown`, and '{step.base}' runs before"
+                self._documents.report(use.position, message)
         return step._replace(needs=needs, settings=settings)
 
     def _try_guards(self, step: Step) -> None:
@@ -182,6 +183,3 @@ class _StepChecker:
             if not (uses_vars and is_left_out(step, self._documents.resolver)):
                 self._documents.problems += error.problems
             return None
-
-    def _report(self, position: Position, message: str) -> None:
-        self._documents.problems.append(Problem(position, message))

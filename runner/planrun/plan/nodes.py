@@ -81,13 +81,11 @@ class Node:
         return node
 
     def scalars_with_references(self) -> Iterator[Node]:
-        if not self.has_references:
-            return
-        if isinstance(self.content, str):
+        if self.has_references and isinstance(self.content, str):
             yield self
-            return
-        for child in self.content.values() if isinstance(self.content, dict) else self.content:
-            yield from child.scalars_with_references()
+        elif self.has_references:
+            for child in self.content.values() if isinstance(self.content, dict) else self.as_list:
+                yield from child.scalars_with_references()
 
 
 _NO_KEYS: Mapping[str, Position] = {}

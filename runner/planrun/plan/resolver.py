@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from typing import Any
 
-from planrun.errors import PlanError, PlanrunError, Position, Problem, kind_broke
+from planrun.errors import PlanError, PlanrunError, Position, Problem, StepNotApplicable, StepSkipped, kind_broke
 from planrun.plan import conditions, limits, scalars
 from planrun.plan.compiled import compile_schema
 from planrun.plan.fields import Schema
@@ -159,12 +159,28 @@ def reason_to_skip(step: Step | Inclusion, resolver: Resolver, only: tuple[str, 
     return None
 
 
-def is_left_out(step: Step | Inclusion, resolver: Resolver) -> bool:
+def is_left_out(step: Step | Inclusion, resolver: Resolver, only: tuple[str, ...] = ()) -> bool:
     """Tell whether it is already certain that a step will be skipped."""
     try:
-        return reason_to_skip(step, resolver) is not None
+        return reason_to_skip(step, resolver, only) is not None
     except PlanrunError:
         return False
+
+
+def skip_if_left_out(step: Step, resolver: Resolver) -> None:
+    """Raise StepSkipped if `when` or `unless` leaves the step out, or StepNotApplicable if it is another branch.
+
+    `when: {backend: rocm, gpu.arch: gfx9*}` is another branch on cuda, but on gfx1100 a skip that the user should see.
+    Vars and `run.status` too pick a branch of set-up or teardown. A check that a var or `matrix` alone turns off is
+    shown, as the var may be forgotten and the condition may have a typo.
+    """
+    if reason := reason_to_skip(step, resolver):
+        rows = () if is_left_out(step, resolver, only=("matrix",)) else ("matrix",)
+        branching = ("os", "backend", *rows, *(() if step.phase == "checks" else ("vars", "run")))
+        with contextlib.suppress(NotYetKnown, PlanError):
+            if branch := reason_to_skip(step, resolver, only=branching):
+                raise StepNotApplicable(branch)
+        raise StepSkipped(reason)
 
 
 def unmet_requirement(step: Step, resolver: Resolver) -> str | None:

@@ -37,6 +37,7 @@ def project(tmp_path, tmp_path_factory):
 def write_plan(project, installs, check):
     steps = [{"pip": step} if "id" not in step else step for step in installs]
     plan = {"setup": [project.venv, *steps], "checks": [{"id": "check", "python": NOTE_THE_RUN + check}]}
+    plan["env"] = {"MIOPEN_USER_DB_PATH": "${{ plan_dir }}"}  # which each trial's empty cache must replace
     project.write("plan.yaml", json.dumps(plan, indent=1))
 
 
