@@ -2,10 +2,9 @@
 
 import time
 
-from planrun.engine.attempt import Attempt
 from planrun.engine.context import StepContext
 from planrun.engine.machine import Machine
-from planrun.engine.runtime import Runtime
+from planrun.engine.runtime import Attempt, Runtime
 from planrun.host.environment import Environment
 from planrun.host.interrupts import Interrupts
 from planrun.host.redaction import Redactor

@@ -13,8 +13,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, BinaryIO, Final, NamedTuple, TypeVar
 
-from planrun.engine.attempt import Attempt
 from planrun.engine.machine import Machine, Placement
+from planrun.engine.runtime import Attempt
 from planrun.errors import StepError, StepFailed
 from planrun.host.environment import EnvChange, Environment
 from planrun.host.output import Tail

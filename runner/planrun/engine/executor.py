@@ -15,11 +15,10 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from planrun.engine.artifacts import keep_artifacts
-from planrun.engine.attempt import Attempt
 from planrun.engine.context import StepContext
 from planrun.engine.inheritance import Inherited
 from planrun.engine.kinds import StepKind, kind_of
-from planrun.engine.runtime import Runtime
+from planrun.engine.runtime import Attempt, Runtime
 from planrun.engine.secrets import hide_vars
 from planrun.engine.views import StepViewBuilder
 from planrun.engine.xfail import ExpectedFailure

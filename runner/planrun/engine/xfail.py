@@ -8,7 +8,7 @@ import time
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from planrun.engine.attempt import Attempt
+from planrun.engine.runtime import Attempt
 from planrun.errors import StepFailed
 from planrun.host.process.base import has_crashed
 

@@ -6,8 +6,8 @@ import signal
 
 import pytest
 
-from planrun.analysis.bisect.ends import read_end
 from planrun.analysis.bisect.journal import Journal
+from planrun.analysis.bisect.span import read_end
 from planrun.errors import UsageError
 from planrun.packages.installers import find_uv
 from planrun.pipeline.output_folder import OutputFolder

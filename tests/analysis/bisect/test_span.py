@@ -2,9 +2,8 @@ from pathlib import Path
 
 import pytest
 
-from planrun.analysis.bisect.ends import read_end
 from planrun.analysis.bisect.pinning import Offer
-from planrun.analysis.bisect.span import span_between
+from planrun.analysis.bisect.span import read_end, span_between
 from planrun.errors import UsageError
 
 NIGHTS = ["7.14.0a20260610", "7.14.0a20260612", "10.1.0a20260811", "10.1.0a20260812"]

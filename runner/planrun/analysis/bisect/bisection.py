@@ -6,12 +6,11 @@ from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from planrun.analysis.bisect.ends import End, read_end
 from planrun.analysis.bisect.journal import Journal, digest_of, sources_of
 from planrun.analysis.bisect.pinning import Offer, VersionQuery
 from planrun.analysis.bisect.runs import SearchConsole, TrialRunner
 from planrun.analysis.bisect.search import Rating, narrow
-from planrun.analysis.bisect.span import Span, span_between
+from planrun.analysis.bisect.span import End, Span, read_end, span_between
 from planrun.analysis.bisect.trials import NoAnswer, Trial, Trials, first_failure
 from planrun.analysis.compare import compare, render
 from planrun.errors import UsageError

@@ -1,25 +1,60 @@
-"""Choosing the versions between two ends, and their order."""
+"""Reading the two ends of a search, and choosing the versions between them and their order."""
 
 from __future__ import annotations
 
+import contextlib
+import os
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
-from datetime import date
+from datetime import date, datetime
+from pathlib import Path
 from typing import NamedTuple
 
 from packaging.specifiers import SpecifierSet
-from packaging.version import VERSION_PATTERN, Version
+from packaging.version import VERSION_PATTERN, InvalidVersion, Version
 
-from planrun.analysis.bisect.ends import End
 from planrun.analysis.bisect.pinning import Offer
 from planrun.errors import UsageError
 from planrun.packages.nightlies import night_of
+from planrun.report.json_file import read_report
 
 _MOST_STAND_INS = 5  # if so many in a row do not install, the versions are hardly the cause
 _VALID = re.compile(VERSION_PATTERN, re.VERBOSE | re.IGNORECASE)
 # What differs in a local label from one build to the next: a nightly's own version, or a commit.
 _BUILD = re.compile(r"[\d.]*(?:a|b|rc|dev)20\d{6}|g(?:it)?[0-9a-f]{6,}|\b[0-9a-f]{7,}\b")
+
+
+class End(NamedTuple):
+    """A version or a day. 20261201 can be both, and an end that is neither is the newest version."""
+
+    label: str  # as in "--good 1.0"
+    version: str = ""
+    day: date | None = None
+
+
+def read_end(flag: str, written: str | None, package: str, out: Path) -> End:
+    """Read a version, a date, or the version that a run's folder records. `out` is the search's own folder."""
+    if written is None:
+        return End("the newest")
+    label, version, day = f"{flag} {written}", "", None
+    with contextlib.suppress(InvalidVersion):
+        version = str(Version(written))
+    if re.fullmatch(r"\d{4}-\d\d?-\d\d?|\d{8}", written):
+        with contextlib.suppress(ValueError):
+            day = datetime.strptime(written, "%Y-%m-%d" if "-" in written else "%Y%m%d").date()
+    if (version or day) and not os.path.isfile(os.path.join(written, "report.json")):
+        return End(label, version, day)
+    if not os.path.exists(written):
+        raise UsageError(f"{label} is not a version, a date such as 2026-08-23, or a run's folder")
+    version = read_report(Path(written)).versions.get(f"package.{package}", "")
+    try:
+        version = str(Version(version))
+    except InvalidVersion:
+        raise UsageError(f"{label}: that run records no version of {package}") from None
+    if Path(written).resolve().is_relative_to(out.resolve()):
+        raise UsageError(f"{label} is in the folder that this search clears; give {flag} {version}, or another --out")
+    return End(f"{label} ({version})", version)
 
 
 class Span(NamedTuple):
