@@ -16,6 +16,8 @@ settings.register_profile(
 )
 settings.load_profile("planrun")
 os.environ.update(POWERSHELL_TELEMETRY_OPTOUT="1", POWERSHELL_UPDATECHECK="Off")
+if WINDOWS:
+    os.environ.pop("LD_PRELOAD", None)  # wine/run.sh sets it for Wine itself
 
 # Under nohup, planrun would ignore the hang-up that a test sends. A handler is not inherited.
 if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) == signal.SIG_IGN:

@@ -19,7 +19,8 @@ ASKED = "hiprtc0701.dll"
 @pytest.mark.slow
 def test_the_shipped_set_up_takes_a_bare_machine_to_a_working_torch(lab, tmp_path):
     user = lab.user(tmp_path / "José (x86)", "gfx1036", "gfx1100")
-    outcome = user.set_up(env={"HIP_PATH": "C:\\Program Files\\AMD\\ROCm\\6.4"})
+    real_torch = {"STANDIN_SMALL_TORCH": ""}  # which is asked for the name of hipRTC's DLL
+    outcome = user.set_up(env={**real_torch, "HIP_PATH": "C:\\Program Files\\AMD\\ROCm\\6.4"})
     environment = environment_of(outcome)
     programs = Path(outcome.steps["sanity/rocm/sdk"]["outputs"]["bin"])
     names = ("gpu-access", "rocm/hipcc", "rocm/hipinfo", "rocm/hiprtc-alias", "torch")

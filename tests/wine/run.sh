@@ -27,7 +27,7 @@ done
 # Debian's Wine has no preloader, so once in some thousand starts a randomly placed heap takes an address that it needs.
 loader=(wine)
 if setarch -R true 2>/dev/null; then loader=(setarch -R wine); fi
-wine() { command "${loader[@]}" "$@"; }
+wine() { LD_PRELOAD="$tools/folded_case.so" command "${loader[@]}" "$@"; }
 
 # Windows Python cannot use a Linux file or terminal as a standard stream; a pipe works.
 windows() { wine "$@" </dev/null 2>&1 | cat; }
@@ -62,13 +62,14 @@ install_packages() {
   mv "$tools/wanted.txt" "$tools/installed.txt"
 }
 
-for program in wine micromamba x86_64-w64-mingw32-g++; do
+for program in wine cc micromamba x86_64-w64-mingw32-g++; do
   type -P "$program" >/dev/null || { echo "$program was not found; see .ci/install/wine.sh" >&2; exit 2; }
 done
 
 mkdir -p "$tools"
 {
   flock 9
+  [ "$tools/folded_case.so" -nt "$here/folded_case.c" ] || cc -shared -fPIC "$here/folded_case.c" -o "$tools/folded_case.so"
   [ -e "$tools/ready" ] || make_prefix
   start_wine
   list_drives
