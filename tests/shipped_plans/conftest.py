@@ -11,7 +11,6 @@ from planrun.host.environment import venv_python
 from tests.packages.quick_pip import python_with_shared_pip
 from tests.standins import rocm_index
 from tests.standins.machine import StandInMachine, write_script
-from tests.standins.rocm_index import SMALL_TORCH
 from tests.support import WINDOWS, Project, built_once
 
 SETUP_ONLY = """
@@ -43,7 +42,7 @@ class Lab:
         folder.mkdir(exist_ok=True)
         user = User(folder, self)
         user.env = {name: value for name, value in user.env.items() if not name.startswith(("PIP_", "UV_"))}
-        user.env.update(PIP_CONFIG_FILE=os.devnull, PIP_INDEX_URL=self.pypi.url)
+        user.env.update(PIP_CONFIG_FILE=os.devnull, PIP_INDEX_URL=self.pypi.url, STANDIN_SMALL_TORCH="1")
         user.env.update(UV_CACHE_DIR=str(self.folder / "uv-cache"), PIP_CACHE_DIR=str(self.folder / "pip-cache"))
         user.machine = StandInMachine(folder / "machine").attach(user)
         if archs:
@@ -67,10 +66,9 @@ class User(Project):
         options = [f"--var={name}={value}" for name, value in variables.items() if value is not None]
         return self.planrun("run", plan, "--out", "out", *options, *arguments, env=env)
 
-    def set_up(self, *arguments, env=None, **variables):
-        """The shipped set-up with the small torch, and one check that prints the environment."""
-        env = {**SMALL_TORCH, **(env or {})}
-        return self.run_plan(self.write("plan.yaml", SETUP_ONLY), *arguments, env=env, **variables)
+    def set_up(self, *arguments, **keys):
+        """The shipped set-up, and one check that prints the environment."""
+        return self.run_plan(self.write("plan.yaml", SETUP_ONLY), *arguments, **keys)
 
     def own_python(self, *requirements, index=None):
         """An interpreter for --use-python."""

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from tests.shipped_plans.outcomes import the_red_line
-from tests.standins.rocm_index import STABLE, UNDER_WINE, blas_kernel
+from tests.standins.rocm_index import REAL_TORCH, STABLE, UNDER_WINE, blas_kernel
 from tests.standins.visual_studio import install_visual_studio
 from tests.support import WINDOWS
 
@@ -52,7 +52,7 @@ def test_a_radeon_with_an_integrated_gpu_on_windows(lab, tmp_path):
     """clinfo lists both twice, the integrated one first, and HIP lists the Radeon alone."""
     user = lab.user(tmp_path, "gfx1036", "gfx1100")
     user.machine.tell_the_runtime("gfx1100")
-    outcome = user.run_plan("windows", "--tag", "jit")
+    outcome = user.run_plan("windows", "--tag", "jit", env=REAL_TORCH, channel=None, python=None)
     assert_green_on(outcome, "RX 7900 XTX", JIT)
     assert [gpu["arch"] for gpu in outcome.report["host"]["gpus"]] == ["gfx1100"]
 
@@ -97,9 +97,9 @@ def test_computing_on_the_other_of_two_like_cards_is_red_unless_the_plan_chose_i
       - {id: venv, venv: {}}
       - {id: rocm, include: "planrun:parts/rocm.yaml", with: {index: "INDEX", channel: stable}}
     checks:
-      - {id: first, torch: {}, env: &small {STANDIN_SMALL_TORCH: 1}}
-      - {id: both, torch: {}, gpus: all, env: *small}
-      - {id: chosen, torch: {}, env: {<<: *small, HIP_VISIBLE_DEVICES: 0}}
+      - {id: first, torch: {}}
+      - {id: both, torch: {}, gpus: all}
+      - {id: chosen, torch: {}, env: {HIP_VISIBLE_DEVICES: 0}}
       - id: kernel
         gpus: each
         kernel:

@@ -26,7 +26,7 @@ def test_the_first_bad_night_is_found_among_missing_and_broken_ones(lab, user):
         rocm_index.add_torch(index, "2.14.0a0", night, **faults)
         rocm_index.add_torch(index, "2.11.0", night)
     options = ["--package", "torch", "--good", "2026-08-04", "--var", f"index={index.url}", "--install-only"]
-    outcome = user.planrun("bisect", "linux", *options, "--var", f"python={lab.python}", env=rocm_index.SMALL_TORCH)
+    outcome = user.planrun("bisect", "linux", *options, "--var", f"python={lab.python}")
     assert outcome.code == 0, outcome
     assert f"first bad: torch 2.14.0a0+rocm{FIRST_BAD}\nlast good: torch 2.14.0a0+rocm{GOOD}\n" in outcome.stdout
     assert re.search(rf"package.rocm-sdk-core +{GOOD} -> {FIRST_BAD}", outcome.stdout)

@@ -8,6 +8,7 @@ import pytest
 from tests.shipped_plans.outcomes import the_red_line
 from tests.standins import xpu_index
 from tests.standins.machine import write_script
+from tests.standins.rocm_index import REAL_TORCH
 from tests.steps.checks.running import assert_ended
 from tests.support import WINDOWS
 
@@ -28,7 +29,7 @@ def arc(lab, tmp_path_factory):
     user = lab.user(folder)
     user.index = xpu_index.pytorch_index(folder / "whl").url
     user.machine.add_intel(0xE20B, name=B580)
-    outcome = user.run_plan(PLAN, env={"CXX": "no-such-compiler"})
+    outcome = user.run_plan(PLAN, env={"CXX": "no-such-compiler", **REAL_TORCH})
     assert outcome.code == 0, outcome
     return user, outcome, outcome.steps["sanity/venv"]["outputs"]["python"]
 

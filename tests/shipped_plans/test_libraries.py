@@ -12,10 +12,15 @@ from tests.steps.checks.running import assert_ended, need_host_compiler
 pytestmark = pytest.mark.slow
 AREAS = {"matmul", "conv", "norm", "attention", "linalg", "fft", "reduce", "index", "random", "compile", "train"}
 PART = "checks:\n  - {include: 'planrun:parts/libraries.yaml', gpus: each-shared}"
-NO_PROBES = {"TORCHINDUCTOR_VEC_ISA_OK": "1"}  # or Inductor first builds a program for each set of vector instructions
+# Or Inductor builds a program for each set of vector instructions, and hashes Triton for a cache that no check reads.
+PLAIN_INDUCTOR = {f"TORCHINDUCTOR_{name}": "0" for name in ("FX_GRAPH_CACHE", "AUTOGRAD_CACHE")}
+PLAIN_INDUCTOR["TORCHINDUCTOR_VEC_ISA_OK"] = "1"
 # It runs each script by itself, on its card, and imports torch once for all.
 RUN_SCRIPTS = """
-import json, os, sys, torch.testing
+import gc, json, os, sys
+gc.disable()
+import torch
+torch.testing.assert_close(torch.ones(1), torch.ones(1))  # its first call imports much
 for card, script in json.load(sys.stdin):
     os.environ["CUDA_VISIBLE_DEVICES"] = card
     if not os.fork():
@@ -26,6 +31,7 @@ for card, script in json.load(sys.stdin):
             print(str(error).splitlines()[0], flush=True)
         os._exit(0)
     os.wait()
+os._exit(0)
 """
 
 
@@ -47,7 +53,7 @@ def run_reproducers(rack, *cards_and_steps):
 def test_every_area_passes_on_cpu(project):
     need_host_compiler(python_headers=True)
     options = ["--backend", "cpu", "--use-python", sys.executable, "--out", "out", "--strict"]
-    outcome = project.planrun("run", "libraries", *options, env=NO_PROBES)
+    outcome = project.planrun("run", "libraries", *options, env=PLAIN_INDUCTOR)
     assert outcome.code == 0, outcome
     passed = [name for name, step in outcome.steps.items() if (step["status"], step["kind"]) == ("passed", "function")]
     assert len(passed) >= 60 and set(map(area_of, passed)) == AREAS
@@ -91,7 +97,7 @@ def test_compile_is_red_with_a_compiler_that_does_not_work(project):
         executable=True,
     )
     plan = "checks: [{include: 'planrun:parts/libraries/compile.yaml'}]"
-    outcome = project.run_with_torch(plan, "-k", "compile[dtype=float32]", env={"CXX": str(compiler), **NO_PROBES})
+    outcome = project.run_with_torch(plan, "-k", "compile[dtype=float32]", env={"CXX": str(compiler), **PLAIN_INDUCTOR})
     assert outcome.red == ["compile[dtype=float32]"], outcome
 
 

@@ -9,7 +9,7 @@ from tests.rocm_runtime import refusals
 from tests.shipped_plans.outcomes import environment_of, the_red_line
 from tests.standins import rocm_index
 from tests.standins.machine import write_tool
-from tests.standins.rocm_index import NIGHTLY, OLDER_NIGHTLY, STABLE
+from tests.standins.rocm_index import NIGHTLY, OLDER_NIGHTLY, REAL_TORCH, STABLE
 
 pytestmark = pytest.mark.slow
 CHECKS = ["sanity/torch", "add-one-jit", "add-one-extension", "matmul-jit", "matmul-extension"]
@@ -21,7 +21,7 @@ def bare_machine(lab, tmp_path_factory):
     user = lab.user(tmp_path_factory.mktemp("bare"), "gfx1036", "gfx1100").sharing_builds()
     stale = dict.fromkeys(["HIP_PATH", "ROCM_PATH", "ROCM_HOME", "HIP_DEVICE_LIB_PATH"], "/opt/rocm-5.7")
     stale.update(HIP_PLATFORM="nvidia", PYTORCH_ROCM_ARCH="gfx803")
-    return user, user.run_plan("linux", env=stale, channel=None, python=None)
+    return user, user.run_plan("linux", env={**stale, **REAL_TORCH}, channel=None, python=None)
 
 
 def test_the_five_checks_pass(bare_machine):

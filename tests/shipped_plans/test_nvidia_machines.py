@@ -9,6 +9,7 @@ import pytest
 from tests.shipped_plans.outcomes import environment_of, the_red_line
 from tests.standins import cuda_index
 from tests.standins.machine import AMD, AMD_DEVICE_IDS, clinfo_listing, write_script, write_tool
+from tests.standins.rocm_index import REAL_TORCH
 from tests.standins.visual_studio import install_visual_studio
 from tests.support import WINDOWS
 
@@ -52,7 +53,7 @@ def assert_green(outcome, card):
 @pytest.fixture(scope="module")
 def only_a_driver(nvidia_user, tmp_path_factory):
     user = nvidia_user(tmp_path_factory.mktemp("driver"), RTX_4090)
-    return user, user.run_plan("linux", *ONE_BUILD)
+    return user, user.run_plan("linux", *ONE_BUILD, env=REAL_TORCH)
 
 
 def test_a_driver_is_enough(only_a_driver):

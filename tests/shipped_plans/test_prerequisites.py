@@ -9,7 +9,6 @@ from pathlib import Path
 
 import pytest
 
-from tests.standins.rocm_index import SMALL_TORCH
 from tests.support import in_mount_namespace, need
 
 pytestmark = pytest.mark.slow
@@ -53,7 +52,7 @@ def test_an_mi300x_in_a_slim_container_is_told_all_at_once_and_then_passes(lab, 
     assert all(name in message for name in ("libatomic.so.1", "libquadmath.so.0", "C++ compiler", "Python.h"))
     assert remedy == f"As root: `apt install libatomic1 libquadmath0 g++ python3.{sys.version_info.minor}-dev`."
     user.launcher = whole
-    outcome = user.run_plan("linux", "--install-only", env=SMALL_TORCH)
+    outcome = user.run_plan("linux", "--install-only")
     assert (outcome.code, outcome.report["host"]["gpus"][0]["arch"]) == (0, "gfx942"), outcome
 
 

@@ -12,7 +12,7 @@ x-copy: &copy
   equals: {y: x}
   sanitize: true
 setup:
-  - {id: sanity, include: "planrun:parts/setup.yaml", env: {STANDIN_SMALL_TORCH: 1}}
+  - {id: sanity, include: "planrun:parts/setup.yaml"}
 checks:
   - id: right
     kernel:

@@ -26,7 +26,7 @@ STABLE, OLDER_NIGHTLY, NIGHTLY, NIGHTLY_WITHOUT_TORCH = (
     "7.14.0a20261224",
 )
 UNDER_WINE = WINDOWS and hasattr(ctypes.CDLL("ntdll"), "wine_get_version")
-SMALL_TORCH = {"STANDIN_SMALL_TORCH": "1"}  # see rocm/torch_init.py
+REAL_TORCH = {"STANDIN_SMALL_TORCH": ""}  # for the `torch` step too; see rocm/torch_init.py
 SHIPPED_HIPRTC = "hiprtc07013.dll"
 
 

@@ -2,7 +2,7 @@
 
 Only the device is made up: its tensors are the CPU's. torch's own `_compile_kernel`, hipify and extension build run
 as they are, against the stand-in SDK. STANDIN_FAULT stages faults that people have reported.
-STANDIN_SMALL_TORCH puts a torch that imports in no time in the real one's place. It serves the `torch` step alone.
+With STANDIN_SMALL_TORCH, the `torch` step alone gets a torch that imports in no time in the real one's place.
 """
 
 import atexit
@@ -21,6 +21,7 @@ from types import ModuleType, SimpleNamespace
 HERE = Path(__file__).parent
 BUILD = json.loads((HERE / "build.json").read_text())
 FAULT = os.environ.get("STANDIN_FAULT")
+IS_SMALL = os.environ.get("STANDIN_SMALL_TORCH") and sys.argv[-1].endswith("torch.job.json")
 
 
 class SmallTensor(list):
@@ -193,7 +194,7 @@ class Stream:
 ARCHS, GPUS = built_for(), visible_gpus()
 if sys.platform == "linux":
     ctypes.CDLL("libatomic.so.1")  # AMD's libraries link it, and their wheels do not bring it
-torch = make_small_torch() if os.environ.get("STANDIN_SMALL_TORCH") else import_real_torch()
+torch = make_small_torch() if IS_SMALL else import_real_torch()
 if BUILD["rocm"]:
     torch.__version__ = type(torch.__version__)(BUILD["version"])
     torch.version.hip, torch.version.rocm = "7.13.26162", BUILD["rocm"]
