@@ -135,6 +135,6 @@ def test_a_later_install_put_a_cpu_torch_in(lab, user):
     [("memory fault", "SIGABRT"), ("crash in is_available", "SIGSEGV"), ("hang on exit", "hung on exit")],
 )
 def test_a_runtime_that_crashes_or_hangs(user, monkeypatch, fault, said):
-    monkeypatch.setattr("planrun.steps.worker_process.EXIT_GRACE_SECONDS", 2)
+    monkeypatch.setattr("planrun.steps.worker_process._EXIT_GRACE_SECONDS", 2)
     outcome = user.set_up("--use-python", user.own_python(*WHOLE), env={"STANDIN_FAULT": fault})
     assert said in the_red_line(outcome, TORCH)
