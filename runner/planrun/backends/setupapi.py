@@ -38,9 +38,8 @@ def display_adapters() -> list[PciGpu]:
         if model and kind and int(kind[1], 16) in GPU_CLASSES:
             service = read(_SERVICE).lower().replace(_STOPGAP_SERVICE, "")
             version = _driver_version(read(_DRIVER_KEY)) if service else ""
-            adapters.append(
-                PciGpu(int(model[1], 16), int(model[2], 16), model[0], service, read(_DESCRIPTION), version)
-            )
+            vendor, device = int(model[1], 16), int(model[2], 16)
+            adapters.append(PciGpu(vendor, device, model[0], service, read(_DESCRIPTION), version))
     return adapters
 
 

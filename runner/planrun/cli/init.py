@@ -79,18 +79,12 @@ def init(folder: Path) -> Iterator[InitFile]:
     yield InitFile(*_create(folder / "plans" / "gpu.yaml", PLAN))
     yield InitFile(*_create(folder / SCHEMA_FILE, plan_schema()))
     path, written = _create(folder / "noxfile.py", NOXFILE)
-    is_missing = not written and "register_plans" not in decode_file(contents_of(path))
+    is_missing = not written and "register_plans" not in _text(path)
     yield InitFile(path, written, f"add these lines to it:\n{NOXFILE}" if is_missing else "")
     yield (for_tox := _for_tox(folder))
-    if re.search(
-        r"planrun(\[.*\])?\s*@", decode_file(contents_of(for_tox.path))
-    ):  # a requirement, with or without extras
+    if re.search(r"planrun(\[.*\])?\s*@", _text(for_tox.path)):  # a requirement, with or without extras
         path, written = _create(folder / "toxfile.py", TOXFILE)
-        yield InitFile(
-            path,
-            written,
-            "" if "_log_execute" in decode_file(contents_of(path)) else f"add these lines to it:\n{TOXFILE}",
-        )
+        yield InitFile(path, written, "" if "_log_execute" in _text(path) else f"add these lines to it:\n{TOXFILE}")
 
 
 def origin() -> str:
@@ -110,7 +104,7 @@ def _for_tox(folder: Path) -> InitFile:
     # A new tox.ini would take precedence over any of these.
     for name, sign in (("tox.ini", ""), ("tox.toml", ""), ("setup.cfg", "[tox:tox]"), ("pyproject.toml", "[tool.tox")):
         path = folder / name
-        if path.exists() and sign in (text := decode_file(contents_of(path))):
+        if path.exists() and sign in (text := _text(path)):
             setting = 'planrun_plans = "plans"' if name.endswith(".toml") else "planrun_plans = plans"
             advice = f"add this to its core section, and install planrun beside tox:\n{setting}"
             return InitFile(path, False, "" if "planrun_plans" in text else advice)
@@ -134,6 +128,10 @@ def _create(path: Path, text: str) -> tuple[Path, bool]:
     except OSError as error:
         raise UsageError(f"cannot write {path}: {error.strerror}") from None
     return path, True
+
+
+def _text(path: Path) -> str:
+    return decode_file(contents_of(path))
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

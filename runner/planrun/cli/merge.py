@@ -12,13 +12,8 @@ from planrun.errors import UsageError
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add(
-        "runs",
-        metavar="RUN",
-        nargs="+",
-        type=Path,
-        help="an output folder, its report.json, or a folder of such folders",
-    )
+    runs = "an output folder, its report.json, or a folder of such folders"
+    add("runs", metavar="RUN", nargs="+", type=Path, help=runs)
     add("--out", metavar="DIR", type=Path, required=True, help="the folder for the merged reports")
     add("--mixed", action="store_true", help="the hosts differ in their GPUs on purpose")
 

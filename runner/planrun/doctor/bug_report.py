@@ -43,10 +43,8 @@ def _system(examination: Examination) -> Iterator[tuple[str, str]]:
     yield "OS", system
     yield "Python", f"{examination.python.version}, {examination.python.executable}"
     if torch := find_torch(examination):
-        yield (
-            "torch",
-            f"{torch.version}, built for {torch.backend.title} {torch.toolkit} {' '.join(torch.archs)}".strip(),
-        )
+        build = f"{torch.backend.title} {torch.toolkit} {' '.join(torch.archs)}".strip()
+        yield "torch", f"{torch.version}, built for {build}"
     yield "backend", examination.backend.name
     yield from ((f"GPU {gpu.index}", f"{gpu.name} ({gpu.arch})") for gpu in examination.machine.gpus)
     yield from examination.machine.versions.items()

@@ -29,9 +29,8 @@ def reinstall(examination: Examination, distribution: Distribution) -> str:
     if distribution.installer == "conda":
         return _conda(examination, distribution.name)
     from_index = [f"{distribution.name}=={distribution.version}", *index_options(examination, distribution)]
-    return install(
-        examination, "--force-reinstall", "--no-deps", *([distribution.url] if distribution.url else from_index)
-    )
+    source = [distribution.url] if distribution.url else from_index
+    return install(examination, "--force-reinstall", "--no-deps", *source)
 
 
 def rebuild(examination: Examination, distribution: Distribution) -> str:
@@ -100,9 +99,8 @@ def _pip(examination: Examination, verb: str, *arguments: str) -> str:
     is_made_by_uv = "\nuv = " in sysfs.read(Path(examination.python.venv, "pyvenv.cfg"))
     if not has_pip and (is_made_by_uv or examination.env.which("uv")):
         return f"`{show_command(['uv', 'pip', verb, '--python', python, *arguments])}`"
-    if not examination.python.venv and any(
-        Path(each, "EXTERNALLY-MANAGED").exists() for each in examination.search_path
-    ):
+    is_managed = any(Path(each, "EXTERNALLY-MANAGED").exists() for each in examination.search_path)
+    if is_managed and not examination.python.venv:
         if "torch" in examination.installed or verb == "uninstall":  # the user has chosen to install here
             arguments = ("--break-system-packages", *arguments)
         else:

@@ -17,6 +17,7 @@ class Dependencies:
     """A venv's packages as they are now."""
 
     def __init__(self, venv: Path) -> None:
+        self.venv = venv
         self.installed = installed_in(venv)
         self.python = python_of(venv)
 

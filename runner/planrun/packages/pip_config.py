@@ -12,8 +12,7 @@ from planrun.errors import StepError
 
 _ALIASES = {"default-timeout": "timeout", "pypi-url": "index-url", "no-dependencies": "no-deps", "local-log": "log"}
 _NOT_SETTINGS = ("config-file", "help", "version")
-_VARIABLES = ":env:"
-_SECTIONS = ("global", "install", _VARIABLES)  # each overrides the one before, whichever file holds it
+_SECTIONS = ("global", "install")  # each overrides the one before, whichever file holds it; variables override both
 
 
 def read_pip_config(env: Mapping[str, str], os_name: str, venv: Path | None = None) -> dict[str, str]:
@@ -24,15 +23,9 @@ def read_pip_config(env: Mapping[str, str], os_name: str, venv: Path | None = No
         for section in _SECTIONS:
             if parser.has_section(section):
                 sections[section].update((_setting(name), value) for name, value in parser.items(section))
-    sections[_VARIABLES] = {
-        _setting(name.removeprefix("PIP_")): value for name, value in env.items() if name.startswith("PIP_")
-    }
-    return {
-        name: value
-        for section in sections.values()
-        for name, value in section.items()
-        if value and name not in _NOT_SETTINGS
-    }
+    variables = {_setting(name.removeprefix("PIP_")): value for name, value in env.items() if name.startswith("PIP_")}
+    layers = (pair for section in (*sections.values(), variables) for pair in section.items())
+    return {name: value for name, value in layers if value and name not in _NOT_SETTINGS}
 
 
 def is_on(value: str) -> bool:

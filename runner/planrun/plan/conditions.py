@@ -47,9 +47,7 @@ class Decision(NamedTuple):
 
 def alternatives(condition: Node) -> list[list[Test]]:
     """Split a condition into its alternatives. It holds if all the tests of any of them do."""
-    return [
-        [Test(name, node.keys[name], wanted) for name, wanted in node.entries.items()] for node in condition.as_list
-    ]
+    return [[Test(key, node.keys[key], wanted) for key, wanted in node.entries.items()] for node in condition.as_list]
 
 
 def condition_problems(condition: Node, scope: Scope) -> Iterator[Problem]:

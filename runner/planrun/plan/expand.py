@@ -115,10 +115,8 @@ class Expander:
         for here in self._rows(entry, around):
             scope, gpus = here.scope, self._fixed(entry, "gpus", here.scope) or here.gpus
             if gpus in ON_EACH_GPU and "gpu" in scope.row:
-                self._report(
-                    entry.keys.get("gpus", entry.position),
-                    f"`gpus: {gpus}` adds the key 'gpu' to the matrix, which has it already",
-                )
+                message = f"`gpus: {gpus}` adds the key 'gpu' to the matrix, which has it already"
+                self._report(entry.keys.get("gpus", entry.position), message)
             step = Step(
                 base=base,
                 row=scope.row,
@@ -192,10 +190,8 @@ class Expander:
         for values in itertools.product(*axes.values()):
             row: Row = dict(zip(axes, values, strict=True))
             scope = around.scope.with_row(row, flags)
-            needs = [
-                Mention(name, entry.entries["needs"].position, scope)
-                for name in self._fixed(entry, "needs", scope) or ()
-            ]
+            names = self._fixed(entry, "needs", scope) or ()
+            needs = [Mention(name, entry.entries["needs"].position, scope) for name in names]
             tags = self._fixed(entry, "tags", scope)
             yield around._replace(
                 scope=scope,

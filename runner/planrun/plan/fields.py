@@ -19,11 +19,16 @@ from typing import Any
 
 Schema = Mapping[str, Any]
 STRING: Schema = {"type": "string"}
+TEXT: Schema = {**STRING, "minLength": 1}
 SOURCE: Schema = {"x-source": True}
 
 
 def field(types: str | list[str], description: str, example: Any, **keywords: Any) -> dict[str, Any]:
     return {"type": types, "description": description, "examples": [example], **keywords}
+
+
+def regex_field(description: str, example: str) -> dict[str, Any]:
+    return field("string", description, example, format="regex", minLength=1)
 
 
 def record(

@@ -121,10 +121,8 @@ class _TreeBuilder:
         start, end = scalar.start_mark, scalar.end_mark
         if scalar.style == "|" or start.line == end.line:
             return ""
-        first, *others = [
-            *self._lines[start.line : end.line],
-            "".join(self._lines[end.line : end.line + 1])[: end.column],
-        ]
+        last = "".join(self._lines[end.line : end.line + 1])[: end.column]
+        first, *others = *self._lines[start.line : end.line], last
         if scalar.style == ">":
             return "\n".join(others)
         quote = len(scalar.style or "")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from planrun.plan.fields import STRING, Schema, field, mapping_of, one_or_more, record
+from planrun.plan.fields import STRING, TEXT, Schema, field, mapping_of, one_or_more, record
 
 SYSTEMS = ("linux", "windows")
 PHASES = ("setup", "checks", "teardown")
@@ -182,10 +182,7 @@ SETTING_KEYS: dict[str, Schema] = {
         properties={
             "reason": field("string", "Why. If it is empty, the step is to pass.", "driver bug", **_REASON),
             "message": one_or_more(
-                "Texts of which the failure's message must hold one.",
-                ["SIGSEGV"],
-                {"type": "string", "minLength": 1},
-                minItems=1,
+                "Texts of which the failure's message must hold one.", ["SIGSEGV"], TEXT, minItems=1
             ),
         },
         required=["reason", "message"],

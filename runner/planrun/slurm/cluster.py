@@ -20,11 +20,7 @@ from planrun.host.process.base import show_command
 from planrun.host.redaction import Redactor
 from planrun.pipeline.made_files import JOB_LOG
 from planrun.pipeline.options import RunOptions
-from planrun.pipeline.stages import (
-    LoadedRun,
-    for_each_plan,
-    refuse_baseline_within,
-)
+from planrun.pipeline.stages import LoadedRun, for_each_plan, refuse_baseline_within
 from planrun.pipeline.workspace import workspace_path
 from planrun.plan.model import Plan
 from planrun.report.console import Console

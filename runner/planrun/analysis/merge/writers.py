@@ -82,13 +82,9 @@ def _qualified_steps(run: MergedRun) -> Iterator[StepResult]:
 
 
 def _common_host(hosts: list[Host]) -> Host:
-    backend = _common(host.backend for host in hosts)
-    return Host(
-        name=plural(len(hosts), "run"),
-        os=_common(host.os for host in hosts),
-        backend=backend,
-        emulated=bool(backend) and any(host.emulated for host in hosts),
-    )
+    system, backend = _common(host.os for host in hosts), _common(host.backend for host in hosts)
+    emulated = bool(backend) and any(host.emulated for host in hosts)
+    return Host(plural(len(hosts), "run"), system, backend=backend, emulated=emulated)
 
 
 def _common(values: Iterable[str]) -> str:

@@ -44,12 +44,8 @@ def survey(env: Environment) -> Survey:
     if found.unconfirmed and not WINDOWS:
         # WSL does not say how many cards there are, so any small index in a mask may be right.
         visible = visible_cards([*every] * _MOST_CARDS, env)[:1]
-    return replace(
-        found,
-        cards=visible,
-        obstacle=None if visible else visibility.all_hidden(AMD, len(every), env, _MASKS),
-        only_integrated=_all_integrated(every),
-    )
+    obstacle = None if visible else visibility.all_hidden(AMD, len(every), env, _MASKS)
+    return replace(found, cards=visible, obstacle=obstacle, only_integrated=_all_integrated(every))
 
 
 def installed_cards(programs: str, env: Environment, inherited: Environment) -> list[Card]:
@@ -90,9 +86,8 @@ def _on_linux(env: Environment) -> Survey:
     if not (on_bus or nodes or sysfs.exists("dev/kfd")):
         return Survey(obstacle=no_gpu(AMD), present=False)
     bus_listing = "\n".join(f"{gpu}: driver {gpu.driver or 'none'}" for gpu in on_bus)
-    only_apus = _all_integrated(
-        [*nodes.values(), *(targets.as_card(gpu) for gpu in on_bus if not (nodes and gpu.driver))]
-    )
+    without_node = [targets.as_card(gpu) for gpu in on_bus if not (nodes and gpu.driver)]
+    only_apus = _all_integrated([*nodes.values(), *without_node])
     if not (nodes or sysfs.exists("sys/module/amdgpu")):
         remedy = "Run `sudo modprobe amdgpu`. If that fails, install amdgpu-dkms or a newer kernel, then reboot."
         not_loaded = Finding("there is an AMD GPU, but the amdgpu driver is not loaded", remedy, bus_listing)

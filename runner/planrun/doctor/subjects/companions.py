@@ -6,25 +6,9 @@ import re
 from collections.abc import Iterator
 
 from planrun.backends import BACKENDS, backend_of_build
+from planrun.doctor import importing, remedies
 from planrun.doctor.examination import Examination, Subject, is_triton, links_torch
-from planrun.doctor.importing import (
-    ImportResult,
-    Refusal,
-    Torch,
-    import_suspects,
-    import_torch,
-    is_library,
-    require_torch,
-    severity_of,
-)
-from planrun.doctor.remedies import (
-    BESIDE_TORCH,
-    install,
-    install_beside_torch,
-    reinstall,
-    remedy_for_mismatch,
-    uninstall,
-)
+from planrun.doctor.importing import ImportResult, Refusal, Torch, import_suspects, import_torch, require_torch
 from planrun.doctor.subjects.requirements import TRITON_ERRORS, frames_in, is_met, severity_for
 from planrun.doctor.symptoms import IMPORT_SYMPTOMS, LOADER_SYMPTOMS, any_of, import_errors
 from planrun.finding import Finding, Severity
@@ -46,8 +30,8 @@ def examine(examination: Examination) -> Iterator[Finding]:
             yield finding
     if (numpy := examination.installed.get("numpy")) and (error := import_torch(examination).numpy_error):
         is_too_new = bool(re.match(r"1\.|2\.[012]\.", torch.version))  # NumPy 2 needs torch 2.3
-        remedy = f"Run {install(examination, 'numpy<2') if is_too_new else reinstall(examination, numpy)}."
-        yield Finding(f"{torch} cannot use {numpy}", remedy, error, sign=_NO_NUMPY)
+        command = remedies.install(examination, "numpy<2") if is_too_new else remedies.reinstall(examination, numpy)
+        yield Finding(f"{torch} cannot use {numpy}", f"Run {command}.", error, sign=_NO_NUMPY)
 
 
 def mismatch_of(examination: Examination, torch: Torch, package: Distribution, result: ImportResult) -> Finding | None:
@@ -66,9 +50,8 @@ def mismatch_of(examination: Examination, torch: Torch, package: Distribution, r
     evidence = "\n".join(dict.fromkeys(each.evidence for each in mismatches))
     sign = f"{LOADER_SYMPTOMS}|{_NO_OPERATOR}|{import_errors(['torch'])}"
     within = rf"{frames_in(package)}|\b{any_of(package.modules)}(::|\.\w*_C\b|\.cp)"
-    return Finding(
-        f"{package} {worst.message}", remedy_for_mismatch(examination, package), evidence, worst.severity, sign, within
-    )
+    remedy = remedies.remedy_for_mismatch(examination, package)
+    return Finding(f"{package} {worst.message}", remedy, evidence, worst.severity, sign, within)
 
 
 def lacks_torch_symbol(examination: Examination, package: Distribution, refusal: Refusal) -> bool:
@@ -79,7 +62,7 @@ def lacks_torch_symbol(examination: Examination, package: Distribution, refusal:
 
 def _by_requirement(examination: Examination, torch: Torch, package: Distribution) -> Iterator[Finding]:
     installed = examination.installed.get("torch")
-    is_compiled = package.native_files or package.name in BESIDE_TORCH
+    is_compiled = package.native_files or package.name in remedies.BESIDE_TORCH
     for requirement in examination.requirements(package) if is_compiled else ():
         if installed and requirement.name == "torch" and not is_met(requirement, installed):
             message = f"requires torch{requirement.specifier}, but this is {torch}"
@@ -95,9 +78,7 @@ def _by_label(torch: Torch, package: Distribution, result: ImportResult) -> Iter
         message = f"is a {built_for.title} build, but {torch} is a {torch.backend.title} build"
         yield Finding(message, "", evidence, if_broken if built_for.emulated else Severity.FAULT)
     elif built_for:
-        own, torchs = (
-            re.match(built_for.wheels.label, each.partition("+")[2]) for each in (package.version, torch.version)
-        )
+        own, torchs = (re.match(built_for.wheels.label, each) for each in (label, torch.version.partition("+")[2]))
         if own and torchs and not torchs[0].startswith(own[0]):
             yield Finding(f"was built with {own[0]}, but {torch} with {torchs[0]}", "", evidence, if_broken)
     if (named := re.search(r"torch(\d+\.\d+)", label)) and not torch.version.startswith(f"{named[1]}."):
@@ -111,21 +92,17 @@ def _by_links(examination: Examination, torch: Torch, package: Distribution, res
         for file, names in examination.links(package).items()
         for name in names
         for backend in BACKENDS.values()
-        if is_library(name, (*backend.doctor.torch_libraries, *backend.doctor.runtime_libraries))
+        if importing.is_library(name, (*backend.doctor.torch_libraries, *backend.doctor.runtime_libraries))
     }
     if not linked or torch.backend.name in linked:
         return
     severity = Severity.FAULT
     if torch.backend.emulated and not result.error:  # no GPU code is asked of it, and it may do without
-        judged = {severity_of(refusal, package, result) for refusal in result.refusals}
+        judged = {importing.severity_of(refusal, package, result) for refusal in result.refusals}
         severity = Severity.WARNING if judged - {Severity.FACT} else Severity.FACT
     titles = " and ".join(BACKENDS[name].title for name in linked)
-    yield Finding(
-        f"was built for {titles}, but {torch} is a {torch.backend.title} build",
-        "",
-        "\n".join(linked.values()),
-        severity,
-    )
+    message = f"was built for {titles}, but {torch} is a {torch.backend.title} build"
+    yield Finding(message, "", "\n".join(linked.values()), severity)
 
 
 def _by_symbols(
@@ -133,12 +110,8 @@ def _by_symbols(
 ) -> Iterator[Finding]:
     for refusal in result.refusals:
         if lacks_torch_symbol(examination, package, refusal):
-            yield Finding(
-                f"was built for another torch than {torch.version}",
-                "",
-                refusal.error,
-                severity_of(refusal, package, result),
-            )
+            message = f"was built for another torch than {torch.version}"
+            yield Finding(message, "", refusal.error, importing.severity_of(refusal, package, result))
 
 
 def _triton_mismatch(examination: Examination, torch: Torch, triton: Distribution) -> Finding | None:
@@ -147,7 +120,7 @@ def _triton_mismatch(examination: Examination, torch: Torch, triton: Distributio
     if not wanted or not backends.is_dir() or (backends / wanted).is_dir():
         return None
     message = f"{triton} cannot compile for {torch.backend.title}, which {torch} is built for"
-    remedy = f"Run {uninstall(examination, triton.name)}, then {install_beside_torch(examination)}."
+    remedy = f"Run {remedies.uninstall(examination, triton.name)}, then {remedies.install_beside_torch(examination)}."
     return Finding(message, remedy, f"there is no {backends / wanted}", sign=TRITON_ERRORS)
 
 

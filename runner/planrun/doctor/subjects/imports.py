@@ -6,16 +6,9 @@ import re
 from collections.abc import Iterator
 
 from planrun.backends import BACKENDS
+from planrun.doctor import importing
 from planrun.doctor.examination import Examination, Subject
-from planrun.doctor.importing import (
-    ImportResult,
-    import_suspects,
-    import_torch,
-    is_library,
-    last_line,
-    main_modules,
-    require_torch,
-)
+from planrun.doctor.importing import ImportResult, import_suspects, import_torch, main_modules, require_torch
 from planrun.doctor.remedies import reinstall
 from planrun.doctor.subjects import companions, files, libraries, requirements, shadowing
 from planrun.doctor.symptoms import NO_GPU, FailureOutput
@@ -38,15 +31,14 @@ def examine(examination: Examination) -> Iterator[Finding]:
 
 def _broken(examination: Examination, title: str, package: Distribution | None, result: ImportResult) -> Finding:
     failure = FailureOutput(result.error)
-    message = f"{title} cannot be imported: {last_line(result.error)}"
+    message = f"{title} cannot be imported: {importing.last_line(result.error)}"
     lines = result.error.splitlines()
     # The stack of a crash or a hang has its innermost frame first.
     start = next((place for place, line in enumerate(lines) if _STACK_DUMP.match(line)), len(lines) - _TRACEBACK_LINES)
     evidence = "\n".join(lines[max(0, start) :][:_TRACEBACK_LINES])
     drivers = [stem for backend in BACKENDS.values() for stem in backend.doctor.driver_libraries]
-    lacks_driver = any(
-        is_library(name, drivers) and name in result.error for each in result.refusals for name in each.missing
-    )
+    missing = (name for refusal in result.refusals for name in refusal.missing)
+    lacks_driver = any(importing.is_library(name, drivers) and name in result.error for name in missing)
     if examination.backend.emulated and (lacks_driver or failure.line_with(f"{NO_GPU}|0 active drivers")):
         return Finding(message, "It wants a GPU. Examine it on a machine that has one.", evidence, Severity.WARNING)
     for subject in _CAUSES:

@@ -11,18 +11,9 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from planrun.backends import BACKENDS
+from planrun.doctor import importing
 from planrun.doctor.examination import Examination, Subject
-from planrun.doctor.importing import (
-    ImportResult,
-    Refusal,
-    import_suspects,
-    import_torch,
-    imports_with,
-    is_library,
-    last_line,
-    require_torch,
-    severity_of,
-)
+from planrun.doctor.importing import ImportResult, Refusal, import_suspects, import_torch, imports_with, is_library
 from planrun.doctor.prerequisites import library_missing, remedy_for
 from planrun.doctor.remedies import index_options, install, reinstall
 from planrun.doctor.subjects.companions import lacks_torch_symbol, mismatch_of
@@ -40,12 +31,11 @@ _CLASHES = r"undefined symbol|version `.*' not found|[vV]ersion (incompatib|mism
 
 
 def examine(examination: Examination) -> Iterator[Finding]:
-    torch, results = require_torch(examination), import_suspects(examination)
+    torch, results = importing.require_torch(examination), import_suspects(examination)
     if installed := examination.installed.get("torch"):
         results = {installed: import_torch(examination), **results}
-    copies = _other_copies(
-        examination, {path for result in results.values() for path in result.loaded}, Severity.WARNING
-    )
+    loaded = {path for result in results.values() for path in result.loaded}
+    copies = _other_copies(examination, loaded, Severity.WARNING)
     for package, result in results.items():
         if result.error and (harmful := _harmful_entry(examination, package, result)):
             yield harmful
@@ -54,7 +44,7 @@ def examine(examination: Examination) -> Iterator[Finding]:
         if mismatch and mismatch.severity is not Severity.FACT:
             continue  # that is the cause of all else
         reported = set()
-        judged = [(severity_of(refusal, package, result), refusal) for refusal in result.refusals]
+        judged = [(importing.severity_of(refusal, package, result), refusal) for refusal in result.refusals]
         for severity, refusal in sorted(judged, key=lambda pair: list(Severity).index(pair[0])):
             if blamed := _blamed_copies(examination, refusal, severity):
                 copies.update(blamed)
@@ -71,7 +61,7 @@ def _harmful_entry(examination: Examination, package: Distribution, result: Impo
     for variable in () if WINDOWS else ("LD_PRELOAD", "LD_LIBRARY_PATH"):
         for entry in filter(os.path.exists, dict.fromkeys(_listed(examination, variable))):
             if imports_with(examination, package, {variable: _without(examination, variable, entry)}):
-                error = last_line(result.error)
+                error = importing.last_line(result.error)
                 message = f"{package} can be imported only without {entry} in {variable}"
                 return Finding(message, _leave_out(examination, variable, entry), error, sign=re.escape(error))
     return None
@@ -118,9 +108,8 @@ def _how_to_find(examination: Examination, package: Distribution, name: str) -> 
     if folders and WINDOWS:
         return f"It is in {folders[0]}. Call `os.add_dll_directory({str(folders[0])!r})` before the import."
     if folders:
-        return (
-            f"It is in {folders[0]}. Run `export LD_LIBRARY_PATH={show_command([str(folders[0])])}:$LD_LIBRARY_PATH`."
-        )
+        folder = show_command([str(folders[0])])
+        return f"It is in {folders[0]}. Run `export LD_LIBRARY_PATH={folder}:$LD_LIBRARY_PATH`."
     if is_library(name, _COMPILER_RUNTIMES):
         return remedy_for([library_missing(name)])
     if any(is_library(name, backend.doctor.driver_libraries) for backend in BACKENDS.values()):

@@ -9,17 +9,8 @@ from pathlib import Path
 from packaging.requirements import Requirement
 from packaging.version import InvalidVersion, Version
 
+from planrun.doctor import remedies
 from planrun.doctor.examination import Examination, Subject, is_triton
-from planrun.doctor.remedies import (
-    BESIDE_TORCH,
-    index_options,
-    install,
-    install_beside_torch,
-    install_keeping_torch,
-    install_torch,
-    remedy_for_mismatch,
-    uninstall,
-)
 from planrun.doctor.symptoms import IMPORT_SYMPTOMS, any_of, import_errors
 from planrun.finding import Finding, Severity
 from planrun.packages.installed import Distribution, on_search_path
@@ -67,11 +58,11 @@ def _unmet(
     extras = f"[{','.join(sorted(requirement.extras))}]" if requirement.extras else ""
     wanted = f"{name}{extras}{f' @ {requirement.url}' if requirement.url else requirement.specifier}"
     if owner in examination.core:
-        command = install(examination, wanted, *index_options(examination, owner))
-    elif name in BESIDE_TORCH and not requirement.url:
-        command = install_beside_torch(examination, wanted)
+        command = remedies.install(examination, wanted, *remedies.index_options(examination, owner))
+    elif name in remedies.BESIDE_TORCH and not requirement.url:
+        command = remedies.install_beside_torch(examination, wanted)
     else:
-        command = install_keeping_torch(examination, wanted)
+        command = remedies.install_keeping_torch(examination, wanted)
     # Packages that check their requirements as they are imported quote them.
     sign = rf"(Error|NotFound): .*\b(?i:{name.replace('-', '[-_.]')})\b.* (is required|was not found)"
     if found:
@@ -86,14 +77,14 @@ def _unmet(
         if not found:
             sign += f"|{TRITON_ERRORS}"
             state = f"{tritons[0]}, another vendor's or release's, is installed in its place"
-            command = f"{uninstall(examination, tritons[0].name)}, then {command}"
+            command = f"{remedies.uninstall(examination, tritons[0].name)}, then {command}"
     remedy = f"Run {command}."
     if found and owner not in examination.core:
         remedy += f" If that conflicts with another package, take another release of {owner.name}."
     if name == "torch" and found:  # PyPI's torch would take the place of the one for this GPU
-        remedy = remedy_for_mismatch(examination, owner)
+        remedy = remedies.remedy_for_mismatch(examination, owner)
     elif name == "torch":  # no sign, since an isolated build lacks torch wherever it is installed
-        remedy, sign = f"Run {install_torch(examination, examination.backend)}.", ""
+        remedy, sign = f"Run {remedies.install_torch(examination, examination.backend)}.", ""
     message = f"{owner} requires {wanted}, but {state}"
     evidence = f"{owner.info} has: {requirement}"
     return Finding(message, remedy, evidence, severity_for(examination, owner), sign, within)

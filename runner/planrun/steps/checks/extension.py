@@ -15,17 +15,8 @@ from planrun.steps.checks.harness import harness_keys, harness_kind, harness_pro
 from planrun.steps.checks.sanitize import keep_line_numbers, preview_check, run_check
 from planrun.steps.checks.shared_build import join_build
 
-_NEVER_COPIED = (
-    "__pycache__",
-    "*.egg-info",
-    "*.pyd",
-    "*.cpython-*.so",
-    "*.abi3.so",
-    ".planrun",
-    ".nox",
-    ".tox",
-    ".git",
-)
+_BUILD_PRODUCTS = ("__pycache__", "*.egg-info", "*.pyd", "*.cpython-*.so", "*.abi3.so")
+_TOOLS_FOLDERS = (".planrun", ".nox", ".tox", ".git")
 _NOT_COPIED_FROM_THE_TOP = ("build", "dist", "test-results")
 
 SCHEMA = record(
@@ -83,7 +74,7 @@ def preview(step: StepView) -> Iterator[str]:
 
 def _sources(folder: Path, top: Path, left_out: Collection[Path]) -> Iterator[Path]:
     """Yield the files and folders to build from, without old build products, which could pass for new ones."""
-    patterns = _NEVER_COPIED + (_NOT_COPIED_FROM_THE_TOP if folder == top else ())
+    patterns = _BUILD_PRODUCTS + _TOOLS_FOLDERS + (_NOT_COPIED_FROM_THE_TOP if folder == top else ())
     for path in sorted(folder.iterdir()):
         is_module = path.suffix == ".so" and not path.name.startswith("lib")  # a libX.so may be there to link with
         if is_module or path in left_out or any(fnmatch.fnmatch(path.name, pattern) for pattern in patterns):

@@ -18,11 +18,7 @@ def run(step: StepContext) -> str:
 
 KIND = StepKind(
     "torch",
-    record(
-        "Checks, in a fresh process, that torch is the backend's build, sees the GPU and computes on it.",
-        {},
-        {},
-    ),
+    record("Checks, in a fresh process, that torch is the backend's build, sees the GPU and computes on it.", {}, {}),
     run,
     preview=lambda step: [preview_worker(step, "checks.torch")],
     outputs=("version", "device", "arch"),

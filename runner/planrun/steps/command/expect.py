@@ -11,7 +11,7 @@ from planrun.engine.freshness import Freshness
 from planrun.engine.globs import describe_dangling, paths_matching
 from planrun.errors import StepEnded, StepError, StepFailed
 from planrun.host.process.base import Child, describe_exit
-from planrun.plan.fields import field, mapping_of, one_or_more, record
+from planrun.plan.fields import TEXT, field, mapping_of, one_or_more, record, regex_field
 from planrun.plan.schema import VAR_NAMES
 from planrun.steps.command.metrics import METRIC, Metric
 from planrun.steps.command.patterns import holds_for_any_text
@@ -19,23 +19,19 @@ from planrun.steps.command.watch import OutputSearch, ValueSearch, Watch
 from planrun.steps.multiarch.device_code import DEVICE_CODE, verify_device_code
 
 # An empty text or pattern would be found in any output.
-_TEXT = {"type": "string", "minLength": 1}
-REGEX = {**_TEXT, "format": "regex"}
+REGEX = {**TEXT, "format": "regex"}
 _STREAMS = ("stdout", "stderr")
 _STREAM_KEYS = {
-    "contains": one_or_more("Texts that must all appear.", ["done"], _TEXT, minItems=1),
-    "not_contains": one_or_more("Texts that must not appear.", ["Traceback"], _TEXT, minItems=1),
+    "contains": one_or_more("Texts that must all appear.", ["done"], TEXT, minItems=1),
+    "not_contains": one_or_more("Texts that must not appear.", ["Traceback"], TEXT, minItems=1),
     "matches": one_or_more(
         "Regular expressions that must all be found; ^ and $ match at lines.", [r"^\d+ passed"], REGEX, minItems=1
     ),
 }
-_PATTERN = field(
-    "string",
+_PATTERN = regex_field(
     "A regular expression, searched in stdout and failing that in stderr. The value is its first group, or else its "
     "first `{number}`.",
     r"port (\d+)",
-    format="regex",
-    minLength=1,
 )
 _FILE = {
     **record(

@@ -11,7 +11,7 @@ from planrun.engine.context import StepContext, StepView
 from planrun.engine.kinds import StepKind
 from planrun.errors import StepFailed, StepSkipped
 from planrun.host.process.base import show_command
-from planrun.plan.fields import field, one_or_more, record
+from planrun.plan.fields import field, one_or_more, record, regex_field
 from planrun.plan.scalars import in_range
 from planrun.steps.command.expect import EXPECT, OUTPUTS, Expectations
 from planrun.steps.command.watch import OutputSearch
@@ -84,12 +84,9 @@ KIND = StepKind(
             "version": field(
                 "string", "The range that its version must be in.", ">=6.0", format="version-range", minLength=1
             ),
-            "version_pattern": field(
-                "string",
+            "version_pattern": regex_field(
                 "A regular expression whose first group is the version, if the usual forms do not find it.",
                 r"HIP version: (\S+)",
-                format="regex",
-                minLength=1,
             ),
             "optional": field(
                 "boolean", "Skip if the tool is not found. The output `found` is then false.", True, default=False

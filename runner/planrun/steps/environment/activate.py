@@ -37,9 +37,7 @@ def _run(step: StepContext) -> str:
             f"{script.name} is not a .bat, .cmd or .ps1 file, which is all that can be activated on Windows",
             remedy="Add `when: {os: linux}`.",
         )
-    if not script.is_file():
-        raise StepError(f"{script} {'is not a file' if script.exists() else 'does not exist'}")
-    change = capture(step, script, step.value["args"]).require_change(script)
+    change = capture(step, step.require_file(script), step.value["args"]).require_change(script)
     step.export(change)
     # Names only, since such scripts often set credentials.
     names = sorted({*change.set, *change.prepend, *change.append, *change.unset})

@@ -92,12 +92,7 @@ def show_activation(script: Path | str, arguments: Sequence[str], os_name: str) 
 
 
 def capture(
-    step: StepContext,
-    script: Path,
-    arguments: Sequence[str],
-    *,
-    env: EnvChange | None = None,
-    cwd: Path | None = None,
+    step: StepContext, script: Path, arguments: Sequence[str], *, env: EnvChange | None = None, cwd: Path | None = None
 ) -> Captured:
     """Run a script in its shell, and return what it printed and changed. `env` adds to the step's."""
     folder, shell = step.scratch(), shell_of(script.name)

@@ -44,9 +44,8 @@ def was_checked(step: StepContext) -> bool:
 
 def guarding_torch(step: StepContext) -> contextlib.AbstractContextManager[None]:
     """Surround a user's command, which may replace the checked torch only if its text names torch."""
-    return (
-        keeping_torch(step) if was_checked(step) and not _MENTION.search(str(step.value)) else contextlib.nullcontext()
-    )
+    is_guarded = was_checked(step) and not _MENTION.search(str(step.value))
+    return keeping_torch(step) if is_guarded else contextlib.nullcontext()
 
 
 @contextlib.contextmanager

@@ -14,18 +14,11 @@ from planrun.engine.context import StepContext, StepView
 from planrun.errors import StepFailed
 from planrun.host.output import Tail
 from planrun.host.process.base import describe_exit
+from planrun.packages import installers
 from planrun.packages.install_request import InstallRequest, build_request
 from planrun.packages.installed import has_debris, installed_in
 from planrun.packages.installer_output import cause_of_failure
-from planrun.packages.installers import (
-    Invocation,
-    disputed_choices,
-    pip_command,
-    pip_invocation,
-    source_options,
-    uv_invocation,
-    why_not_uv,
-)
+from planrun.packages.installers import Invocation, pip_command, pip_invocation, uv_invocation
 from planrun.packages.pip_config import read_pip_config
 
 _KEPT_OUTPUT_BYTES = 1 << 20
@@ -69,11 +62,9 @@ def constrained(step: StepContext, request: InstallRequest, ranges: Mapping[str,
 
 def choose_installer(step: StepView, request: InstallRequest, python: str, installer: str) -> tuple[Invocation, str]:
     """Return the command, and the reason if it is pip's though the plan did not ask for that."""
-    if installer == "pip":
-        return pip_invocation(request, python, step.env), ""
-    if reason := why_not_uv(request):
-        return pip_invocation(request, python, step.env), reason
-    return uv_invocation(request, python, step.env), ""
+    reason = "" if installer == "pip" else installers.why_not_uv(request)
+    invocation = pip_invocation if installer == "pip" or reason else uv_invocation
+    return invocation(request, python, step.env), reason
 
 
 def install(step: StepContext, request: InstallRequest, venv: Path, installer: str) -> InstallResult:
@@ -89,7 +80,7 @@ def install(step: StepContext, request: InstallRequest, venv: Path, installer: s
     if result.code:
         is_half_done = installed_in(venv) != before or has_debris(venv)
         return _after_uv_failed(step, replace(request, reinstall=request.reinstall or is_half_done), result)
-    if disputed := disputed_choices(venv, before, pre=request.pre):
+    if disputed := installers.disputed_choices(venv, before, pre=request.pre):
         # pip keeps the rest, which is not downloaded again.
         step.log(f"using pip: {'; '.join(disputed.values())}")
         invoke(step, pip_command(request, python, step.env, "uninstall", "--yes", *disputed)).check()
@@ -115,7 +106,7 @@ def list_versions(step: StepContext, request: InstallRequest, name: str) -> list
 
     There are none if pip cannot list them in time.
     """
-    arguments = ("index", "versions", "--pre", *source_options(request), "--", name)
+    arguments = ("index", "versions", "--pre", *installers.source_options(request), "--", name)
     deadline = time.monotonic() + min(_LISTING_SECONDS, step.seconds_left - _SPARE_SECONDS)
     listing = pip_command(request, step.require_python(), step.env, *arguments)
     with step.aside():

@@ -26,15 +26,8 @@ from planrun.packages.installers import pip_command
 from planrun.packages.requirement_files import requested_lines
 from planrun.packages.requirements import named_requirements
 from planrun.plan.fields import field, one_or_more, record
-from planrun.steps.environment import chosen_torch, venv_state
-from planrun.steps.environment.installing import (
-    InstallResult,
-    choose_installer,
-    constrained,
-    install,
-    invoke,
-    request_for,
-)
+from planrun.steps.environment import chosen_torch, installing, venv_state
+from planrun.steps.environment.installing import InstallResult, constrained, invoke, request_for
 from planrun.steps.environment.newest_night import NewestNight
 
 if TYPE_CHECKING:
@@ -115,7 +108,7 @@ def install_and_check(step: StepContext, venv: Path, request: InstallRequest) ->
     with venv_state.changing(step) as was_cut_short:
         packages = Dependencies(venv)
         before, named = packages.installed, _named(step, request, packages)
-        installed = _install(step, request, venv, packages, named, was_cut_short)
+        installed = _install(step, request, packages, named, was_cut_short)
         step.outputs["installer"] = installed.installer
         after = installed_in(venv)
         # Failing inside the block marks the venv as unfit for reuse; a refusal that changed nothing need not.
@@ -181,21 +174,16 @@ def _check_places(request: InstallRequest) -> None:
 
 
 def _install(
-    step: StepContext,
-    request: InstallRequest,
-    venv: Path,
-    packages: Dependencies,
-    named: Collection[str],
-    was_cut_short: bool,
+    step: StepContext, request: InstallRequest, packages: Dependencies, named: Collection[str], was_cut_short: bool
 ) -> InstallResult:
     if request.note:
         step.log(request.note)
     step.log(f"sources: {' '.join(request.sources) or 'none'}")
     # In a reused venv, last time's nightly would satisfy a request that is now meant for the stable index.
-    note = venv_state.note_of(step, venv, ".sources")
+    note = venv_state.note_of(step, packages.venv, ".sources")
     sources = hashlib.sha256(repr((request.sources, request.pre)).encode()).hexdigest()
     moved = note.exists() and note.read_text(encoding="ascii", errors="replace") != sources
-    settled = _settled(step, venv, packages, was_cut_short)
+    settled = _settled(step, packages, was_cut_short)
     held = chosen_torch.held_versions(packages, settled, named)
     if moved or was_cut_short:
         step.log(f"reinstalling: {'the sources have changed' if moved else 'the last attempt did not finish'}")
@@ -206,28 +194,24 @@ def _install(
     if held:
         step.log(f"keeping torch {packages.installed[chosen_torch.TORCH].version}")
     renewed = packages.reached_from(named, pinned=True) if request.upgrade or request.reinstall else set()
-    run_installer = partial(install, step, venv=venv, installer=step.value["installer"])
+    run_installer = partial(installing.install, step, venv=packages.venv, installer=step.value["installer"])
     with chosen_torch.keeping_torch(step) if held else nullcontext():  # a URL may hold another build of that version
-        installed = NewestNight(
-            step, constrained(step, request, held), venv, settled - renewed, run_installer
-        ).install()
-    if (
-        installed.code
-        and not installed.remedy
-        and any(re.search(rf"\b{name}={{2,3}}{re.escape(pin[3:])}", installed.output) for name, pin in held.items())
-    ):
+        request = constrained(step, request, held)
+        installed = NewestNight(step, request, packages.venv, settled - renewed, run_installer).install()
+    pins = (rf"\b{name}={{2,3}}{re.escape(pin[3:])}" for name, pin in held.items())
+    if installed.code and not installed.remedy and any(re.search(pin, installed.output) for pin in pins):
         installed = installed._replace(remedy=chosen_torch.REMEDY)
     if not installed.code:
         note.write_text(sources, encoding="ascii")
     return installed
 
 
-def _settled(step: StepContext, venv: Path, packages: Dependencies, was_cut_short: bool) -> set[str]:
+def _settled(step: StepContext, packages: Dependencies, was_cut_short: bool) -> set[str]:
     """Return the installed packages that earlier steps of this run stand for."""
     if not step.reuse and not was_cut_short:
         return set(packages.installed)
     checked = packages.reached_from([chosen_torch.TORCH] if chosen_torch.was_checked(step) else [])
-    return (venv_state.settled(step, venv) | checked) & packages.installed.keys()
+    return (venv_state.settled(step, packages.venv) | checked) & packages.installed.keys()
 
 
 def check(value: Mapping[str, Any], options: Mapping[str, Any], os_name: str | None) -> Iterator[str]:
@@ -241,7 +225,7 @@ def check(value: Mapping[str, Any], options: Mapping[str, Any], os_name: str | N
 def preview(step: StepView) -> Iterator[str]:
     request = request_for(step, step.value, None)
     if not step.use_python and (request.packages or request.requirements):
-        invocation, _ = choose_installer(step, request, step.python or "python", step.value["installer"])
+        invocation, _ = installing.choose_installer(step, request, step.python or "python", step.value["installer"])
         yield show_command(invocation.argv, step.os)
 
 

@@ -17,9 +17,8 @@ def run_collective(step: StepContext) -> str:
         ranks = {}
         for rank in range(count):
             settings = {"rank": rank, "ranks": count, "store": str(step.scratch() / "store")}
-            ranks[rank] = stack.enter_context(
-                start_worker(step, "health.collective", settings, subfolder=f"rank-{rank}")
-            )
+            worker = start_worker(step, "health.collective", settings, subfolder=f"rank-{rank}")
+            ranks[rank] = stack.enter_context(worker)
         messages = {}
         while ranks:
             rank = _next_to_end(step, ranks)
@@ -35,9 +34,7 @@ def _next_to_end(step: StepContext, ranks: dict[int, Worker]) -> int:
     """Return the next rank to end. A failed rank leaves the others hanging, so its failure must be read first."""
 
     def ended() -> list[int]:
-        return [
-            rank for rank, worker in ranks.items() if worker.result_file.exists() or worker.child.wait(0) is not None
-        ]
+        return [rank for rank, each in ranks.items() if each.result_file.exists() or each.child.wait(0) is not None]
 
     first = next(iter(ranks))
     try:

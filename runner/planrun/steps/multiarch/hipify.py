@@ -7,10 +7,8 @@ from typing import Any
 
 from planrun.engine.context import StepContext
 from planrun.engine.kinds import StepKind
-from planrun.plan.fields import field, one_or_more, record
+from planrun.plan.fields import TEXT, field, one_or_more, record
 from planrun.steps.worker_process import preview_worker, run_worker
-
-_TEXT = {"type": "string", "minLength": 1}
 
 SCHEMA = record(
     "Translate CUDA to HIP with torch's own translators, and check the result. It works with any build of torch.",
@@ -27,8 +25,8 @@ SCHEMA = record(
             "wrapper",
             enum=["file", "wrapper"],
         ),
-        "contains": one_or_more("Text that the translation must hold.", ["hipError_t"], _TEXT, default=[]),
-        "not_contains": one_or_more("Text that it must not hold.", ["CUresult"], _TEXT, default=[]),
+        "contains": one_or_more("Text that the translation must hold.", ["hipError_t"], TEXT, default=[]),
+        "not_contains": one_or_more("Text that it must not hold.", ["CUresult"], TEXT, default=[]),
         "equals": field("string", "The whole translation, apart from space at its ends.", "hipFunction_t kernel;"),
         "idempotent": field("boolean", "A second pass must change nothing.", False, default=True),
     },

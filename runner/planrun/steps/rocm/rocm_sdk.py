@@ -49,9 +49,8 @@ def run(step: StepContext) -> str:
 def _renumber_gpus(step: StepContext, root: Path) -> None:
     """Make later steps' masks use this runtime's indices. If it lists nothing, the probe that follows says why."""
     found = step.placement
-    if not isinstance(found, Detection) or not (
-        listed := driver.installed_cards(str(root / "bin"), step.env, found.env)
-    ):
+    programs = str(root / "bin")
+    if not isinstance(found, Detection) or not (listed := driver.installed_cards(programs, step.env, found.env)):
         return
     found = found.relisted(listed)
     step.export_placement(found)
@@ -118,9 +117,8 @@ def _keep_archive(devel: Distribution) -> Path:
 
 def _unpacked_tree(step: StepContext, installed: Mapping[str, Distribution]) -> Path:
     devel = installed["rocm-sdk-devel"]
-    devices = (
-        each for each in installed.values() if each.name.startswith("rocm-sdk-device") and each.folder == devel.folder
-    )
+    devices = (each for name, each in installed.items() if name.startswith("rocm-sdk-device"))
+    devices = (each for each in devices if each.folder == devel.folder)
     manifests = [path for each in devices for path in each.record if Path(path).match(".devel_links/*.json")]
     with changing(step):
         settings = {"archive": str(_keep_archive(devel)), "record": str(devel.info / "RECORD"), "manifests": manifests}

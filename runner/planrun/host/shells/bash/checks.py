@@ -13,18 +13,9 @@ from typing import NamedTuple
 from tree_sitter import Node
 
 from planrun.host.shells import CANNOT_FOLLOW, BrokenScript
+from planrun.host.shells.bash import syntax
 from planrun.host.shells.bash.idioms import Idioms, silences
-from planrun.host.shells.bash.syntax import (
-    LOOPS,
-    SIMPLE,
-    SUBSTITUTIONS,
-    BashCommand,
-    BashScript,
-    Pipeline,
-    Statement,
-    find,
-    test_words,
-)
+from planrun.host.shells.bash.syntax import SIMPLE, BashCommand, BashScript, Pipeline, Statement
 
 _READS_STATUS = re.compile(r"\$\{?\?|PIPESTATUS|(return|exit)\s*$")
 _READS_THIS_PIPE = re.compile(r"(^|\belse\s)([^|]|\|\|)*PIPESTATUS")  # before another pipe runs
@@ -84,7 +75,7 @@ class _Rewriter:
         return "".join([*pieces, script.text(done, len(script.source)), ending])
 
     def _refuse(self, statements: list[Statement]) -> None:
-        for node in find(self._script.root, "ERROR"):
+        for node in syntax.find(self._script.root, "ERROR"):
             if _COULD_HIDE.search(self._script.of(node)):
                 raise BrokenScript(CANNOT_FOLLOW, self._script.line(node.start_byte))
         acting = [statement for statement in statements if not self._idioms.only_prints(statement)]
@@ -262,7 +253,7 @@ class _Rewriter:
         if opener == "((" and place.is_asked:
             self._as_expansion(node.children[0].end_byte, node.children[-1].start_byte)
         elif opener == "[[" and place.is_asked and not node.has_error:
-            words = test_words(node)
+            words = syntax.test_words(node)
             for left, operator, right in zip(words, words[1:], words[2:], strict=False):
                 if self._script.text(*operator) in _NUMERIC:
                     self._as_expansion(*left)
@@ -295,7 +286,7 @@ class _Rewriter:
     def _compound(self, node: Node, place: _Place, *, is_answer: bool) -> None:
         """Check what is inside a compound command, or inside a part of one."""
         children, types = node.children, [child.type for child in node.children]
-        if node.type in LOOPS:
+        if node.type in syntax.LOOPS:
             place = place._replace(is_poll=place.is_poll or bool(_POLLS.search(self._script.of(node))))
             is_answer = False
         if node.type == "c_style_for_statement" and (limit := node.child_by_field_name("condition")):
@@ -332,7 +323,7 @@ class _Rewriter:
 
     def _words(self, node: Node, place: _Place, *, is_answer: bool = False) -> None:
         """Check the substitutions in a command's words. bash keeps only the status of the last one in `x=$(...)`."""
-        substitutions = list(find(node, *SUBSTITUTIONS))
+        substitutions = list(syntax.find(node, *syntax.SUBSTITUTIONS))
         for substitution in substitutions:
             text, statements = self._script.of(substitution), self._script.statements(substitution.children)
             if substitution.has_error or text.startswith("$(("):  # arithmetic, which the grammar mistook

@@ -6,15 +6,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from planrun.host.shells.cmd.idioms import (
-    covers_every_failure,
-    first_to_act,
-    is_bystander,
-    judges_code,
-    passes_code_on,
-    prints_a_prompt,
-    tests_code,
-)
+from planrun.host.shells.cmd import idioms
 from planrun.host.shells.cmd.syntax import BUILT_IN, Chain, ParsedCommand, ParsedScript, walk
 
 Insertion = tuple[int, str]
@@ -91,16 +83,16 @@ def _block(script: ParsedScript, chains: list[Chain], place: _ChainPlace) -> Ite
     for index, chain in enumerate(chains):
         rest = chains[index + 1 :]
         here = replace(place, is_last=place.is_last and not rest, then=[*rest, *place.then])
-        if not chain.operators and judges_code(script, chain.commands[0]):
+        if not chain.operators and idioms.judges_code(script, chain.commands[0]):
             judge = chain.commands[0]
             yield from _inside(script, chain, _ChainPlace(is_handler=True, then=here.then))
         else:
             yield from _inside(script, chain, here)
-            if not is_bystander(chain):
+            if not idioms.is_bystander(chain):
                 judge = None
         if judge is None:
             yield from _after(script, chain, here)
-        elif not (rest and is_bystander(rest[0])):
+        elif not (rest and idioms.is_bystander(rest[0])):
             yield from _after_judge(script, chain, judge, here)
 
 
@@ -147,13 +139,13 @@ def _after(script: ParsedScript, chain: Chain, place: _ChainPlace) -> Iterator[I
     if separator is None:
         return
     last = chain.commands[-1]
-    only_branches = last.name in ("if", "(") and not chain.operators and not tests_code(script, last)
-    if place.is_handler and (only_branches or is_bystander(chain)):
+    only_branches = last.name in ("if", "(") and not chain.operators and not idioms.tests_code(script, last)
+    if place.is_handler and (only_branches or idioms.is_bystander(chain)):
         return  # the check would see the failure that is being handled
-    follower = first_to_act(place.then)
-    waits = follower is not None and (tests_code(script, follower) or judges_code(script, follower))
+    follower = idioms.first_to_act(place.then)
+    waits = follower is not None and (idioms.tests_code(script, follower) or idioms.judges_code(script, follower))
     is_reported = chain.operators[-1:] == ["||"] and _only_prints(last) and not waits
-    if is_reported or (prints_a_prompt(script, chain) and not place.is_handler):
+    if is_reported or (idioms.prints_a_prompt(script, chain) and not place.is_handler):
         yield chain.end, f"{separator}(call )"  # clears ERRORLEVEL
         return
     hides_failure = any(command.redirected or command.name in ("rd", "rmdir") for command in chain.commands)
@@ -168,10 +160,10 @@ def _after(script: ParsedScript, chain: Chain, place: _ChainPlace) -> Iterator[I
 def _after_judge(script: ParsedScript, chain: Chain, judge: ParsedCommand, place: _ChainPlace) -> Iterator[Insertion]:
     """Return the call that resets ERRORLEVEL once the script has tested it, unless the script reads it again."""
     separator = _separator(script, chain, place)
-    follower = first_to_act(place.then)
-    if separator is None or (follower and passes_code_on(script, follower)):
+    follower = idioms.first_to_act(place.then)
+    if separator is None or (follower and idioms.passes_code_on(script, follower)):
         return
-    if place.is_last and not covers_every_failure(script, judge):
+    if place.is_last and not idioms.covers_every_failure(script, judge):
         return  # as in `if %errorlevel% equ 0 echo passed`: the script ends with the code, as it would unchecked
     yield chain.end, f"{separator}call :planrun_judged {script.line_number(judge.start)}"
 

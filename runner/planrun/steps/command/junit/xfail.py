@@ -8,19 +8,16 @@ from dataclasses import replace
 from functools import lru_cache, reduce
 from typing import Any, NamedTuple
 
-from planrun.plan.fields import field, one_or_more, record
+from planrun.plan.fields import TEXT, field, one_or_more, record
 from planrun.results import ChildCase, Status
 
-_TEXT = {"type": "string", "minLength": 1}
 _CONDITION = {"x-condition": True}
 _ENTRY = {
     **record(
         "A glob, or globs with a condition and a reason.",
         {"pattern": "*test_fp8*", "when": {"gpu.arch": "gfx11*"}, "reason": "no FP8 on RDNA 3"},
         {
-            "pattern": one_or_more(
-                "Globs for a test's name, or for CLASSNAME.NAME.", ["*test_fp8*"], _TEXT, minItems=1
-            ),
+            "pattern": one_or_more("Globs for a test's name, or for CLASSNAME.NAME.", ["*test_fp8*"], TEXT, minItems=1),
             "when": field(["object", "array"], "Expect it only where this holds.", {"backend": "rocm"}, **_CONDITION),
             "unless": field(["object", "array"], "Do not expect it where this holds.", {"os": "linux"}, **_CONDITION),
             "reason": field("string", "Why it fails.", "no FP8 on RDNA 3"),
@@ -36,7 +33,7 @@ XFAIL_KEYS = {
     "xfail_files": one_or_more(
         "YAML files, each a list like `xfail`, relative to the plan. They all add to it.",
         ["known-failures.yaml"],
-        {**_TEXT, "x-file": _FILE},
+        {**TEXT, "x-file": _FILE},
     ),
 }
 
