@@ -1,5 +1,6 @@
 import os
 import shutil
+import subprocess
 import sys
 from pathlib import Path
 
@@ -200,22 +201,22 @@ def test_ways_to_name_a_python(project):
 
 
 @pytest.mark.skipif(WINDOWS, reason="makes links")
-def test_path_decides_among_pythons_that_fit_and_a_dead_shim_is_passed_over(project):
+def test_a_python_is_found_in_a_venv_on_path_and_behind_a_dead_shim_and_the_newest_wins(project):
     pyenv = Path(os.environ.get("PYENV_ROOT") or Path.home() / ".pyenv")
     found = (path for minor in (10, 11, 12, 13) for path in pyenv.glob(f"versions/3.{minor}.*/bin/python3.{minor}"))
     older, *others = [path for path in found if not VERSION.startswith(path.name[6:])] or [None]
     newer = need(others and others[-1], "two more Pythons in pyenv")
-    (project.folder / "bin").mkdir()
-    (project.folder / "bin" / "python3").symlink_to(older)
-    project.write(f"bin/{newer.name}", "#!/bin/sh\nexit 127").chmod(0o755)
+    subprocess.run([older, "-m", "venv", "--without-pip", project.folder / "image"], check=True)
+    project.write(f"image/bin/{newer.name}", "#!/bin/sh\nexit 127").chmod(0o755)
     plan = f"""
         checks:
-          - {{id: first, venv: {{python: ">=3.10,!={VERSION}"}}}}
-          - {{id: unselected, venv: {{python: "{newer.name[6:]}"}}}}
+          - {{id: newest, venv: {{python: ">=3.10,<3.14,!={VERSION}"}}}}
+          - {{id: on-path, venv: {{python: "{older.name[6:]}"}}, env: {{PYENV_ROOT: nowhere}}}}
     """
-    steps = project.run(plan, env={"PATH": str(project.folder / "bin"), "PYENV_ROOT": str(pyenv)}).steps
-    assert steps["first"]["message"] == f"Python {older.parts[-3]}"
-    assert steps["unselected"]["message"] == f"Python {newer.parts[-3]}"
+    env = {"PATH": str(project.folder / "image" / "bin"), "PYENV_ROOT": str(pyenv), "UV_NO_MANAGED_PYTHON": "1"}
+    steps = project.run(plan, env=env).steps
+    assert steps["newest"]["message"] == f"Python {newer.parts[-3]}"
+    assert steps["on-path"]["message"] == f"Python {older.parts[-3]}"
 
 
 def test_use_python_skips_both(project):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import os
 import re
 import sys
@@ -74,7 +73,7 @@ def _why_not_reusable(step: StepContext, venv: Path, base: Interpreter, facts: M
     if reason := venv_state.why_not_reusable(venv, facts):
         return reason
     python = step.env.which(str(venv_python(venv)))
-    inside = venv_state.describe(step, python) if python else None
+    inside = venv_state.describe(step, python, "-I") if python else None
     return "" if inside and inside.release == base.release else "its Python no longer runs"
 
 
@@ -126,12 +125,12 @@ def _find_interpreter(step: StepContext, asked: str) -> Interpreter:
     wanted = _version_range(asked)
     if wanted is None:
         program = str(step.path(asked)) if os.path.dirname(asked) else asked or sys.executable
-        if interpreter := venv_state.describe(step, program):
+        if interpreter := venv_state.describe(step, program, "-I"):
             return interpreter
         raise StepError(f"{program} is not a working Python 3")
     seen = set()
-    for program in _candidates(step, wanted):
-        if interpreter := venv_state.describe(step, program):
+    for command in _candidates(step, wanted):
+        if interpreter := venv_state.describe(step, *command, "-I"):
             if interpreter.release in wanted:
                 return interpreter
             seen.add(interpreter.release)
@@ -142,18 +141,21 @@ def _find_interpreter(step: StepContext, asked: str) -> Interpreter:
     )
 
 
-def _candidates(step: StepContext, wanted: SpecifierSet) -> Iterator[str]:
-    """Yield planrun's own Python, then the first on PATH or in the registry that fits, then all, the newest first."""
-    yield sys.executable
-    uv = [find_uv(), "python", "--no-config", "--no-cache", "--no-python-downloads", "--python-preference=system"]
-    first = step.run([*uv, "find", "--system", "--no-project", "--", str(wanted)], check=False, quiet=True)
-    yield from first.stdout.splitlines()
-    # `find` gives up at the shim of a version that pyenv has not selected. `list` goes on, but ignores PATH's order.
+def _candidates(step: StepContext, wanted: SpecifierSet) -> Iterator[list[str]]:
+    """Yield commands that may start a fitting Python: planrun's own first, and then the newest."""
+    yield [sys.executable]
+    minors = [f"3.{minor}" for minor in range(20, 7, -1) if any(f"3.{minor}.{micro}" in wanted for micro in range(40))]
     pyenv = Path(step.env.get("PYENV_ROOT") or os.path.expanduser("~/.pyenv"))
-    folders = [folder for folder in step.env.get("PATH", "").split(os.pathsep) if Path(folder).name != "shims"]
-    env = {"PATH": os.pathsep.join([*folders, *map(str, pyenv.glob("versions/3.*/bin"))])}
-    listed = step.run([*uv, "list", "--only-installed", "--output-format=json"], env=env, check=False, quiet=True)
-    yield from {each["key"]: str(step.cwd / each["path"]) for each in json.loads(listed.stdout or "[]")}.values()
+    # uv passes over a venv on PATH, and gives up at the shim of a version that pyenv has not selected.
+    for minor in minors:
+        in_pyenv = map(str, sorted(pyenv.glob(f"versions/{minor}.*/bin/python"), reverse=True))
+        yield from ([program] for program in (step.env.which(f"python{minor}"), *in_pyenv) if program)
+    uv = [find_uv(), "python", "find", "--system", "--no-project", "--no-config", "--no-python-downloads"]
+    found = step.run([*uv, "--", str(wanted)], check=False, quiet=True)  # in the registry, or among uv's own
+    yield from ([program] for program in found.stdout.splitlines())
+    if step.os == "windows" and (launcher := step.env.which("py")):
+        yield from ([launcher, f"-{minor}"] for minor in minors)
+    yield from ([program] for program in map(step.env.which, ("python3", "python")) if program)
 
 
 def check(value: Mapping[str, Any], options: Mapping[str, Any], os_name: str | None) -> Iterator[str]:

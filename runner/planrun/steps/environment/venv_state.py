@@ -50,9 +50,9 @@ def own_venv(step: StepView) -> Path | None:
     return venv if (venv / _NOTES / _MADE).is_file() else None
 
 
-def describe(step: StepContext, python: str, flag: str = "-I") -> Interpreter | None:
-    """Ask a Python about itself. Return None if it does not run."""
-    finished = step.run([python, flag, DESCRIBE_SCRIPT], check=False, quiet=True)
+def describe(step: StepContext, *command: str) -> Interpreter | None:
+    """Ask the Python that the command starts about itself. Return None if it does not run."""
+    finished = step.run([*command, DESCRIBE_SCRIPT], check=False, quiet=True)
     return parse_description(finished.stdout) if finished.code == 0 else None
 
 
