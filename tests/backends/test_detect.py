@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from planrun.backends import tools
+from planrun.backends import cuda, tools
 from planrun.backends.detect import detect
 from planrun.backends.rocm import listings
 from planrun.errors import UsageError
@@ -179,6 +179,14 @@ def test_a_tool_that_hangs_selects_its_backend_and_is_given_up(machine, monkeypa
     stack = machine.detect()
     assert (stack.backend.name, stack.gpus) == ("cuda", [])
     assert stack.survey.obstacle.message == "nvidia-smi gave no answer in 0.2 s"
+
+
+@pytest.mark.skipif(standin.WINDOWS, reason="writes a shell script")
+@pytest.mark.parametrize(("on_windows", "count"), [(False, 1), (True, 0)])
+def test_nvidia_smi_is_taken_from_wsls_folder_but_not_on_windows(machine, monkeypatch, on_windows, count):
+    write_script(machine.root / "usr/lib/wsl/lib/nvidia-smi", f"echo {nvidia_uuid(0)}, 9.0, 81000, 580.95.05, H100")
+    monkeypatch.setattr(cuda, "WINDOWS", on_windows)  # where any user can make C:\usr
+    assert len(cuda.survey(Environment({"PATH": str(machine.tools)})).cards) == count
 
 
 def test_wsl_is_asked_through_rocminfo(machine):

@@ -33,7 +33,7 @@ _INSTALL = "Install NVIDIA's driver, then reboot."
 
 
 def survey(env: Environment) -> Survey:
-    tool = env.which("nvidia-smi") or env.which(str(sysfs.at("usr/lib/wsl/lib/nvidia-smi")))
+    tool = env.which("nvidia-smi") or (not WINDOWS and env.which(str(sysfs.at("usr/lib/wsl/lib/nvidia-smi"))))
     if not tool:
         return _unusable(None)
     answer = ask(tool, _QUERY, env, [_MASK])
