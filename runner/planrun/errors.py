@@ -30,7 +30,7 @@ class Problem(NamedTuple):
 
 
 class PlanWarning(Problem):
-    """Doubt about a machine that can be sound, at the step that met it. --strict makes it an error."""
+    """Something that may be a fault of the machine, at the step that saw it. --strict makes it an error."""
 
     def __str__(self) -> str:
         return f"{self.position.file}:{self.position.line}: warning: {self.message}"

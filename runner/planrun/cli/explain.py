@@ -1,4 +1,4 @@
-"""Return why a log shows a failure, from the catalogue of known ones. Exit 0 with a hint, and 1 without."""
+"""Say why a log shows a failure, from the catalogue of known ones. Exit 0 with a hint, and 1 without."""
 
 from __future__ import annotations
 

@@ -166,7 +166,7 @@ class StepContext(StepView):
         return self._attempt.log.withholding()
 
     def warn(self, message: str) -> None:
-        """Report doubt about a machine that can be sound. It fails the step only under --strict."""
+        """Report something that may be a fault of the machine. It fails the step only under --strict."""
         self._attempt.warnings.append(message)
 
     def redact(self, text: str) -> str:

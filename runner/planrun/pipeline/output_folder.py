@@ -24,7 +24,7 @@ _Made = TypeVar("_Made")
 
 
 class OutputFolder:
-    """The output folder, locked while it is entered. `waiting` is told if another run has it."""
+    """The output folder, locked while it is entered. `waiting` is called if another run has it."""
 
     def __init__(self, path: Path, waiting: Callable[[str], None] = lambda message: None) -> None:
         self.path = Path(os.path.abspath(path))

@@ -72,7 +72,7 @@ def locate(plan: str | os.PathLike[str]) -> Path:
 
 
 def summarize(path: Path) -> PlanSummary:
-    """Return what can be told of a plan without loading it, however broken it is."""
+    """Summarize a plan without loading it, however broken it is."""
     try:
         document = parse_file(path, []) if path.is_file() else None  # a pipe can be read only once
         entries = document.entries if document else {}

@@ -45,7 +45,7 @@ METRIC = record(
             "min",
             enum=["last", "first", "min", "max"],
         ),
-        "stream": field("string", "OutputSearch only this stream.", "stdout", enum=["stdout", "stderr"]),
+        "stream": field("string", "Search only this stream.", "stdout", enum=["stdout", "stderr"]),
         "decimal": field(
             "string",
             "The decimal mark that the command prints. Without it, a number such as 1,234 or 12,5 fails the step.",

@@ -72,9 +72,8 @@ ToleranceRule = Callable[[torch.dtype, torch.Tensor, str], Tolerance]
 def errors(actual: torch.Tensor, expected: torch.Tensor) -> torch.Tensor:
     """Return each element's absolute error."""
     distance = (_wide(actual) - _wide(expected)).abs()
-    if actual.dtype == expected.dtype and dtype_name(actual).endswith(
-        "int64"
-    ):  # float64 cannot tell 2**60 from 2**60 + 1
+    if actual.dtype == expected.dtype and dtype_name(actual).endswith("int64"):
+        # float64 cannot tell 2**60 from 2**60 + 1.
         return torch.where(distance < 2**32, (bits(actual) - bits(expected)).abs().double(), distance)
     return distance
 
