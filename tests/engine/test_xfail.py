@@ -52,7 +52,7 @@ def test_a_message_excuses_just_the_failures_that_hold_it(project):
 
 
 def test_a_reason_excuses_a_wrong_function_but_not_one_that_hangs_on_exit_or_has_a_typo(project, monkeypatch):
-    monkeypatch.setattr("planrun.steps.worker_process.EXIT_GRACE_SECONDS", 2)
+    monkeypatch.setattr("planrun.steps.worker_process._EXIT_GRACE_SECONDS", 2)
     outcome = project.run_with_torch(
         """
         x-check: &check {args: [{name: x, shape: [4], fill: randn}], equals: {result: 2 * x}}
