@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import sys
 import textwrap
@@ -22,6 +23,15 @@ PYTHON = sys._base_executable  # a venv's python.exe starts a second process
 SHOW_ARGUMENTS = "import sys, json; print(json.dumps(sys.argv[1:]))"
 SHOW_ENVIRONMENT = [PYTHON, "-Sc", "import json, os; print('=>', json.dumps(dict(os.environ)))"]
 VALUE = "<value>"
+_IN_SESSIONS = """
+foreach ($launch in ConvertFrom-Json $env:LAUNCHES -AsHashtable) {
+  foreach ($name in $launch.env.Keys) { [Environment]::SetEnvironmentVariable($name, $launch.env[$name]) }
+  $shell = [powershell]::Create().AddScript('& $args[0]; $LASTEXITCODE').AddArgument($launch.file)
+  $shell.Runspace = [runspacefactory]::CreateRunspace($Host)
+  $shell.Runspace.Open()
+  "=> ended with $($shell.Invoke()[-1])"
+}
+"""
 
 
 class Done(NamedTuple):
@@ -64,7 +74,27 @@ def run_script(shell, script, folder, values=(), env=None, checked=True):
     )
     program = shutil.which(launch.argv[0]) if shell in ("cmd", "bash") else pwsh()
     variables = {"PY": PYTHON, **(env or {}), **launch.env}
-    done = run_command([program, *launch.argv[1:]], folder, variables, launch.command_line)
+    return _judged(launch, run_command([program, *launch.argv[1:]], folder, variables, launch.command_line))
+
+
+def run_in_one_pwsh(scripts, folder):
+    """Return each script's code and stdout by its name. Each has a session of its own, since pwsh is slow to start."""
+    launches = {}
+    for number, (name, script) in enumerate(scripts.items()):
+        (scratch := folder / str(number)).mkdir()
+        written = ShellScript("pwsh", [textwrap.dedent(script)], [], scratch, Environment({}))
+        launches[name] = shell_named("pwsh").prepare(written)
+    listed = json.dumps([{"file": launch.argv[-1], "env": dict(launch.env)} for launch in launches.values()])
+    done = run_command([pwsh(), "-NoProfile", "-Command", _IN_SESSIONS], folder, {"PY": PYTHON, "LAUNCHES": listed})
+    endings = re.findall(r"(.*?)=> ended with (\d+)\n", done.stdout, re.DOTALL)
+    assert len(endings) == len(scripts), done
+    return {
+        name: _judged(launch, Done(int(code), stdout, ""))
+        for (name, launch), (stdout, code) in zip(launches.items(), endings, strict=True)
+    }
+
+
+def _judged(launch, done):
     if failure := launch.failure(done.code):
         return done._replace(code=failure.code)
     return done._replace(code="unfinished") if done.code == 0 and launch.proof and not launch.proof.exists() else done

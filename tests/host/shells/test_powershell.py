@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tests.host.support import SHOW_ARGUMENTS, VALUE, run_script
+from tests.host.support import SHOW_ARGUMENTS, VALUE, run_in_one_pwsh, run_script
 
 pytestmark = pytest.mark.slow
 SHOW = f"& $env:PY -Sc '{SHOW_ARGUMENTS}'"
@@ -63,15 +63,26 @@ RULE = {
         "a b b c d e 1 2 3 Column ------ 4",
     ),
 }
+# These end the process in each of its ways. The others share one.
 ALSO_ON_WINDOWS = ("program in the middle", "handled failures")
+IN_A_PROCESS = (*ALSO_ON_WINDOWS, "syntax error", "stray break", "early exit")
+
+
+@pytest.fixture(scope="module")
+def in_sessions(tmp_path_factory):
+    scripts = {name: script for name, (script, *_) in RULE.items() if name not in IN_A_PROCESS}
+    return run_in_one_pwsh(scripts, tmp_path_factory.mktemp("rule"))
 
 
 @pytest.mark.parametrize(
     "name", [pytest.param(name, marks=[pytest.mark.portable] * (name in ALSO_ON_WINDOWS)) for name in RULE]
 )
-def test_the_first_failure_ends_the_script(tmp_path, name):
+def test_the_first_failure_ends_the_script(request, tmp_path, name):
     script, code, words = RULE[name]
-    done = run_script("pwsh", script, tmp_path)
+    if name in IN_A_PROCESS:
+        done = run_script("pwsh", script, tmp_path)
+    else:
+        done = request.getfixturevalue("in_sessions")[name]
     assert (done.code, " ".join(done.stdout.split())) == (code, words), done
 
 
@@ -109,7 +120,7 @@ def test_awkward_values_reach_a_program_as_one_word(tmp_path):
     assert_values_arrive(tmp_path, AWKWARD)
 
 
-@settings(max_examples=5)
-@given(st.lists(st.text(" \t\n&|<>(){}[]$@#%^!=,;:'\"`*?~/\\-.a1é\u2019", max_size=8), min_size=30, max_size=30))
+@settings(max_examples=3)
+@given(st.lists(st.text(" \t\n&|<>(){}[]$@#%^!=,;:'\"`*?~/\\-.a1é\u2019", max_size=8), min_size=60, max_size=60))
 def test_any_value_reaches_a_program_as_one_word(tmp_path, values):
     assert_values_arrive(tmp_path, values)

@@ -1,15 +1,11 @@
 """The ways in which PowerShell scripts deal with a failing program, and the look-alikes that do not deal with it."""
 
-import json
 import os
-import re
 from pathlib import Path
 
 import pytest
 
-from planrun.host.environment import Environment
-from planrun.host.shells import ShellScript, shell_named
-from tests.host.support import PYTHON, pwsh, run_command, run_script
+from tests.host.support import pwsh, run_command, run_in_one_pwsh, run_script
 from tests.support import ROOT
 
 pytestmark = pytest.mark.slow
@@ -108,14 +104,6 @@ NOT_DEALT_WITH = {
     "a pipe under Continue": (f"$ErrorActionPreference = 'Continue'\n{FAIL} | {PASS}\n{PASS}", 3),
     "a pipe under SilentlyContinue": (f"$ErrorActionPreference = 'SilentlyContinue'\n$x = {FAIL} | {PASS}", 3),
 }
-IN_SESSIONS = """
-foreach ($launch in ConvertFrom-Json $env:LAUNCHES -AsHashtable) {
-  foreach ($name in $launch.env.Keys) { [Environment]::SetEnvironmentVariable($name, $launch.env[$name]) }
-  $session = [powershell]::Create().AddScript('& $args[0]; $LASTEXITCODE').AddArgument($launch.file)
-  "=> $($session.Invoke()[-1])"
-  $session.Dispose()
-}
-"""
 
 
 def test_a_failure_that_the_script_deals_with_does_not_end_it(tmp_path):
@@ -127,20 +115,13 @@ def test_a_failure_that_the_script_deals_with_does_not_end_it(tmp_path):
 
 @pytest.fixture(scope="module")
 def look_alikes(tmp_path_factory):
-    """Each script's exit code. One pwsh runs them all, each through checked.ps1 and in a session of its own."""
-    folder, launches = tmp_path_factory.mktemp("look-alikes"), []
-    for number, (script, _) in enumerate(NOT_DEALT_WITH.values()):
-        (scratch := folder / str(number)).mkdir()
-        launch = shell_named("pwsh").prepare(ShellScript("pwsh", [script], [], scratch, Environment(os.environ)))
-        launches.append({"file": launch.argv[-1], "env": dict(launch.env)})
-    variables = {"PY": PYTHON, "LAUNCHES": json.dumps(launches)}
-    done = run_command([pwsh(), "-NoProfile", "-NonInteractive", "-Command", IN_SESSIONS], folder, variables)
-    return dict(zip(NOT_DEALT_WITH, map(int, re.findall(r"^=> (.*)", done.stdout, re.MULTILINE)), strict=True))
+    scripts = {name: script for name, (script, _) in NOT_DEALT_WITH.items()}
+    return run_in_one_pwsh(scripts, tmp_path_factory.mktemp("look-alikes"))
 
 
 @pytest.mark.parametrize("name", NOT_DEALT_WITH)
 def test_a_look_alike_fails(look_alikes, name):
-    assert look_alikes[name] == NOT_DEALT_WITH[name][1]
+    assert look_alikes[name].code == NOT_DEALT_WITH[name][1]
 
 
 def test_xfail_does_not_excuse_a_syntax_error(project):
