@@ -37,7 +37,8 @@ def test_own_kernel(project):
 
 
 def test_own_extension(project):
-    assert cook(project, "own-extension", env={"CPPFLAGS": "-O0 -g0"}).statuses["leaky-relu"] == "passed"
+    in_haste = {"CPPFLAGS": "-O0 -g0 --param=ggc-min-heapsize=1000000"}
+    assert cook(project, "own-extension", env=in_haste).statuses["leaky-relu"] == "passed"
 
 
 def test_triton_kernel(project):

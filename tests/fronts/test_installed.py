@@ -102,6 +102,7 @@ def test_the_archives_hold_the_product_and_no_build_products(clone, dist):
 def test_the_shipped_plan_passes_from_a_wheel_in_an_empty_folder(venvs, tmp_path):
     project = user(tmp_path, venvs["wheel"])
     torch = importlib.metadata.version("torch")  # with its +cpu, so that no mirror can answer with 3 GB of CUDA
+    project.env["CPPFLAGS"] = "--param=ggc-min-heapsize=1000000"  # the same code, in five sixths of the time
     outcome = project.planrun("run", "linux", "--backend", "cpu", "--var", f"torch={torch}")
     assert outcome.code == 0, outcome
     statuses = results(project, "linux").statuses

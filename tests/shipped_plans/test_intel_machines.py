@@ -67,7 +67,7 @@ def test_a_right_answer_from_the_cpu_is_no_pass_for_the_gpu(arc):
 
 def test_the_sycl_asset_builds_with_icpx_and_runs_on_intels_cpu_runtime(arc):
     user, _, python = arc
-    env = xpu_index.with_oneapi(user.env, user.folder / "oneapi")
+    env = xpu_index.with_oneapi(user.sharing_builds().env, user.folder / "oneapi")
     outcome = user.run(CHECKS, "--use-python", python, "-k", "add-one-sycl", backend="auto", env=env)
     assert outcome.code == 0, outcome
     assert_ended(outcome, "add-one-sycl", "passed", f"x: right on {B580}")

@@ -34,7 +34,7 @@ def with_oneapi(env, folder):
     includes = [f"-I{path}" for path in (folder, torch / "include", oneapi / "include")]
     links = [f"-L{torch / 'lib'}", f"-L{oneapi / 'lib'}", "-lc10", "-lsycl", f"-Wl,-soname,{library.name}"]
     command = ["c++", "-std=c++20", "-w", "-shared", "-fPIC", *includes, SOURCES / "c10_xpu.cpp", *links, "-o", library]
-    subprocess.run(command, check=True)
+    subprocess.run(command, env=env, check=True)
     (folder / "icpx").symlink_to(oneapi / "bin" / "icpx")  # alone, since conda's sycl-ls would find no GPU
     return {
         **env,
