@@ -16,6 +16,8 @@ class _Handler(SimpleHTTPRequestHandler):
         self.path = urlsplit(self.path).path  # a proxy is asked for a whole URL
         if self.server.login and self.headers.get("Authorization") != f"Basic {self.server.login}":
             self.send_error(401)
+        elif self.path.endswith(tuple(self.server.stalls_pip_at)) and self.headers["User-Agent"].startswith("pip/"):
+            self.rfile.read(1)  # until pip hangs up
         elif not self.server.gate.wait(120):
             self.send_error(503)
         else:
@@ -32,9 +34,9 @@ class _Server(ThreadingHTTPServer):
 
 @contextmanager
 def serve(folder, login="", certificate=None):
-    """Requests wait while `server.gate` is closed."""
+    """Requests wait while `server.gate` is closed. pip never gets the files that `server.stalls_pip_at` lists."""
     with _Server(("127.0.0.1", 0), partial(_Handler, directory=str(folder))) as server:
-        server.requests, server.gate = [], threading.Event()
+        server.requests, server.stalls_pip_at, server.gate = [], [], threading.Event()
         server.login = base64.b64encode(login.encode()).decode()
         server.gate.set()
         if certificate:

@@ -12,6 +12,9 @@ import pytest
 from planrun.slurm.clients import min_job_age
 from tests.support import ROOT, Project, eventually
 
+if not os.environ.get("PLANRUN_TEST_CLUSTER"):  # conftest.py cannot leave out a file that the command line names
+    pytest.skip("these tests drain nodes, so only `nox -s slurm` runs them", allow_module_level=True)
+
 NODES = ("n1", "n2", "n3")
 ON_RACK = ("--slurm", "--partition", "rack")
 # Slurm shows root every partition. The capability lets the programs be read where only root can.

@@ -73,7 +73,7 @@ class Toolkit(NamedTuple):
 
 
 def holds_python(programs: Path) -> bool:
-    """Tell whether a folder holds a Python, as /usr/bin does. Put first on PATH, it would hide the venv's."""
+    """Return whether a folder holds a Python, as /usr/bin does. Put first on PATH, it would hide the venv's."""
     return any(programs.glob("python*"))
 
 

@@ -54,7 +54,7 @@ def processor_of(arch: str) -> str:
 
 
 def satisfies(found: str, wanted: str) -> bool:
-    """Say whether code built for `found` was built for `wanted`. sm_80 would run on sm_86, but does not count."""
+    """Return whether code built for `found` was built for `wanted`. sm_80 would run on sm_86, but does not count."""
     if wanted.startswith("sm_"):
         # sm_90a is machine code for the same chip as sm_90. The PTX of compute_90a is not portable like compute_90's.
         return found in (wanted, f"{wanted}a", f"{wanted}f")
@@ -63,7 +63,7 @@ def satisfies(found: str, wanted: str) -> bool:
 
 
 def runs_on(found: str, gpu: str) -> bool:
-    """Say whether a GPU can load code built for `found`: sm_86 loads sm_80's, and compiles compute_75's."""
+    """Return whether a GPU can load code built for `found`: sm_86 loads sm_80's, and compiles compute_75's."""
     found, gpu = processor_of(found), processor_of(gpu)
     built, card = (re.fullmatch(r"(sm|compute)_(\d+)([af]?)", name) for name in (found, gpu))
     if built and card:

@@ -246,7 +246,7 @@ class Examination:
 
 
 def is_triton(distribution: Distribution) -> bool:
-    """Tell whether this is one of the several distributions that bring the module `triton`."""
+    """Return whether this is one of the several distributions that bring the module `triton`."""
     return "triton" in distribution.name and "triton" in distribution.modules
 
 

@@ -59,7 +59,7 @@ def _matching_findings(examination: Examination, failure: FailureOutput) -> list
 
 
 def _is_about(examination: Examination, subject: Subject, failure: FailureOutput) -> bool:
-    """Tell whether it was the examined interpreter that failed. A command may well start another."""
+    """Return whether it was the examined interpreter that failed. A command may well start another."""
     if subject.of_machine:
         return True
     if _ISOLATED_BUILD.search(failure.text):

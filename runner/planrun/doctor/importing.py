@@ -142,12 +142,12 @@ def severity_of(refusal: Refusal, distribution: Distribution, result: ImportResu
 
 
 def is_main_module(file: Path) -> bool:
-    """Tell whether a file has the name that torch's companions give the extension with their operators."""
+    """Return whether a file has the name that torch's companions give the extension with their operators."""
     return file.name.partition(".")[0] in ("_C", "_C_stable")
 
 
 def is_library(name: str, stems: Iterable[str]) -> bool:
-    """Tell whether a file's name is one of these libraries': libcudart.so.13 and cudart64_13.dll are `cudart`."""
+    """Return whether a file's name is one of these libraries': libcudart.so.13 and cudart64_13.dll are `cudart`."""
     return any(re.match(rf"(lib)?{stem}[\d_]*\.(so|dll)", name, re.IGNORECASE) for stem in stems)
 
 

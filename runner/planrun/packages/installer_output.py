@@ -25,7 +25,7 @@ def warned_extras(output: str) -> Iterator[tuple[str, str]]:
 
 
 def is_failed_build(output: str) -> bool:
-    """Tell whether an installer chose its packages, and then could not build one."""
+    """Return whether an installer chose its packages, and then could not build one."""
     return _BUILD_FAILED.search(output) is not None
 
 

@@ -29,7 +29,7 @@ def night_of(version: str) -> date | None:
 
 
 def has_dated_label(version: str) -> bool:
-    """Tell whether the date is that of the SDK which it was built against, as in 2.9.0+x7.10.0a20251124."""
+    """Return whether the date is that of the SDK which it was built against, as in 2.9.0+x7.10.0a20251124."""
     return night_of(version.partition("+")[2]) is not None
 
 
@@ -73,7 +73,7 @@ class Night(NamedTuple):
 
 
 def is_bounded(asked: SpecifierSet) -> bool:
-    """Tell whether a range pins a version, or bounds it from above."""
+    """Return whether a range pins a version, or bounds it from above."""
     return any(not clause.operator.startswith((">", "!")) for clause in asked)
 
 

@@ -45,7 +45,7 @@ def named_requirements(packages: Iterable[str], files: Iterable[str] = ()) -> It
 
 
 def admits(asked: SpecifierSet, version: str, *, pre: bool = True) -> bool:
-    """Tell whether a version is in a range. One that breaks PEP 440 is in none."""
+    """Return whether a version is in a range. One that breaks PEP 440 is in none."""
     try:
         return asked.contains(Version(version), prereleases=pre or bool(asked.prereleases))
     except InvalidVersion:
@@ -53,7 +53,7 @@ def admits(asked: SpecifierSet, version: str, *, pre: bool = True) -> bool:
 
 
 def admits_prereleases(requirement: Requirement) -> bool:
-    """Tell whether a range names a pre-release. pip then lets them compete, and uv prefers a release."""
+    """Return whether a range names a pre-release. pip then lets them compete, and uv prefers a release."""
     return any(clause.prereleases and not clause.operator.startswith("==") for clause in requirement.specifier)
 
 
@@ -62,7 +62,7 @@ def is_pin(requirement: Requirement) -> bool:
 
 
 def applies(requirement: Requirement, python: str, extras: Iterable[str] = ()) -> bool:
-    """Tell whether a requirement's marker holds under a Python such as 3.12.1, with none or one of these extras."""
+    """Return whether a requirement's marker holds under a Python such as 3.12.1, with none or one of these extras."""
     markers = dict.fromkeys(("python_full_version", "implementation_version"), python)
     markers["python_version"] = python.rpartition(".")[0]
     environments = ({**markers, "extra": extra} for extra in ("", *extras))

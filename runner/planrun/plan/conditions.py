@@ -151,7 +151,7 @@ def _matches(test: Test, value: str, wanted: str) -> bool:
 
 
 def _in_range(test: Test, value: str, wanted: str) -> bool:
-    """Tell whether a version is in a range. What is empty is in none, and other text has no answer."""
+    """Return whether a version is in a range. What is empty is in none, and other text has no answer."""
     if value.strip() and not scalars.in_range(value, ">=0"):
         raise test.error(
             f"{test.reference} is {value}, which '{wanted}' cannot be compared with; "
@@ -165,7 +165,7 @@ def _is_version(test: Test, value: str) -> bool:
 
 
 def _may_be_misread(test: Test, value: str, wanted: str) -> bool:
-    """Tell whether a bare range, which compares versions, may be meant for numbers and then answer otherwise."""
+    """Return whether a bare range, which compares versions, may be meant for numbers and then answer otherwise."""
     limits = _as_limits(wanted)
     if not limits or _is_version(test, value):
         return False

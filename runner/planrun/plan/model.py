@@ -72,7 +72,7 @@ class Step(NamedTuple):
         return self.shape.name
 
     def may_have(self, key: str) -> bool:
-        """Tell whether the kind's value has a key, or is a reference that may yet turn out to have it."""
+        """Return whether the kind's value has a key, or is a reference that may yet turn out to have it."""
         if self.settings is not None:
             return isinstance(value := self.settings[self.kind], Mapping) and key in value
         written = self.body.entries[self.kind]

@@ -160,7 +160,7 @@ def reason_to_skip(step: Step | Inclusion, resolver: Resolver, only: tuple[str, 
 
 
 def is_left_out(step: Step | Inclusion, resolver: Resolver, only: tuple[str, ...] = ()) -> bool:
-    """Tell whether it is already certain that a step will be skipped."""
+    """Return whether it is already certain that a step will be skipped."""
     try:
         return reason_to_skip(step, resolver, only) is not None
     except PlanrunError:

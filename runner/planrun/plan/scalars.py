@@ -93,7 +93,7 @@ def is_version_range(text: str) -> bool:
 
 
 def in_range(version: str, version_range: str) -> bool:
-    """Tell whether a version is in a range, by its leading release numbers: `2.1a0+rocm10` is 2.1.
+    """Return whether a version is in a range, by its leading release numbers: `2.1a0+rocm10` is 2.1.
 
     A bare `6.2` means `==6.2.*`.
     """

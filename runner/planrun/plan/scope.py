@@ -74,11 +74,11 @@ class Scope:
         return own or (self.outer.binding(reference) if self.outer else None)
 
     def is_flag(self, reference: str) -> bool:
-        """Tell whether a reference can only be true or false."""
+        """Return whether a reference can only be true or false."""
         return binding.is_flag if (binding := self.binding(reference)) else reference in self.flags
 
     def shares_card_with(self, other: Scope) -> bool:
-        """Tell whether both scopes are inside the same include that runs once for each GPU."""
+        """Return whether both scopes are inside the same include that runs once for each GPU."""
         return self.per_card is not None and self.per_card is other.per_card
 
     def check_known(self, reference: str) -> None:

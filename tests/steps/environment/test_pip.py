@@ -210,7 +210,8 @@ def costly_failures(world):
     page = main.folder / "corrupt" / "index.html"
     page.write_text(page.read_text().replace('.whl"', f'.whl#sha256={"0" * 64}"'))
     main.add("clashed", "1.0", "2.0")
-    main.add("clashes", *(f"{number}.0" for number in range(1, 200)), requires=["clashed==1.0"])
+    main.add("clashes", *(f"{number}.0" for number in range(1, 10)), requires=["clashed==1.0"])
+    world["server"].stalls_pip_at.append("clashes-1.0-py3-none-any.whl")  # so that it cannot finish unless stopped
     yield {"id": "corrupt", "pip": {"packages": "corrupt", "index_url": served}}
     yield {"id": "clashes", "pip": {"packages": ["clashes", "clashed==2.0"], "index_url": served}}
 

@@ -53,7 +53,7 @@ def kernel_nodes() -> dict[str, Card]:
 
 
 def _is_partition(device: Path) -> bool:
-    """Tell whether a render node is that of a later partition, which has none of its card's files."""
+    """Return whether a render node is that of a later partition, which has none of its card's files."""
     return sysfs.link_name(device).startswith("amdgpu_xcp")
 
 

@@ -55,7 +55,7 @@ def mismatch_of(examination: Examination, torch: Torch, package: Distribution, r
 
 
 def lacks_torch_symbol(examination: Examination, package: Distribution, refusal: Refusal) -> bool:
-    """Tell whether a library was refused for a symbol that torch should have given it."""
+    """Return whether a library was refused for a symbol that torch should have given it."""
     linked = examination.links(package).get(refusal.file, [])
     return bool(_TORCH_SYMBOL.search(refusal.error)) or ("WinError 127" in refusal.error and links_torch(linked))
 

@@ -80,7 +80,7 @@ def _device_compiler(examination: Examination, toolkit: Toolkit, torch: Torch) -
 
 
 def _is_launcher(program: str, wheel: str) -> bool:
-    """Tell whether a program is a script that imports the wheel's module. On Windows an .exe holds the script."""
+    """Return whether a program is a script that imports the wheel's module. On Windows an .exe holds the script."""
     try:
         with open(program, "rb") as file:
             return wheel.replace("-", "_").encode() in file.read(1 << 20)

@@ -50,7 +50,7 @@ class Installation(NamedTuple):
         return f"Visual Studio {_YEARS.get(self.major, self.major)} in {self.folder}"
 
     def is_version(self, wanted: str) -> bool:
-        """Tell whether it is of this year, or its version starts with these whole numbers."""
+        """Return whether it is of this year, or its version starts with these whole numbers."""
         return f"{self.version}.".startswith(f"{_MAJORS.get(wanted, wanted)}.")
 
     def has_toolset(self, wanted: str) -> bool:

@@ -86,7 +86,7 @@ class NewestNight:
         return self._install(constrained(self._step, self._request, night.ranges if night else {}))
 
     def _was_refused(self, result: InstallResult, before: Dependencies) -> bool:
-        """Tell whether the installer failed with nothing built or changed."""
+        """Return whether the installer failed with nothing built or changed."""
         if not result.code or is_failed_build(result.output):
             return False
         return installed_in(self._venv) == before.installed and not has_debris(self._venv)
