@@ -53,12 +53,13 @@ def assert_green(outcome, card):
 @pytest.fixture(scope="module")
 def only_a_driver(nvidia_user, tmp_path_factory):
     user = nvidia_user(tmp_path_factory.mktemp("driver"), RTX_4090)
-    return user, user.run_plan("linux", *ONE_BUILD, env=REAL_TORCH)
+    return user, user.run_plan("linux", env=REAL_TORCH)
 
 
 def test_a_driver_is_enough(only_a_driver):
     _, outcome = only_a_driver
     assert_green(outcome, RTX_4090)
+    assert outcome.statuses[EXTENSIONS[1]] == "passed"
     assert outcome.steps["sanity/cuda/toolkit-for-torch"]["message"] == "nvcc 13.0.88 from NVIDIA's wheels"
     assert outcome.report["versions"]["tool.nvcc"] == "13.0.88"
 

@@ -16,6 +16,9 @@ _EXCEPTION = re.compile(r"^\s*((?:\w+\.)*\w*(?:Error|Exception): .+)$", re.MULTI
 _BUILD_FAILED = re.compile(
     r"Failed to (?:download and )?build|build backend returned an error|did not run successfully"
 )
+_FETCHED = re.compile(
+    r"^ *(?:Downloading|Using cached) (?:\S*/)?([\w.-]+?)-(\d[^-\s]*?)(?:-|\.tar|\.zip)", re.MULTILINE
+)
 
 
 def warned_extras(output: str) -> Iterator[tuple[str, str]]:
@@ -27,6 +30,12 @@ def warned_extras(output: str) -> Iterator[tuple[str, str]]:
 def is_failed_build(output: str) -> bool:
     """Return whether an installer chose its packages, and then could not build one."""
     return _BUILD_FAILED.search(output) is not None
+
+
+def is_backtracking(output: str) -> bool:
+    """Return whether pip has met a conflict. Older pips say so only once they have downloaded every version."""
+    versions = set(_FETCHED.findall(output))
+    return "pip is looking at multiple versions" in output or len(versions) > len(dict(versions))
 
 
 def cause_of_failure(installer: str, output: str) -> str:

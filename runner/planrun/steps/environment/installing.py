@@ -17,7 +17,7 @@ from planrun.host.process.base import describe_exit
 from planrun.packages import installers
 from planrun.packages.install_request import InstallRequest, build_request
 from planrun.packages.installed import has_debris, installed_in
-from planrun.packages.installer_output import cause_of_failure
+from planrun.packages.installer_output import cause_of_failure, is_backtracking
 from planrun.packages.installers import Invocation, pip_command, pip_invocation, uv_invocation
 from planrun.packages.pip_config import read_pip_config
 
@@ -27,7 +27,6 @@ _SPARE_SECONDS = 5  # of the step's time-out, which a listing must not use up
 _UV_REFUSED = 1  # its exit code where the packages are at fault; 2 is for its own troubles
 # Should either of these lines be reworded, a failure only takes longer.
 _UV_AT_LONG_WORK = re.compile(r"^Resolved .*^ *(?:Downloading|Building) ", re.MULTILINE | re.DOTALL)
-_PIP_BACKTRACKS = "pip is looking at multiple versions"
 # uv's checks on a downloaded wheel that pip does not make, known by the variables that turn them off.
 _UV_STRICTER = re.compile(r"UV_SKIP_WHEEL_FILENAME_CHECK|UV_INSECURE_NO_ZIP_VALIDATION")
 
@@ -97,7 +96,7 @@ def _after_uv_failed(step: StepContext, request: InstallRequest, by_uv: InstallR
     if by_uv.code != _UV_REFUSED:
         return invoke(step, invocation)
     # uv has tried every version. Once pip meets a conflict too, it would download them all to find out the same.
-    by_pip = invoke(step, invocation, enough=lambda printed: _PIP_BACKTRACKS in printed)
+    by_pip = invoke(step, invocation, enough=is_backtracking)
     return by_uv if by_pip.code else by_pip
 
 
