@@ -27,13 +27,15 @@ done
 # Debian's Wine has no preloader, so once in some thousand starts a randomly placed heap takes an address that it needs.
 loader=(wine)
 if setarch -R true 2>/dev/null; then loader=(setarch -R wine); fi
-wine() { LD_PRELOAD="$tools/folded_case.so" command "${loader[@]}" "$@"; }
+# Each stat is several round trips to Wine's server, and those take a third of the time if both are on one core.
+on_one_core() { taskset -c "$(sed -n 's/^Cpus_allowed_list.*[^0-9]//p' /proc/self/status)" "$@"; }
+wine() { LD_PRELOAD="$tools/folded_case.so" on_one_core "${loader[@]}" "$@"; }
 
 # Windows Python cannot use a Linux file or terminal as a standard stream; a pipe works.
 windows() { wine "$@" </dev/null 2>&1 | cat; }
 
 # Started apart from any command, since Wine's services would keep that command's pipe open.
-start_wine() { { wineserver -p20 || true; wine cmd /c exit; } </dev/null >/dev/null 2>&1 9>&-; }
+start_wine() { { on_one_core wineserver -p20 || true; wine cmd /c exit; } </dev/null >/dev/null 2>&1 9>&-; }
 
 # PowerShell needs the list of drives, which the mount manager would have filled.
 list_drives() {
@@ -62,7 +64,7 @@ install_packages() {
   mv "$tools/wanted.txt" "$tools/installed.txt"
 }
 
-for program in wine cc micromamba x86_64-w64-mingw32-g++; do
+for program in wine cc taskset micromamba x86_64-w64-mingw32-g++; do
   type -P "$program" >/dev/null || { echo "$program was not found; see .ci/install/wine.sh" >&2; exit 2; }
 done
 
