@@ -16,6 +16,8 @@ settings.register_profile(
 )
 settings.load_profile("planrun")
 os.environ.update(POWERSHELL_TELEMETRY_OPTOUT="1", POWERSHELL_UPDATECHECK="Off")
+# pwsh starts in a fifth less time without .NET's second mapping of its code, and its compiling ahead on another core.
+os.environ.update(DOTNET_EnableWriteXorExecute="0", DOTNET_MultiCoreJitMinNumCpus="FFFF", DOTNET_TieredPGO="0")
 if WINDOWS:
     os.environ.pop("LD_PRELOAD", None)  # wine/run.sh sets it for Wine itself
 

@@ -13,6 +13,7 @@ import pytest
 from tests.standins import launch
 
 _READ_AT_START = ("PYTHON", "LANG", "LC_", "LD_", "TZ")  # by the interpreter or the loader
+_spare_supervisors = []  # each is a connection and its process, which ends when this process does
 
 
 def read_at_start(env):
@@ -44,11 +45,38 @@ def call(launcher, arguments, folder, env):
         patch.setattr(tempfile, "tempdir", None)
         if launcher[1] == launch.__file__:
             patch.setattr(*launch.replacement(Path(launcher[2])))
+        if sys.platform == "linux":
+            _share_supervisors(patch)
         try:
             code = main(arguments)
         except SystemExit as ending:
             code = ending.code
     return code, _written(stdout), _written(stderr)
+
+
+def _share_supervisors(patch):
+    """Keep a launcher's idle supervisors for the next launcher. Starting them is half the cost of a small run."""
+    from planrun.host.process.posix import SupervisedLauncher
+
+    new_supervisor, close = SupervisedLauncher.new_supervisor, SupervisedLauncher.close
+
+    def spare_or_new_supervisor(launcher):
+        try:
+            connection, process = _spare_supervisors.pop()
+        except IndexError:
+            return new_supervisor(launcher)
+        launcher._supervisors.append((connection, process))
+        return connection
+
+    def close_the_busy(launcher):
+        for connection, process in list(launcher._supervisors):
+            if connection in launcher._idle and process.poll() is None:
+                launcher._supervisors.remove((connection, process))
+                _spare_supervisors.append((connection, process))
+        close(launcher)
+
+    patch.setattr(SupervisedLauncher, "new_supervisor", spare_or_new_supervisor)
+    patch.setattr(SupervisedLauncher, "close", close_the_busy)
 
 
 def _written(stream):

@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 import yaml
 
+from tests.packages.quick_pip import PIP_SERVER
 from tests.support import WINDOWS, Project, need
 
 pytestmark = [pytest.mark.slow, pytest.mark.skipif(WINDOWS, reason="Linux's compilers")]
@@ -63,9 +64,25 @@ WITH_TORCH = {
         "d.TCPStore('127.0.0.1', held.getsockname()[1], 1, True)"
     ),
 }
+WRONG_SHAPES = "import torch; torch.ones(2, 3) @ torch.ones(2, 3)"
+# One import of torch serves them all. Each script fails in a fork, and a step of its own then fails with that output.
+FORK_EACH = """
+    import os, runpy, sys, traceback, torch.distributed, torch.utils.cpp_extension
+    for name in sys.argv[1:]:
+        if not os.fork():
+            os.dup2(os.open(f"{name}.txt", os.O_WRONLY | os.O_CREAT), 2)
+            try:
+                runpy.run_path(f"{name}.py")
+            except Exception:
+                traceback.print_exc()
+            os._exit(0)
+        os.wait()
+        assert "Traceback" in open(f"{name}.txt").read(), f"{name} did not fail"
+    os._exit(0)
+    """
 NO_HINT = {
     "compile-error": {"run": "g++ -Wall -fsyntax-only noisy.cpp wrong.cpp"},
-    "wrong-shapes": {"python": "import torch; torch.ones(2, 3) @ torch.ones(2, 3)"},
+    "wrong-shapes": {"needs": "torch", "run": "cat wrong-shapes.txt >&2; false"},
     "not-printed": {"run": "true", "expect": {"stderr": {"contains": "[Errno 28] No space left on device"}}},
     "in-the-command": {"run": ["grep", "GPU has fallen off the bus", "empty.cu"]},
     "crash": {"run": ["python", "-c", "import os; os.abort()"]},
@@ -83,7 +100,11 @@ def tools(tmp_path_factory):
     for name, text in SOURCES.items():
         project.write(name, text + "\n")
     checks = [{"id": name, "run": script} for name, (_, script) in TOOLS.items()]
-    checks += [{"id": name, "python": code} for name, code in WITH_TORCH.items()]
+    scripts = {**WITH_TORCH, "wrong-shapes": WRONG_SHAPES}
+    for name, code in {**scripts, "fork_each": FORK_EACH}.items():
+        project.write(f"{name}.py", code)
+    checks.append({"id": "torch", "run": ["python", "fork_each.py", *scripts]})
+    checks += [{"id": name, "needs": "torch", "run": f"cat {name}.txt >&2; false"} for name in WITH_TORCH]
     checks += [{"id": name, **step} for name, step in NO_HINT.items()]
     checks.append({"id": "green", "run": "echo 'OSError: [Errno 28] No space left on device'"})
     return project.run_with_torch(yaml.safe_dump({"checks": checks}), env={"LC_ALL": "C", "CUDA_VISIBLE_DEVICES": ""})
@@ -131,6 +152,7 @@ def write_wheel(folder, name, version, tag="py3-none-any", requires=()):
         wheel.writestr(f"{info}/RECORD", "")
 
 
+INSTALLERS = ("uv", "pip")
 INSTALLS = {
     "no-wheel-for-this-python": {"packages": "torchaudio"},
     "version-not-on-this-index": {"packages": "torch==9.9"},
@@ -142,8 +164,8 @@ INSTALLS = {
 }
 
 
-@pytest.fixture(scope="module", params=["uv", "pip"])
-def installs(request, tmp_path_factory):
+@pytest.fixture(scope="module")
+def installs(tmp_path_factory):
     project = Project(tmp_path_factory.mktemp("installs"))
     wheels = project.write("wheels/README", "").parent
     write_wheel(wheels, "torchaudio", "2.0", "cp36-cp36m-linux_x86_64")
@@ -161,15 +183,17 @@ def installs(request, tmp_path_factory):
             source = {"index_url": wheels.as_uri(), "find_links": "wheels"}
             if name == "index-unreachable":
                 source = {"index_url": f"http://127.0.0.1:{closed.getsockname()[1]}/simple"}
-            checks.append({"id": name, "pip": {**keys, **source, "installer": request.param}})
+            checks += [{"id": f"{tool}-{name}", "pip": {**keys, **source, "installer": tool}} for tool in INSTALLERS]
         env = {"PIP_CONFIG_FILE": os.devnull, "PIP_RETRIES": "1", "UV_HTTP_RETRIES": "0", "NO_PROXY": "127.0.0.1"}
         project.env = {name: value for name, value in project.env.items() if not name.startswith(("PIP_", "UV_"))}
-        return request.param, project.run(yaml.safe_dump({"setup": [{"venv": {}}], "checks": checks}), "-j1", env=env)
+        plan = {"setup": [{"venv": {}}, PIP_SERVER], "checks": checks}
+        return project.run(yaml.safe_dump(plan), "-j1", env=env)
 
 
 @pytest.mark.parametrize("name", INSTALLS)
-def test_an_installer_s_failure_is_explained(installs, name):
-    installer, run = installs
+@pytest.mark.parametrize("installer", INSTALLERS)
+def test_an_installer_s_failure_is_explained(installs, installer, name):
+    step = f"{installer}-{name}"
     left_to_pip = name in ("wheel-hash-mismatch", "build-isolation-hides-torch", "index-unreachable")
-    assert run.steps[name]["message"].startswith("pip" if left_to_pip else installer), run
-    assert hints(run, name) == [name], run.log(name)
+    assert installs.steps[step]["message"].startswith("pip" if left_to_pip else installer), installs
+    assert hints(installs, step) == [name], installs.log(step)

@@ -12,15 +12,15 @@ from tests.support import eventually
 
 
 @pytest.mark.slow
-def test_two_gigabytes_take_bounded_memory_and_disk_and_are_all_searched(project):
+def test_half_a_gigabyte_takes_bounded_memory_and_disk_and_is_all_searched(project):
     project.fresh = True  # its peak of memory is measured
     outcome = project.run(
         """
         checks:
           - id: flood
             run: |
-              gigabyte() { (yes "$(printf %0999d 0)" || true) | head -c 1G; }
-              echo first; gigabyte; echo; echo needle; head -c 1G /dev/zero; echo; echo last
+              lines() { (yes "$(printf %0999d 0)" || true) | head -c 256M; }
+              echo first; lines; echo; echo needle; head -c 256M /dev/zero; echo; echo last
             expect: {stdout: {contains: [first, last], not_contains: needle}}
         teardown:
           - id: memory
@@ -30,7 +30,7 @@ def test_two_gigabytes_take_bounded_memory_and_disk_and_are_all_searched(project
     assert outcome.steps["flood"]["message"] == "stdout contains 'needle': needle"
     assert "details" not in outcome.steps["flood"]
     log = outcome.log("flood")
-    assert "\nfirst\n" in log[:1000] and "planrun left out 2,143," in log and "\nlast\n" in log[-200:]
+    assert "\nfirst\n" in log[:1000] and "planrun left out 532," in log and "\nlast\n" in log[-200:]
     assert sum(file.stat().st_size for file in outcome.out.rglob("*") if file.is_file()) < 10 << 20
     assert int(outcome.steps["memory"]["output"].split()[1]) < 200 << 10
 

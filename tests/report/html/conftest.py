@@ -4,6 +4,12 @@ import pytest
 
 from tests.support import need
 
+# Each window would load its address bar as two more pages. This list replaces Playwright's, which keeps Chromium from
+# calling its own services, so Chromium gets neither names nor a proxy.
+_UNUSED = "WebUIOmniboxPopup,WebUIOmniboxAimPopup,SpareRendererForSitePerProcess,PaintHolding,MediaRouter,LensOverlay"
+_OFFLINE = ["--host-resolver-rules=MAP * ~NOTFOUND", "--no-proxy-server", "--disable-quic"]
+_OPTIONS = ["--disable-gpu", f"--disable-features={_UNUSED}", *_OFFLINE]
+
 
 @pytest.fixture(scope="module")
 def browser():
@@ -11,7 +17,7 @@ def browser():
     from playwright.sync_api import sync_playwright
 
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=["--disable-gpu", "--disable-quic"])
+        yield playwright.chromium.launch(executable_path=chromium, args=_OPTIONS)
 
 
 @pytest.fixture
