@@ -83,6 +83,7 @@ def test_a_check_that_k_names_says_why_it_does_not_apply(user):
     outcome = user.run(PLAN, "-k", "good", "-k", "fold-backend")
     assert "skipped  fold-backend  backend is cpu, not rocm" in outcome.stdout and "fold-kind" not in outcome.stdout
     assert "PASSED: 1 passed, 2 skipped" in outcome.stdout
+    assert "fold-" not in user.run(PLAN, "-k", "good", "-k", "fold-*").stdout.replace("fold-*", "")
 
 
 def test_a_run_in_which_no_check_applies_is_red_and_says_why(user):

@@ -12,7 +12,7 @@ from planrun.engine.executor import EndedStep
 from planrun.engine.scheduler import Listener
 from planrun.host.files import file_name_for
 from planrun.host.redaction import Redactor
-from planrun.pipeline.selection import matching
+from planrun.pipeline.selection import is_named
 from planrun.pipeline.writer import ReportWriter
 from planrun.plan.model import Plan
 from planrun.results import Status
@@ -30,7 +30,7 @@ class Recorder(Listener):
         self._console = writer.console
         self._plan = plan
         self._redactor = redactor
-        self._named = {step.id for step in matching([step for step in plan.steps if step.phase == "checks"], patterns)}
+        self._patterns = patterns
         self._ran: set[str] = set()  # the steps, as the names of their files have them
         self._lock = threading.Lock()
         self._running: dict[int, tuple[str, float]] = {}
@@ -51,7 +51,7 @@ class Recorder(Listener):
 
     def ended(self, order: int, step: EndedStep) -> None:
         result = step.result
-        result.folded &= self._plan.steps[order].id not in self._named  # a check that -k asks for is always shown
+        result.folded = result.folded and not is_named(self._plan.steps[order], self._patterns)
         self._writer.folder.seal([result.log, *result.artifacts])
         with self._lock:
             if step.context and result.status is not Status.SKIPPED:

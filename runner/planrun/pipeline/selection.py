@@ -39,7 +39,7 @@ def refuse_idle_filters(plans: Sequence[Plan], options: RunOptions) -> None:
     gpus = () if options.shard else _ANY_GPUS  # shards are filtered before the GPUs come in
     checks = [step for plan in plans for step in _checks_of(_one_case_per_gpu(plan, gpus))]
     for pattern in options.patterns:
-        if not matching(checks, [pattern]):
+        if not _matching(checks, [pattern]):
             raise UsageError(f"-k {pattern} matches no check{suggest(pattern, dict.fromkeys(s.base for s in checks))}")
     tags = sorted({tag for step in checks for tag in step.tags})
     for tag in options.tags:
@@ -115,19 +115,24 @@ def _filtered(plan: Plan, options: RunOptions) -> Plan:
         return plan
     checks = _checks_of(plan)
     if options.patterns:
-        checks = matching(checks, options.patterns)
+        checks = _matching(checks, options.patterns)
     if options.tags:
         checks = [step for step in checks if step.tags.intersection(options.tags)]
     return _narrowed(plan, checks)
 
 
-def matching(checks: Sequence[Step], patterns: Iterable[str]) -> list[Step]:
+def _matching(checks: Sequence[Step], patterns: Iterable[str]) -> list[Step]:
     """Pick checks by -k. A pattern that is exactly an id picks just that; another is a glob, or a part of a name."""
     chosen: set[str] = set()
     for pattern in map(composed, patterns):
-        exact = {step.id for step in checks if pattern in (step.id, step.base, _id_without_card(step))}
+        exact = {step.id for step in checks if is_named(step, [pattern])}
         chosen |= exact or {step.id for step in checks if _resembles(step, pattern.lower())}
     return [step for step in checks if step.id in chosen]
+
+
+def is_named(step: Step, patterns: Sequence[str]) -> bool:
+    """Return whether a -k is exactly this step's id, with or without its row."""
+    return any(composed(pattern) in (step.id, step.base, _id_without_card(step)) for pattern in patterns)
 
 
 def _id_without_card(step: Step) -> str:
@@ -144,8 +149,8 @@ def _resembles(step: Step, pattern: str) -> bool:
 
 def _refuse_absent_cards(plan: Plan, on_these_gpus: Plan, patterns: Sequence[str]) -> None:
     for pattern in patterns:
-        is_here = matching(_checks_of(on_these_gpus), [pattern])
-        if not is_here and matching(_checks_of(_one_case_per_gpu(plan, _ANY_GPUS)), [pattern]):
+        is_here = _matching(_checks_of(on_these_gpus), [pattern])
+        if not is_here and _matching(_checks_of(_one_case_per_gpu(plan, _ANY_GPUS)), [pattern]):
             raise UsageError(f"-k {pattern} matches no check, since this machine has no such GPU")
 
 
