@@ -7,16 +7,32 @@ import sys
 import pytest
 import yaml
 
+from tests.steps.shared_imports import sharing_the_import_of
 from tests.support import ROOT, need
 
 pytestmark = pytest.mark.slow
 COOKBOOK = ROOT / "docs/cookbook"
-NO_FORK = {"PLANRUN_NO_FORK": "1"}  # where no check would use the torch that is imported ahead
 
 
-def cook(project, recipe, *options, fault=None, env=None):
-    """Run a recipe. A fault (file, right text, wrong text) adds the check `wrong`, on a spoiled copy of that file."""
+@pytest.fixture(autouse=True)
+def _one_torch():
+    with sharing_the_import_of("for_checks"):
+        yield
+
+
+def copy_recipe(project, recipe, sets_up=False):
+    """Every recipe has the shipped set-up, which imports torch afresh. It takes one recipe to show that it fits."""
     shutil.copytree(COOKBOOK / recipe, project.folder, dirs_exist_ok=True)
+    plan, shipped = (project.folder / "plan.yaml").read_text(), "include: planrun:parts/setup.yaml\n"
+    assert shipped in plan
+    if not sets_up:
+        project.write("plan.yaml", plan.replace(shipped, "include: torch.yaml\n"))
+        project.write("torch.yaml", "steps: [{id: torch, run: echo 2.13, outputs: {version: {pattern: .+}}}]")
+
+
+def cook(project, recipe, *options, fault=None, sets_up=False, env=None):
+    """Run a recipe. A fault (file, right text, wrong text) adds the check `wrong`, on a spoiled copy of that file."""
+    copy_recipe(project, recipe, sets_up)
     if fault:
         name, right, wrong = fault
         text, plan = (project.folder / name).read_text(), (project.folder / "plan.yaml").read_text()
@@ -51,20 +67,18 @@ def test_triton_kernel(project):
 
 
 def test_pytest_suite(project):
-    outcome = cook(project, "pytest-suite", env=NO_FORK)
+    outcome = cook(project, "pytest-suite", sets_up=True)
     assert [case["status"] for case in outcome.steps["suite"]["cases"]] == ["passed"] * 3
     assert outcome.statuses["fp8"] == "skipped"
 
 
 def test_the_pytest_suite_keeps_the_other_results_after_a_crash(project):
-    shutil.copytree(COOKBOOK / "pytest-suite", project.folder, dirs_exist_ok=True)
+    copy_recipe(project, "pytest-suite")
     tests, plan = (project.folder / "test_ops.py").read_text(), (project.folder / "plan.yaml").read_text()
     project.write(
         "test_ops.py", tests.replace("    identity = ", "    dtype == 'float32' and os.abort()\n    identity = ")
     )
-    only_torch = {**yaml.safe_load(plan), "setup": [{"id": "sanity", "include": "torch.yaml"}]}
-    project.write("torch.yaml", "steps: [{id: torch, run: echo 2.13, outputs: {version: {pattern: .+}}}]")
-    suite = project.run_with_torch(yaml.safe_dump(only_torch)).steps["suite"]
+    suite = project.run_with_torch(plan).steps["suite"]
     assert [case["status"] for case in suite["cases"]] == ["error", "passed", "passed"]
     assert "crashed while running 'test_ops.py::test_matmul[float32]'" in suite["message"]
 
@@ -81,13 +95,13 @@ def test_server(project):
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]
-    statuses = cook(project, "server", "--var", f"port={port}", env=NO_FORK).statuses
+    statuses = cook(project, "server", "--var", f"port={port}").statuses
     assert statuses["server"] == statuses["answer"] == "passed"
 
 
 def test_bandwidth(project):
     standstill = ("bandwidth.py", "import torch", "print('0.00 GB/s'), sys.exit()")
-    outcome = cook(project, "bandwidth", "--var", "host_floor=0.001", fault=standstill, env=NO_FORK)
+    outcome = cook(project, "bandwidth", "--var", "host_floor=0.001", fault=standstill)
     assert outcome.steps["host-memory"]["metrics"]["gbps"] > 0
     assert outcome.statuses["gpu-memory"] == "skipped"
     assert "gbps" in outcome.steps["wrong"]["message"]

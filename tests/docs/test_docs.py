@@ -6,6 +6,7 @@ import pytest
 
 import planrun
 from tests.docs.generate import reference
+from tests.steps.shared_imports import sharing_the_import_of
 from tests.support import ROOT
 
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -43,7 +44,8 @@ def test_the_tutorial_does_what_it_says(project):
     first, second = (plan.read_text() for plan in save_examples(project, page))
     assert project.run(first).code == 0
     wrong = second.partition("checks:\n")[2].replace("id: double", "id: wrong").replace("i < n)", "i < n - 1)")
-    outcome = project.run_with_torch(second + wrong)
+    with sharing_the_import_of("for_checks"):
+        outcome = project.run_with_torch(second + wrong)
     assert (outcome.statuses["double"], outcome.red) == ("passed", ["wrong"]), outcome
     assert outcome.steps["wrong"]["message"] in page.read_text(encoding="utf-8")
 

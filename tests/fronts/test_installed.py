@@ -61,7 +61,7 @@ def dist(clone, tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def venvs(clone, dist, tmp_path_factory):
-    """One for each way to install. The wheel's also has tox, and the step kind that the docs show."""
+    """One for each way to install. The wheel's also has tox, and the docs' step kind. It lends the dependencies."""
     project = Project(tmp_path_factory.mktemp("venvs"))
     page = (ROOT / "docs/extending.md").read_text(encoding="utf-8")
     for name, language in (("planrun_disk.py", "python"), ("pyproject.toml", "toml")):
@@ -73,10 +73,17 @@ def venvs(clone, dist, tmp_path_factory):
     }
     checks = []
     for name, wanted in packages.items():
-        checks += [{"id": name, "venv": {}}, {"needs": name, "pip": {"packages": wanted}}]
+        checks += [{"id": name, "venv": {}}, {"needs": name, "pip": {"packages": wanted, "no_deps": name != "wheel"}}]
     outcome = project.run(json.dumps({"checks": checks}))
     assert set(outcome.statuses.values()) == {"passed"}, outcome
-    return {name: Path(outcome.steps[name]["outputs"]["path"]) for name in packages}
+    venvs = {name: Path(outcome.steps[name]["outputs"]["path"]) for name in packages}
+    for name in ("sdist", "git"):
+        (site_of(venvs[name]) / "lent.pth").write_text(str(site_of(venvs["wheel"])))
+    return venvs
+
+
+def site_of(venv):
+    return next(venv.glob("**/site-packages"))
 
 
 def user(folder, venv, program="planrun"):
@@ -102,7 +109,7 @@ def test_the_archives_hold_the_product_and_no_build_products(clone, dist):
 def test_the_shipped_plan_passes_from_a_wheel_in_an_empty_folder(venvs, tmp_path):
     project = user(tmp_path, venvs["wheel"])
     torch = importlib.metadata.version("torch")  # with its +cpu, so that no mirror can answer with 3 GB of CUDA
-    project.env["CPPFLAGS"] = "--param=ggc-min-heapsize=1000000"  # the same code, in five sixths of the time
+    project.env["CPPFLAGS"] = "-O0 --param=ggc-min-heapsize=1000000"  # it builds in two thirds of the time
     outcome = project.planrun("run", "linux", "--backend", "cpu", "--var", f"torch={torch}")
     assert outcome.code == 0, outcome
     statuses = results(project, "linux").statuses
@@ -115,12 +122,14 @@ def test_the_shipped_plan_passes_from_a_wheel_in_an_empty_folder(venvs, tmp_path
 
 @pytest.mark.parametrize("source", ["sdist", "git"])
 def test_other_installs_have_the_same_files_and_load_the_shipped_plan(clone, venvs, tmp_path, source):
-    site = next(venvs[source].glob("**/site-packages"))
+    site = site_of(venvs[source])
+    own, wheels = (next(site_of(venvs[name]).glob("planrun-*/METADATA")) for name in (source, "wheel"))
+    assert own.read_bytes() == wheels.read_bytes()
     found = {path.relative_to(site).as_posix() for path in (site / "planrun").rglob("*") if path.is_file()}
     assert {name for name in found if "__pycache__" not in name} == expected_files(clone)
     outcome = user(tmp_path, venvs[source]).planrun("run", "linux", "--backend", "cpu", "--dry-run")
     assert outcome.code == 0, outcome
-    assert str(Path("planrun/_data/assets/Vector_Addition")) in outcome.stdout
+    assert str(site / "planrun/_data/assets/Vector_Addition") in outcome.stdout
 
 
 def test_init_names_the_git_url_that_planrun_came_from(clone, venvs, tmp_path):

@@ -4,6 +4,7 @@ import configparser
 import re
 import shlex
 import sys
+import sysconfig
 
 import nox.project
 import pytest
@@ -15,13 +16,21 @@ from tests.support import ROOT, Project
 
 DEPENDENCIES = nox.project.load_toml(ROOT / "pyproject.toml")["project"]["dependencies"]
 PLANS = {path.stem for path in (ROOT / "plans").glob("*.yaml")}
+# tox's installer: it lends this Python's packages, and adds one. In test_init.py, tox installs with pip.
+LEND_PACKAGES = """
+import pathlib, sys, sysconfig
+site = pathlib.Path(sysconfig.get_path("purelib"))
+(site / "lent.pth").write_text(sys.argv[1])
+(site / "lacking-1.dist-info").mkdir()
+(site / "lacking-1.dist-info/METADATA").write_text("Name: lacking\\nVersion: 1")
+"""
 
 
 def run_here(tool, *arguments):
     project = Project(ROOT)
     project.launcher = [sys.executable, "-m", tool]
     del project.env["PYTHONPATH"]
-    project.env["PIP_COMPILE"] = "no"  # most of what tox installs is never imported
+    project.env["VIRTUALENV_NO_SEED"] = "1"
     outcome = project.planrun(*arguments)
     assert outcome.code == 0, outcome
     return outcome.stdout
@@ -56,7 +65,9 @@ def test_tox_runs_the_checkouts_plans(tmp_path):
 
 @pytest.mark.slow
 def test_the_tox_that_installs_the_dependencies_neither_prints_nor_logs_its_options(tmp_path):
-    lacking = ["--override", "tox.requires+=cowsay"]  # or this tox would need no other
+    (installer := tmp_path / "install.py").write_text(LEND_PACKAGES)
+    command = shlex.join(["python", str(installer), sysconfig.get_path("purelib")])
+    lacking = ["-x", "tox.requires+=lacking", "-x", f"testenv:.tox.install_command={command} {{packages}}"]
     shown = run_here("tox", "--workdir", tmp_path, *lacking, "-e", "linux", "--", "--backend", "cpu", "--dry-run")
     assert "automatically provisioned" in shown and "add-one-jit" in shown
     assert "--dry-run" not in shown

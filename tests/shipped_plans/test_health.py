@@ -7,9 +7,16 @@ import pytest
 from tests.standins.cuda_index import without_toolkits
 from tests.standins.rack import Rack
 from tests.steps.checks.running import assert_ended
+from tests.steps.shared_imports import sharing_the_import_of
 
 pytestmark = pytest.mark.slow
 ON_CPU = ["--backend", "cpu", "--use-python", sys.executable, "--out", "out"]
+
+
+@pytest.fixture(autouse=True)
+def _one_torch():
+    with sharing_the_import_of("for_racks", on_racks=True):
+        yield
 
 
 def test_it_passes_on_cpu_and_two_ranks_sum_over_gloo(project):  # under Wine, gloo's first message never arrives

@@ -1,6 +1,8 @@
 """The `libraries` plan: on cpu for real, and on a stand-in card whose libraries are wrong."""
 
 import json
+import os
+import re
 import subprocess
 import sys
 
@@ -8,6 +10,7 @@ import pytest
 
 from tests.standins.rack import Rack
 from tests.steps.checks.running import assert_ended, need_host_compiler
+from tests.steps.shared_imports import sharing_the_import_of
 
 pytestmark = pytest.mark.slow
 AREAS = {"matmul", "conv", "norm", "attention", "linalg", "fft", "reduce", "index", "random", "compile", "train"}
@@ -35,6 +38,15 @@ os._exit(0)
 """
 
 
+@pytest.fixture
+def one_torch(monkeypatch):
+    monkeypatch.delenv("CXX", raising=False)  # which Inductor reads as it is imported
+    for name, value in PLAIN_INDUCTOR.items():
+        monkeypatch.setenv(name, value)
+    with sharing_the_import_of("for_libraries", on_racks=True):
+        yield
+
+
 def area_of(step):
     return step.partition("[")[0].partition("-")[0]
 
@@ -50,27 +62,34 @@ def run_reproducers(rack, *cards_and_steps):
     return subprocess.check_output(command, input=json.dumps(scripts), env=rack.env, text=True).splitlines()
 
 
-def test_every_area_passes_on_cpu(project):
+def test_every_area_passes_on_cpu(one_torch, project):
     need_host_compiler(python_headers=True)
     options = ["--backend", "cpu", "--use-python", sys.executable, "--out", "out", "--strict"]
-    outcome = project.planrun("run", "libraries", *options, env=PLAIN_INDUCTOR)
+    outcome = project.planrun("run", "libraries", *options)
     assert outcome.code == 0, outcome
     passed = [name for name, step in outcome.steps.items() if (step["status"], step["kind"]) == ("passed", "function")]
     assert len(passed) >= 60 and set(map(area_of, passed)) == AREAS
 
 
-def test_every_check_goes_red_when_its_library_is_wrong(tmp_path):
+def test_every_check_goes_red_when_its_library_is_wrong(one_torch, tmp_path):
     rack = Rack(tmp_path).add_nvidia()
     rack.give_faults({0: {"all_wrong": True, "lacks_lt": True}})
-    outcome = rack.check(PART, *only(*(f"{area}*" for area in AREAS - {"compile"})))
-    assert set(outcome.statuses.values()) == {"failed", "skipped"}, outcome
+    rows = re.findall(r"[\w-]+\[[^]]*gpu=0\]", rack.check(PART, "--dry-run").stdout)
+    # Rows that differ only in these make the same call. bfloat16, which has the widest tolerance, stands for the types.
+    alike = r"dtype=float(16|32)|blas=lt|kernel=(?!flash)|^compile|-ck"
+    chosen = [row for row in dict.fromkeys(rows) if not re.search(alike, row)] + ["attention-mask[kernel=math,gpu=0]"]
+    lacking = ["matmul-tall[blas=lt,gpu=0]", "attention-mask[kernel=cudnn,gpu=0]"]
+    outcome = rack.check(PART, *only(*chosen, *lacking))
+    assert sorted(outcome.red) == sorted(chosen), outcome
+    unseen = {row.partition("[")[0] for row in rows} - {row.partition("[")[0] for row in chosen}
+    assert unseen <= {"compile", "compile-vcvars", "matmul-ck", "attention-ck"}
     assert all("differs from its reference" in outcome.steps[name]["message"] for name in outcome.red), outcome
     assert set(map(area_of, outcome.red)) == AREAS - {"compile"}
-    assert_ended(outcome, "matmul-tall[blas=lt,gpu=0]", "skipped", "this torch cannot use cuBLASLt here")
-    assert_ended(outcome, "attention-mask[kernel=cudnn,gpu=0]", "skipped", "this torch has no cudnn attention")
+    assert_ended(outcome, lacking[0], "skipped", "this torch cannot use cuBLASLt here")
+    assert_ended(outcome, lacking[1], "skipped", "this torch has no cudnn attention")
 
 
-def test_the_faults_that_people_reported_are_red_alone_and_their_scripts_reproduce_them(tmp_path):
+def test_the_faults_that_people_reported_are_red_alone_and_their_scripts_reproduce_them(one_torch, tmp_path):
     rack = Rack(tmp_path).add_nvidia(2)
     rack.give_faults({1: {"reported": True}})
     asked = ["matmul-tall-bias[blas=lt*", "matmul-odd*lt,dtype=float32*", "*flash,head*", "attention-mask*flash*"]
@@ -90,15 +109,16 @@ def test_the_faults_that_people_reported_are_red_alone_and_their_scripts_reprodu
     assert said == ["right", *["Tensor-likes are not close!"] * 2]
 
 
-def test_compile_is_red_with_a_compiler_that_does_not_work(project):
+def test_compile_is_red_with_a_compiler_that_does_not_work(one_torch, project):
     compiler = project.write(
-        "c++",
+        "bin/g++",
         '#!/bin/sh\ncase $1 in --version | -fsyntax-only) echo "g++ 12.2.0" ;; *) exit 1 ;; esac',
         executable=True,
     )
     plan = "checks: [{include: 'planrun:parts/libraries/compile.yaml'}]"
-    outcome = project.run_with_torch(plan, "-k", "compile[dtype=float32]", env={"CXX": str(compiler), **PLAIN_INDUCTOR})
-    assert outcome.red == ["compile[dtype=float32]"], outcome
+    path = f"{compiler.parent}{os.pathsep}{project.env['PATH']}"
+    outcome = project.run_with_torch(plan, "-k", "compile[dtype=float32]", env={"PATH": path})
+    assert_ended(outcome, "compile[dtype=float32]", "failed", "C++ compile error")
 
 
 def test_a_triton_that_is_there_and_broken_is_red_and_a_fallback_to_the_cpu_is_no_pass(tmp_path):

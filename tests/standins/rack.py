@@ -3,7 +3,9 @@
 import json
 import shutil
 import subprocess
-import sys
+import tempfile
+import venv
+from functools import cache
 from pathlib import Path
 
 from planrun.host.environment import venv_python
@@ -45,13 +47,21 @@ def _link(speed, width):
     return {"current_link_speed": speed, "max_link_speed": speed, "current_link_width": width, "max_link_width": width}
 
 
+@cache
+def _nvml_library():
+    with tempfile.TemporaryDirectory() as folder:
+        library = Path(folder, "nvml.so")
+        subprocess.run([need(shutil.which("cc"), "cc"), "-shared", "-fPIC", HERE / "nvml.c", "-o", library], check=True)
+        return library.read_bytes()
+
+
 class Rack(Project):
     def __init__(self, folder):
         super().__init__(folder)
         self.machine = StandInMachine(folder / "machine").attach(self)
         self.env.update(PLANRUN_SCRATCH=str(folder / "scratch"), LD_LIBRARY_PATH=str(folder / "lib"))
         self._read_at_start = in_process.read_at_start(self.env)  # only planrun's children load NVML
-        subprocess.run([sys.executable, "-m", "venv", "--without-pip", folder / "venv"], check=True)
+        venv.create(folder / "venv", symlinks=True)
         self.python = venv_python(folder / "venv")
         [self.site] = (folder / "venv").glob("lib/*/site-packages")
         files = rocm_index.torch_files({"version": "2.13.0", "rocm": "", "archs": []})
@@ -67,8 +77,7 @@ class Rack(Project):
     def add_nvidia(self, count=1, models=()):
         self.machine.add_nvidia(count, models)
         (self.folder / "lib").mkdir()
-        library = self.folder / "lib/libnvidia-ml.so.1"
-        subprocess.run([need(shutil.which("cc"), "cc"), "-shared", "-fPIC", HERE / "nvml.c", "-o", library], check=True)
+        (self.folder / "lib/libnvidia-ml.so.1").write_bytes(_nvml_library())
         for index in range(len(models) or count):
             self.tell_nvml(index, _SOUND_NVML)
         return self

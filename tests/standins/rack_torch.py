@@ -118,6 +118,9 @@ def everything_off(name, result):
         return result
     if isinstance(result, tuple):
         return type(result)([everything_off(name, part) for part in result])
+    if name in ("matmul", "addmm") and len(result) > 2**16:  # only the last rows: to list millions takes seconds
+        result[-100:] *= 1.2
+        return result
     return result * 1.2 if name == "randperm" or result.is_floating_point() or result.is_complex() else result
 
 

@@ -23,11 +23,16 @@ def _pool():
 
 
 @contextlib.contextmanager
-def sharing_the_import_of(module):
-    """Have the runs in this process fork their workers from a server that has imported `module`, and outlives them."""
+def sharing_the_import_of(module, on_racks=False):
+    """Have the runs in this process fork their workers from a server that has imported `module`, and outlives them.
+
+    `on_racks` takes in the workers of a Rack, and needs a module that imports preloads/for_racks.py.
+    """
     get = ForkPool.get
 
     def get_shared(pool, python, env, cwd, preload, not_before):
+        if on_racks and "STANDIN_MACHINE" in env:
+            python, env = sys.executable, {name: env[name] for name in env if name != "LD_LIBRARY_PATH"}
         if python != sys.executable:
             return get(pool, python, env, cwd, preload, not_before)
         early = {name: value for name, value in env.items() if name.startswith(_READ_BY_THE_IMPORT)}

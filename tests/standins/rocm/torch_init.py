@@ -56,6 +56,8 @@ def make_small_torch():
 
 def import_real_torch():
     sys.path.append(BUILD["real_site"])
+    if "torch._C" in sys.modules:  # in a fork of steps/preloads/for_racks.py
+        return sys.modules["torch"]
     spec = importlib.util.spec_from_file_location("torch", Path(BUILD["real_site"], "torch", "__init__.py"))
     module = sys.modules["torch"] = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(module)

@@ -4,7 +4,7 @@ import pytest
 
 from tests.steps.checks.running import assert_ended
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("one_torch")]
 PART = "checks:\n  - include: planrun:parts/collectives.yaml"
 
 

@@ -10,7 +10,7 @@ from tests.standins.machine import H100
 from tests.standins.rack import Rack
 from tests.steps.checks.running import assert_ended, make_task
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("one_torch")]
 PART = "checks:\n  - include: planrun:parts/health.yaml"
 BAD_PRODUCTS = {
     "differs from the first in 1 of": {"flips_product": 300},
@@ -28,7 +28,7 @@ CARDS = [
 
 
 @pytest.fixture(scope="module")
-def outcome(tmp_path_factory):
+def outcome(tmp_path_factory, one_torch):
     rack = Rack(tmp_path_factory.mktemp("rates")).add_nvidia(len(CARDS))
     rack.give_faults({card: fault for card, (_, fault) in enumerate(CARDS)})
     chosen = (f"-k{test}[gpu={card}]" for card, (test, _) in enumerate(CARDS))
