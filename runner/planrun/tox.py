@@ -158,7 +158,7 @@ class _Execution(LocalSubProcessExecuteInstance):
             del command[length:]
 
 
-class _Executor(LocalSubProcessExecutor):
+class _PlanExecutor(LocalSubProcessExecutor):
     def build_instance(self, request: ExecuteRequest, *others: Any) -> _Execution:
         return _Execution(request, *others)
 
@@ -172,7 +172,7 @@ class _PlanEnv(RunToxEnv):
 
     @property
     def executor(self) -> LocalSubProcessExecutor:
-        return _Executor(self.options.is_colored)
+        return _PlanExecutor(self.options.is_colored)
 
     @property
     def installer(self) -> _NoInstaller:

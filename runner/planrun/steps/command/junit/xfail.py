@@ -38,7 +38,7 @@ XFAIL_KEYS = {
 }
 
 
-class _Entry(NamedTuple):
+class _ExpectedTest(NamedTuple):
     pattern: str
     reason: str
     flaky: bool
@@ -82,7 +82,7 @@ class ExpectedFailures:
     """The entries of `xfail` and of its files that apply on this machine."""
 
     def __init__(self, options: Mapping[str, Any]) -> None:
-        self._entries: dict[str, list[_Entry]] = defaultdict(list)
+        self._entries: dict[str, list[_ExpectedTest]] = defaultdict(list)
         for layer in (options.get("xfail", ()), *options.get("xfail_files", ())):
             for entry in _applying(layer):
                 self._entries[entry.pattern].append(entry)
@@ -110,9 +110,9 @@ class ExpectedFailures:
         return exact + self._globs.matching(short_name, full_name)
 
 
-def _applying(declarations: Iterable[Any]) -> Iterable[_Entry]:
+def _applying(declarations: Iterable[Any]) -> Iterable[_ExpectedTest]:
     for declared in declarations:
         keys: Mapping[str, Any] = {"pattern": [declared]} if isinstance(declared, str) else declared
         if keys.get("when", True) and not keys.get("unless", False):
             for pattern in keys["pattern"]:
-                yield _Entry(pattern, keys.get("reason") or f"declared by {pattern}", keys.get("flaky", False))
+                yield _ExpectedTest(pattern, keys.get("reason") or f"declared by {pattern}", keys.get("flaky", False))
