@@ -35,6 +35,7 @@ def pytest_collection():
     finally:
         gc.freeze()
         gc.enable()
+        gc.set_threshold(50_000)  # by default it would search again after each 700 new objects
 
 
 def pytest_itemcollected(item):

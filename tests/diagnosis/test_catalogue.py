@@ -295,7 +295,7 @@ def test_evidence_is_the_part_of_a_long_line_that_matched():
 def test_megabytes_of_near_misses_still_give_the_real_cause(separator):
     # A pattern that backtracked would not come back from this.
     near = [f"{signature.pieces[0]} " for entry in ENTRIES for signature in entry.match if len(signature.pieces) > 1]
-    filler = separator.join(f"{number} {piece}" for number in range(2500) for piece in near if piece[0].isupper())
+    filler = separator.join(f"{number} {piece}" for number in range(300) for piece in near if piece[0].isupper())
     assert len(filler) > 1_000_000
     assert "gpu-hang" in hint_ids(f"HW Exception by GPU node-1 reason :GPU Hang\n{filler}")
 

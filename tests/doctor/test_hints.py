@@ -87,7 +87,7 @@ __import__("sys").modules["torch"].cuda.init = no_gpu
       - {id: masked, env: {HIP_VISIBLE_DEVICES: "3"}, run: 'echo "RuntimeError: No HIP GPUs are available"; false'}
       - {id: kind, env: {HIP_VISIBLE_DEVICES: "3"}, torch: {}}
     """
-    steps = project.run(plan, "--use-python", venv.python, backend="auto").steps
+    steps = project.run(plan, "--use-python", venv.python, backend="auto", env={"STANDIN_SMALL_TORCH": "1"}).steps
     for hint in steps["masked"]["hints"][0], steps["kind"]["hints"][0]:
         assert (hint["id"], hint["cause"]) == ("examine:gpu-access", "HIP_VISIBLE_DEVICES='3' hides the AMD GPU")
 

@@ -6,11 +6,11 @@ import socket
 import sys
 
 
-def ask(address):
+def ask(address, arguments):
     """Let the server do this process's work, with its arguments, folder, variables and streams."""
     connection = socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET)
     connection.connect(address)
-    socket.send_fds(connection, [marshal.dumps((sys.orig_argv[4:], os.getcwd(), dict(os.environ)))], [0, 1, 2])
+    socket.send_fds(connection, [marshal.dumps((arguments, os.getcwd(), dict(os.environ)))], [0, 1, 2])
     os._exit(ord(connection.recv(1) or b"\xff"))
 
 
@@ -54,7 +54,7 @@ def serve():
     shutil.copy(__file__, site)
     (site / "pip_server.pth").write_text(
         f"import os, sys; sys.orig_argv[1:4] == ['-I', '-m', 'pip'] and os.path.exists({str(record)!a}) "
-        f"and __import__('pip_server').ask({address!r})\n"
+        f"and __import__('pip_server').ask({address!r}, sys.orig_argv[4:])\n"
     )
     listener = socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET)
     listener.bind(address)

@@ -36,12 +36,13 @@ class Signature:
     def __init__(self, pattern: str) -> None:
         self.pieces = [piece for piece in " ".join(pattern.split()).split("*") if piece]
         self.length = sum(len(piece.strip()) for piece in self.pieces)
-        self._words = sorted(_words(" ".join(self.pieces)), key=len, reverse=True)
+        self._words = sorted(_words(" ".join(self.pieces)), key=len, reverse=True)[:3]
 
     def find(self, output: SearchText, *, warnings: bool = True) -> LineHit | None:
         """Find the first line that holds the signature. Without `warnings`, what a warning quotes does not count."""
-        if not all(word in output.vocabulary for word in self._words[:3]):
-            return None
+        for word in self._words:
+            if word not in output.vocabulary:
+                return None
         text, anchor, end = output.text, max(self.pieces, key=len), 0
         while (at := text.find(anchor, end)) >= 0:
             start, end = text.rfind("\n", 0, at) + 1, text.index("\n", at)

@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from tests.host.support import SHOW_ARGUMENTS, VALUE, run_in_one_pwsh, run_script
@@ -120,7 +120,8 @@ def test_awkward_values_reach_a_program_as_one_word(tmp_path):
     assert_values_arrive(tmp_path, AWKWARD)
 
 
-@settings(max_examples=3)
+@settings(max_examples=2)
 @given(st.lists(st.text(" \t\n&|<>(){}[]$@#%^!=,;:'\"`*?~/\\-.a1é\u2019", max_size=8), min_size=60, max_size=60))
 def test_any_value_reaches_a_program_as_one_word(tmp_path, values):
+    assume(any(values))  # the first example has only empty ones, which AWKWARD covers
     assert_values_arrive(tmp_path, values)

@@ -3,7 +3,9 @@
 import sys
 
 import pytest
+import yaml
 
+from tests.steps.command.junit.pytest_server import WITH_PYTEST_SERVER
 from tests.support import Project
 
 SUITE = """
@@ -52,8 +54,8 @@ def outcome(tmp_path_factory):
         f"  - id: {name}\n    run: {script}\n    junit: {{path: {name}.xml, xfail: '*fp8*'}}\n"
         for name, script in {"last": f"cd . && {tests} last.xml", "early": f"{tests} early.xml; ./verify"}.items()
     ]
-    plan = "checks:\n" + "".join(steps)
-    return project.run(plan, "--use-python", sys.executable, env={"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"})
+    plan = yaml.safe_dump(WITH_PYTEST_SERVER) + "checks:\n" + "".join(steps)
+    return project.run(plan, "--use-python", sys.executable)
 
 
 @pytest.mark.slow

@@ -6,6 +6,7 @@ import sys
 import pytest
 
 from tests.host.support import on_windows, pwsh
+from tests.steps.command.junit.pytest_server import WITH_PYTEST_SERVER
 from tests.support import Project
 
 pytestmark = pytest.mark.slow
@@ -155,8 +156,7 @@ def with_pytest(tmp_path_factory):
         }
         for name, (options, *_) in PYTEST.items()
     ]
-    env = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
-    return project.run(json.dumps({"checks": steps}), "--use-python", sys.executable, env=env)
+    return project.run(json.dumps({**WITH_PYTEST_SERVER, "checks": steps}), "--use-python", sys.executable)
 
 
 @pytest.mark.parametrize("name", PYTEST)
