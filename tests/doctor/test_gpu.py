@@ -9,6 +9,7 @@ from tests.support import WINDOWS
 
 pytestmark = pytest.mark.slow
 OVERRIDE = "HSA_OVERRIDE_GFX_VERSION"
+SMALL_TORCH = {"STANDIN_SMALL_TORCH": "always"}
 
 
 def test_a_cuda_torch_on_an_amd_gpu_is_red_once(venv):
@@ -53,7 +54,7 @@ def test_a_gpu_that_faults_in_a_sum_is_red(venv):
     venv.machine().add_amd("gfx1100")
     version = "2.13.0+rocm7.13.0"
     venv.add("torch", version, torch_files({"version": version, "rocm": "7.13.0", "archs": ["gfx1100"]}))
-    outcome = venv.doctor("compute", backend="auto", env={"STANDIN_FAULT": "memory fault"})
+    outcome = venv.doctor("compute", backend="auto", env={**SMALL_TORCH, "STANDIN_FAULT": "memory fault"})
     assert "cannot compute on AMD Radeon RX 7900 XTX: the process crashed with SIGABRT" in fault(outcome, "compute")
     assert "gpu-memory-access-fault" in [hint["id"] for hint in outcome.steps["compute"]["hints"]]
 
@@ -140,6 +141,6 @@ def test_each_card_must_compute_and_the_bug_report_has_what_any_of_them_did(venv
     )
     files = torch_files({"version": "2.13.0+rocm7.2", "rocm": "7.2", "archs": ["gfx1100"]})
     venv.add("torch", "2.13.0+rocm7.2", {**files, "torch/__init__.py": fails_on_the_first + files["torch/__init__.py"]})
-    outcome = venv.doctor("compute", backend="auto", options=["-j", "1"])
+    outcome = venv.doctor("compute", backend="auto", options=["-j", "1"], env=SMALL_TORCH)
     assert (outcome.red, outcome.statuses["compute[gpu=1]"]) == (["compute[gpu=0]"], "passed"), outcome
     assert "cannot compute" in (outcome.out / "environment.md").read_text()

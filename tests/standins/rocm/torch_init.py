@@ -3,6 +3,7 @@
 Only the device is made up: its tensors are the CPU's. torch's own `_compile_kernel`, hipify and extension build run
 as they are, against the stand-in SDK. STANDIN_FAULT stages faults that people have reported.
 With STANDIN_SMALL_TORCH, the `torch` step alone gets a torch that imports in no time in the real one's place.
+If its value is "always", every program does.
 """
 
 import atexit
@@ -21,7 +22,8 @@ from types import ModuleType, SimpleNamespace
 HERE = Path(__file__).parent
 BUILD = json.loads((HERE / "build.json").read_text())
 FAULT = os.environ.get("STANDIN_FAULT")
-IS_SMALL = os.environ.get("STANDIN_SMALL_TORCH") and sys.argv[-1].endswith("torch.job.json")
+SMALL = os.environ.get("STANDIN_SMALL_TORCH")
+IS_SMALL = SMALL == "always" or (SMALL and sys.argv[-1].endswith("torch.job.json"))
 
 
 class SmallTensor(list):

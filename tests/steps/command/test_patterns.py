@@ -14,22 +14,32 @@ SLOW = "^(a|aa)+$"
 TEXT = "a" * 90 + "!"
 
 
-def test_every_slow_pattern_ends_at_the_time_out_and_teardown_runs(project):
-    say = f"echo {TEXT}"
-    checks = {
-        "matches": {"run": say, "expect": {"stdout": {"matches": SLOW}}},
-        "metric": {"run": say, "expect": {"metrics": {"m": {"pattern": SLOW}}}},
-        "output": {"run": say, "outputs": {"o": {"pattern": SLOW}}},
-        "probe": {"probe": {"tool": "echo", "args": [TEXT], "version_pattern": SLOW}},
-        "server": {"run": f"{say}; sleep 300", "background": {"ready": {"stdout": SLOW}}},
-        "flood": {"run": f"yes {TEXT}", "expect": {"stdout": {"matches": SLOW}}},
-    }
-    words = {"id": "words", "run": "echo " + "word " * 20 + "!", "expect": {"stdout": {"matches": r"^(\w+\s*)+$"}}}
-    steps = [{"id": name, "timeout": 2, **step} for name, step in checks.items()] + [{"timeout": 2, **words}]
-    outcome = project.run(json.dumps({"checks": steps, "teardown": [{"id": "bye", "run": "true"}]}), "-j", "7")
-    assert outcome.red == [*checks, "words"] and outcome.statuses["bye"] == "passed"
-    for name in checks:
-        assert outcome.steps[name]["message"] == f"timed out after 2 s while searching stdout for '{SLOW}'"
+@pytest.mark.portable
+def test_every_slow_pattern_ends_at_the_time_out_and_the_other_steps_run(project):
+    say, seconds = f"echo {TEXT}", 5 if WINDOWS else 2
+    if WINDOWS:
+        slow = {"python": {"python": f"print('{TEXT}')", "expect": {"stdout": {"matches": SLOW}}}}
+    else:
+        slow = {
+            "matches": {"run": say, "expect": {"stdout": {"matches": SLOW}}},
+            "metric": {"run": say, "expect": {"metrics": {"m": {"pattern": SLOW}}}},
+            "output": {"run": say, "outputs": {"o": {"pattern": SLOW}}},
+            "probe": {"probe": {"tool": "echo", "args": [TEXT], "version_pattern": SLOW}},
+            "server": {"run": f"{say}; sleep 300", "background": {"ready": {"stdout": SLOW}}},
+            "flood": {"run": f"yes {TEXT}", "expect": {"stdout": {"matches": SLOW}}},
+            "words": {"run": "echo " + "word " * 20 + "!", "expect": {"stdout": {"matches": r"^(\w+\s*)+$"}}},
+        }
+    checks = [{"id": name, "timeout": seconds, **step} for name, step in slow.items()]
+    checks += [
+        {"id": "fast", "python": "print('1,050.5 ms')", "expect": {"metrics": {"m": {"pattern": "{number} ms$"}}}},
+        {"id": "up", "python": "import time; print('up'); time.sleep(300)", "background": {"ready": {"stdout": "u."}}},
+    ]
+    plan = {"checks": checks, "teardown": [{"id": "bye", "python": "pass"}]}
+    outcome = project.run(json.dumps(plan), "--use-python", sys.executable, "-j", max(2, len(slow)))
+    assert outcome.red == [*slow] and outcome.statuses["bye"] == "passed", outcome
+    assert outcome.steps["fast"]["metrics"] == {"m": 1050.5}
+    for name in slow.keys() - {"words"}:
+        assert outcome.steps[name]["message"] == f"timed out after {seconds} s while searching stdout for '{SLOW}'"
 
 
 def test_sigterm_ends_a_slow_pattern_and_teardown_runs(project):
@@ -69,24 +79,3 @@ def test_a_pattern_is_checked_by_the_package_that_runs_it(project):
     plan = "checks: [{run: echo a 12, expect: {metrics: {m: {pattern: '%s', min: 12}}}}]"
     assert project.run(plan % r"\p{L} (?<value>[[:digit:]]+)").code == 0
     assert "plan.yaml:1:59: invalid regular expression" in project.validate(plan % r"\p{Nothing}").text
-
-
-@pytest.mark.portable
-def test_patterns_and_servers_on_any_system(project):
-    checks = [
-        {
-            "id": "slow",
-            "python": f"print('{TEXT}')",
-            "timeout": 5 if WINDOWS else 2,
-            "expect": {"stdout": {"matches": SLOW}},
-        },
-        {"id": "fast", "python": "print('1,050.5 ms')", "expect": {"metrics": {"m": {"pattern": "{number} ms$"}}}},
-        {
-            "id": "server",
-            "python": "import time; print('up'); time.sleep(300)",
-            "background": {"ready": {"stdout": "u."}},
-        },
-    ]
-    outcome = project.run(json.dumps({"checks": checks}), "--use-python", sys.executable)
-    assert outcome.red == ["slow"] and "while searching stdout" in outcome.steps["slow"]["message"], outcome
-    assert outcome.steps["fast"]["metrics"] == {"m": 1050.5}
