@@ -1,4 +1,6 @@
+import contextlib
 import os
+import pickle
 import shlex
 import shutil
 import subprocess
@@ -9,6 +11,7 @@ import pytest
 
 from planrun.host.environment import venv_python
 from tests.packages.quick_pip import python_with_shared_pip
+from tests.shipped_plans.shared_torch import sharing_the_real_torch
 from tests.standins import rocm_index
 from tests.standins.machine import StandInMachine, write_script
 from tests.support import WINDOWS, Project, built_once
@@ -27,16 +30,20 @@ def _write_sharing_compilers(folder):
         write_script(folder / name, f'exec bash {shlex.join([str(script), shutil.which(name), str(folder)])} "$@"')
 
 
+def _write_indexes(folder):
+    sdk = rocm_index.sdk_files(folder)
+    indexes = rocm_index.multi_arch_index(folder / "whl-next", sdk), rocm_index.pypi(folder / "pypi")
+    (folder / "indexes.pickle").write_bytes(pickle.dumps((sdk, *indexes)))
+
+
 class Lab:
     """The stand-in indexes, and users whose pip is configured with the stand-in for PyPI."""
 
     def __init__(self, tmp_path_factory):
-        self.folder = folder = tmp_path_factory.mktemp("lab")
+        self.folder = built_once(tmp_path_factory, "lab", _write_indexes)  # and the installers' caches
+        self.sdk, self.amd, self.pypi = pickle.loads((self.folder / "indexes.pickle").read_bytes())
         self.python = python_with_shared_pip(tmp_path_factory)
         self.compilers = built_once(tmp_path_factory, "sharing-compilers", _write_sharing_compilers)
-        self.sdk = rocm_index.sdk_files(folder)
-        self.amd = rocm_index.multi_arch_index(folder / "whl-next", self.sdk)
-        self.pypi = rocm_index.pypi(folder / "pypi")
 
     def user(self, folder, *archs):
         folder.mkdir(exist_ok=True)
@@ -59,6 +66,12 @@ class User(Project):
         """Let the session's machines compile each asset's binding once between them. It takes four seconds."""
         self.env["PATH"] = self.env["PATH"].replace(os.pathsep, f"{os.pathsep}{self.lab.compilers}{os.pathsep}", 1)
         return self
+
+    def planrun(self, *arguments, env=None):
+        """With REAL_TORCH nothing is shared, and each worker starts as it does for a user."""
+        is_shared = {**self.env, **(env or {})}["STANDIN_SMALL_TORCH"]
+        with sharing_the_real_torch() if is_shared else contextlib.nullcontext():
+            return super().planrun(*arguments, env=env)
 
     def run_plan(self, plan, *arguments, env=None, **variables):
         """A variable that is None is left to the plan. With `channel` so left, pip must first list the nightlies."""

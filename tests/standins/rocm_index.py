@@ -10,7 +10,6 @@ import subprocess
 import sys
 import tarfile
 import zipfile
-from functools import cache
 from importlib import metadata
 from pathlib import Path
 
@@ -65,9 +64,17 @@ class Index:
         }
         self._publish(name, f"{name}-{version}.tar.gz", _tar(f"{name}-{version}", files, "w:gz"))
 
-    def repack(self, name):
-        """The real package, from the environment that runs the tests."""
-        self.wheel(name, *_installed(name))
+    def real_setuptools(self):
+        """The wheel points to the copy that runs the tests, which is compiled already."""
+        package, links = metadata.distribution("setuptools"), self.folder / ".setuptools"
+        links.mkdir(parents=True, exist_ok=True)
+        for name in ("setuptools", "_distutils_hack"):
+            (links / name).symlink_to(package.locate_file(name))
+        files = {
+            "setuptools.pth": f"{links}\n",
+            f"setuptools-{package.version}.dist-info/entry_points.txt": package.read_text("entry_points.txt"),
+        }
+        self.wheel("setuptools", package.version, files)
 
     def _publish(self, name, file_name, data):
         page = self.folder / name
@@ -75,15 +82,6 @@ class Index:
         (page / file_name).write_bytes(data)
         links = [f'<a href="{path.name}">{path.name}</a>' for path in page.iterdir() if path.suffix != ".html"]
         (page / "index.html").write_text("\n".join(["<!DOCTYPE html>", *links]))
-
-
-@cache
-def _installed(name):
-    package = metadata.distribution(name)
-    kept = (file for file in package.files if file.suffix != ".pyc" and not file.parts[0].endswith(".dist-info"))
-    files = {str(file): file.read_binary() for file in kept if not {"tests", "__pycache__"} & set(file.parts)}
-    files[f"{name}-{package.version}.dist-info/entry_points.txt"] = package.read_text("entry_points.txt")
-    return package.version, files
 
 
 class Link(str):
@@ -221,7 +219,7 @@ def _with_all(devices):
 def multi_arch_index(folder, sdk):
     index = Index(folder)
     if not WINDOWS:
-        index.repack("setuptools")
+        index.real_setuptools()
     for rocm, torch in ((STABLE, "2.13.0"), (OLDER_NIGHTLY, "2.14.0a0"), (NIGHTLY, "2.14.0a0")):
         add_rocm(index, rocm, sdk, as_wheel=WINDOWS)
         add_torch(index, torch, rocm)
@@ -232,7 +230,7 @@ def multi_arch_index(folder, sdk):
 def pypi(folder):
     """What pip is configured with: the build tools, the placeholder `rocm`, and a torch that outranks AMD's."""
     index = Index(folder)
-    index.wheel("setuptools", "80.0") if WINDOWS else index.repack("setuptools")
+    index.wheel("setuptools", "80.0") if WINDOWS else index.real_setuptools()
     ninja = shutil.which("ninja", path=os.pathsep.join([str(real_site().parents[2] / "bin"), os.environ["PATH"]]))
     index.wheel("ninja", "1.13", {"ninja-1.13.data/scripts/ninja": Path(ninja).read_bytes()} if ninja else {})
     index.wheel("numpy", "2.0")
