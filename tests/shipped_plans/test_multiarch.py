@@ -1,7 +1,6 @@
 """plans/multiarch.yaml. CI also runs all of it, with every compiler required."""
 
 import os
-import sys
 from pathlib import Path
 
 import pytest
@@ -22,10 +21,12 @@ def test_ids_and_tags_start_with_the_kind():
 @pytest.mark.slow
 @pytest.mark.skipif(Path("/opt/rocm").exists(), reason="needs a machine with no hipRTC of its own")
 @pytest.mark.parametrize(("optional", "status", "code"), [("true", "skipped", 5), ("false", "error", 1)])
-def test_a_missing_compiler_is_named_and_is_never_a_pass(project, optional, status, code):
-    arguments = ["--backend", "cpu", "--use-python", sys.executable, "--out", "out", "--var", f"optional={optional}"]
-    env = {"PATH": os.defpath, "ROCM_PATH": "", "ROCM_HOME": "", "PLANRUN_NO_FORK": "1"}
-    outcome = project.planrun("run", "multiarch", "-k", "compile-hiprtc", *arguments, env=env)
+def test_a_missing_compiler_is_named_and_is_never_a_pass(lab, tmp_path, optional, status, code):
+    user = lab.user(tmp_path)
+    python = user.own_python("torch", index=lab.pypi.url)
+    arguments = ["--backend", "cpu", "--use-python", python, "--out", "out", "--var", f"optional={optional}"]
+    env = {"PATH": os.defpath, "ROCM_PATH": "", "ROCM_HOME": ""}
+    outcome = user.planrun("run", "multiarch", "-k", "compile-hiprtc", *arguments, env=env)
     assert (outcome.statuses["compile-hiprtc"], outcome.code) == (status, code), outcome
     assert "hiprtc was not found" in outcome.steps["compile-hiprtc"]["message"]
 

@@ -95,10 +95,11 @@ def test_xpu_does_without_sycl_ls(project, host):
 
 
 @pytest.mark.slow
-def test_xpu_takes_sycl_ls_word_and_refuses_a_cpu_torch(project, host):
+def test_xpu_takes_sycl_ls_word_and_refuses_a_cpu_torch(lab, tmp_path):
+    user = lab.user(tmp_path)
     listing = "[level_zero:gpu][level_zero:0] Intel(R) Level-Zero, Intel(R) Arc(TM) B580 Graphics 20.1.0 [1.6.31907]\n"
-    write_tool(host.add_intel(0xE20B).tools, "sycl-ls", listing)
-    outcome = run_linux(project)
+    write_tool(user.machine.add_intel(0xE20B).tools, "sycl-ls", listing)
+    outcome = user.run_plan("linux", "--use-python", user.own_python("torch", index=lab.pypi.url))
     assert outcome.statuses["sanity/xpu/sycl-ls"] == "passed"
     assert "XPU build" in the_red_line(outcome, "sanity/torch")
 
