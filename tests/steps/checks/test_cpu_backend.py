@@ -83,6 +83,7 @@ CASES = {
         ),
         "passed",
     ),
+    "std-without-its-header": (check("y[i] = std::min(1.0, std::beta(1, 1) + 1);"), "passed"),
     "divergent-barrier": (
         check("y[i] = 1; if (i < 32) __syncthreads();\nelse __syncthreads();"),
         "failed",

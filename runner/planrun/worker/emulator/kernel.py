@@ -24,6 +24,9 @@ LEAVE_IT_OUT = "Leave this check out where there is no GPU, with `unless: {backe
 # The flags of nvcc and hipcc that change what a source means. The others tune code for a GPU.
 _MEANINGFUL_FLAG = re.compile(r"(?s)(-[DUI]|--?std\b|--define-macro|--undefine-macro|--include-path)=?(.*)")
 _SHORT_FLAGS = {"--define-macro": "-D", "--undefine-macro": "-U", "--include-path": "-I", "--std": "-std"}
+# Half of a small kernel's compile time goes to std::cyl_bessel_j and its like, which libstdc++ has in <math.h>.
+_WITHOUT_SPECIAL_FUNCTIONS = "-D_GLIBCXX_BITS_SPECFUN_H"
+_MAY_USE_STD = re.compile(rb"\bstd\b|#\s*include\s+\w")  # a header that a macro names has not been read
 _EMULATOR_FAULT = 2  # as in native/scheduler.h
 
 
@@ -79,11 +82,14 @@ class HostBuild:
         # Save the source under the name in its #line directive, so that the compiler can quote its lines.
         title = self._folder / title_of(settings)
         title.write_text(settings["code"], encoding="utf-8")
-        (self._folder / _SOURCE).write_text(before_preprocessing(settings, flags), encoding="utf-8")
-        includes = [f"-I{path}" for path in (self._folder / "include", *folders, NATIVE_DIR)]
-        text = self.run(["-E", *includes, _SOURCE]).decode("utf-8", "surrogateescape").replace("\r\n", "\n")
-
         self.own_files = [title, *(path for path in headers.values() if path)]
+        source = self._folder / _SOURCE
+        source.write_text(before_preprocessing(settings, flags), encoding="utf-8")
+        options = [f"-I{path}" for path in (self._folder / "include", *folders, NATIVE_DIR)]
+        if not any(_MAY_USE_STD.search(path.read_bytes()) for path in (source, *self.own_files)):
+            options.append(_WITHOUT_SPECIAL_FUNCTIONS)
+        text = self.run(["-E", *options, _SOURCE]).decode("utf-8", "surrogateescape").replace("\r\n", "\n")
+
         unit, pruning = after_preprocessing(text, self._folder, self.own_files, settings["name"])
         (self._folder / UNIT).write_bytes(unit.encode("utf-8", "surrogateescape"))
         self._limits = pruning.limits
