@@ -35,6 +35,17 @@ def need_host_compiler(python_headers=False):
         need(Path(sysconfig.get_path("include"), "Python.h").exists(), "Python's headers")
 
 
+def hasty_compiler(folder):
+    """The real compiler, for CXX. It neither optimizes nor collects its garbage, which is slow with torch's headers."""
+    script = f'#!/bin/sh\nexec {shutil.which("c++")} "$@" -O0 -g0 --param=ggc-min-heapsize=2000000\n'
+    return str(Project(folder).write("hasty/c++", script, executable=True))
+
+
+def hasty_env(folder):
+    """A GPU's compiler chooses its own host compiler, and on Windows planrun does."""
+    return {"CXX": hasty_compiler(folder)} if BACKEND == "cpu" and not WINDOWS else {}
+
+
 def run_file(folder, plan, *arguments, env=None):
     return Project(folder).planrun(
         "run", plan, "--out", "out", "--backend", BACKEND, "--use-python", sys.executable, *arguments, env=env

@@ -5,7 +5,7 @@ import yaml
 
 from planrun.worker.emulator.extension import _device_words
 from planrun.worker.emulator.host_source import apply_edits
-from tests.steps.checks.running import BACKEND, HERE, assert_ended, need_host_compiler, only_on_cpu, run_file
+from tests.steps.checks.running import BACKEND, HERE, assert_ended, hasty_env, need_host_compiler, only_on_cpu, run_file
 from tests.support import Project
 
 pytestmark = pytest.mark.slow
@@ -14,7 +14,8 @@ pytestmark = pytest.mark.slow
 @pytest.fixture(scope="module")
 def unchanged(tmp_path_factory):
     need_host_compiler(python_headers=True)
-    return run_file(tmp_path_factory.mktemp("a földer (x86)"), HERE / "unchanged_extension.yaml")
+    env = hasty_env(tmp_path_factory.mktemp("compiler"))
+    return run_file(tmp_path_factory.mktemp("a földer (x86)"), HERE / "unchanged_extension.yaml", env=env)
 
 
 def test_its_kernels_are_checked_and_not_its_code_for_the_cpu(unchanged):
@@ -55,8 +56,7 @@ MODULE = """#include <Python.h>
 """
 STREAM = "#include <c10/cuda/CUDAStream.h>"
 CASES = {
-    "wide-warps": ("#include <hip/hip_runtime.h>", "", "passed", ""),
-    "openmp": ("#include <omp.h>", "omp_lock_t lock; (void)lock;", "passed", ""),
+    "wide-warps-and-openmp": ("#include <hip/hip_runtime.h>\n#include <omp.h>", "omp_lock_t lock;", "passed", ""),
     "typo": ("", "__syncthread();", "failed", "m.cu:3:"),
     "cub": ("#include <cub/cub.cuh>", "cub::WarpReduce<int> sum;", "error", "cannot emulate CUB"),
     "header-of-torchs": ("#include <ATen/cuda/CUDABlas.h>", "", "error", "cannot emulate"),

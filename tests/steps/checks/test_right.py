@@ -2,7 +2,7 @@ import pytest
 import torch
 import yaml
 
-from tests.steps.checks.running import BACKEND, HERE, assert_ended, need_host_compiler, run_file
+from tests.steps.checks.running import BACKEND, HERE, assert_ended, hasty_env, need_host_compiler, run_file
 from tests.support import ROOT, Project
 
 pytestmark = pytest.mark.slow
@@ -44,7 +44,7 @@ def test_the_shipped_checks_pass_and_leave_the_assets_alone(tmp_path):
     checks = ["add-one-jit", "matmul-jit", "tutorial-extension"]
     if BACKEND != "cpu":  # on cpu, test_installed.py builds these
         checks += ["add-one-extension", "matmul-extension"]
-    env = {"CPPFLAGS": "-O0"} if BACKEND == "cpu" else {}  # to optimize pybind11 would take a third of the time
+    env = hasty_env(tmp_path)
     outcome = run_file(tmp_path, Project(tmp_path).write("plan.yaml", plan), *(f"-k{name}" for name in checks), env=env)
     for step in ("torch", *checks):
         assert_ended(outcome, step, "passed")

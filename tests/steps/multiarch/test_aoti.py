@@ -15,7 +15,7 @@ import yaml
 from planrun.errors import StepFailed
 from planrun.steps.multiarch.aoti import verify_kernels
 from planrun.worker.protocol import TaskError, TaskFailed
-from tests.steps.checks.running import make_task, need_host_compiler
+from tests.steps.checks.running import hasty_compiler, make_task, need_host_compiler
 from tests.steps.shared_imports import sharing_the_import_of
 from tests.support import Project, need
 
@@ -32,9 +32,16 @@ def make_model():
     return Model(), (torch.randn(5),)
 """
 TWO_FACED = MODEL.replace("RESULT", "x + (1.5 if torch.compiler.is_exporting() else 1.0)")
+# torch has a function for this sum, so it generates no kernel, and there is less to compile.
+WITHOUT_A_KERNEL = MODEL.replace("RESULT", "x.cumsum(0) if torch.compiler.is_exporting() else x")
+# Headers for one build are not worth precompiling, and each vector extension would have a trial build.
+LESS_WORK = """
+from torch._inductor import config
+config.aot_inductor.precompile_headers = config.cpp.vec_isa_ok = False
+"""
 CASES = {
     "package": ({"model": "two_faced.py"}, "failed", "outputs[0] differs from its reference in 5 of 5"),
-    "cpp": ({"model": "two_faced.py", "mode": "cpp_only"}, "failed", "with eager, outputs[0] differs"),
+    "cpp": ({"model": "no_kernel.py", "mode": "cpp_only"}, "failed", "with eager, outputs[0] differs"),
     "pair": ({"model": "pair.py", "mode": "standalone"}, "error", "returns exactly one"),
     "nothing": ({"model": "nothing.py"}, "error", "returns no tensor"),
     "no-maker": ({"model": "no_maker.py"}, "error", "defines no make_model()"),
@@ -57,18 +64,17 @@ def outcome(tmp_path_factory):
     need_host_compiler(python_headers=True)
     need_cmake()
     project = Project(tmp_path_factory.mktemp("aoti"))
-    project.write("two_faced.py", TWO_FACED)
+    project.write("two_faced.py", TWO_FACED + LESS_WORK)
+    project.write("no_kernel.py", WITHOUT_A_KERNEL + LESS_WORK)
     project.write("pair.py", MODEL.replace("RESULT", "x + 1, x + 2"))
     project.write("nothing.py", MODEL.replace("RESULT", "None"))
     project.write("no_maker.py", "")
     project.write("bad_maker.py", "def make_model(): return 1\n")
     checks = [{"id": name, "aoti": case[0]} for name, case in CASES.items()]
-    # These spare torch's trial builds for each vector extension, and the optimizing of what is built.
-    unoptimized = project.write("unoptimized", '#!/bin/sh\nexec "$@" -O0\n', executable=True)
-    env = {"TORCHINDUCTOR_VEC_ISA_OK": "1", "CMAKE_CXX_COMPILER_LAUNCHER": str(unoptimized)}
-    env["AOT_INDUCTOR_COMPILE_WRAPPER_OPT_LEVEL"] = "O0"
-    with sharing_the_import_of("torch._inductor.config"):
-        outcome = project.run_with_torch(yaml.safe_dump({"checks": checks}), env=env)
+    with sharing_the_import_of("torch._inductor.compile_fx"):
+        outcome = project.run_with_torch(
+            yaml.safe_dump({"checks": checks}), env={"CXX": hasty_compiler(project.folder)}
+        )
     assert not (project.folder / "__pycache__").exists()
     return outcome
 
