@@ -3,7 +3,6 @@
 import json
 import os
 import shutil
-import sys
 from pathlib import Path
 
 import pytest
@@ -23,13 +22,6 @@ define amdgpu_kernel void @k(ptr addrspace(1) %out, float %a) {
   store <4 x float> %sum, ptr addrspace(1) %out
   ret void
 }
-"""
-TORCH_BUNDLER = """
-import os
-from torch.utils import cpp_extension
-cpp_extension.ROCM_HOME = os.path.abspath("rocm")
-from torch._inductor.rocm_multiarch_utils import compile_multiarch_bundle_from_llvm_ir as bundle
-assert bundle("kernel.ll", os.path.abspath("kernel.hsaco"), ["gfx90a", "gfx942", "gfx1100", "gfx1151", "gfx1201"])
 """
 
 EXPECTATIONS = {
@@ -73,14 +65,20 @@ def test_a_file_that_the_run_wrote_is_fresh(expected):
     assert expected.statuses["fresh"] == expected.statuses["built-earlier"] == "passed"
 
 
-def test_the_targets_that_torchs_bundler_drops_go_red(project):
+def test_the_targets_that_torchs_bundler_drops_go_red(project, monkeypatch):
+    from torch._inductor import rocm_multiarch_utils
+
     hip_clang()
     clang = Path(tool("clang-22"))
     project.write("rocm/llvm/bin/clang", f'#!/bin/sh\nexec {clang} -nogpulib "$@"\n', executable=True)
     (project.folder / "rocm/llvm/bin/clang-offload-bundler").symlink_to(tool("clang-offload-bundler-22"))
-    project.write("kernel.ll", KERNEL_IR)
-    wanted = {"path": "kernel.hsaco", "archs": "gfx90a gfx942 gfx1100 gfx1151 gfx1201"}
-    step = {"id": "bundle", "run": [sys.executable, "-c", TORCH_BUNDLER], "expect": {"device_code": wanted}}
+    monkeypatch.setattr(rocm_multiarch_utils, "ROCM_HOME", str(project.folder / "rocm"))
+    monkeypatch.setattr("torch.utils.cpp_extension.ROCM_HOME", str(project.folder / "rocm"))
+    source, bundle = project.write("kernel.ll", KERNEL_IR), project.folder / "kernel.hsaco"
+    archs = ["gfx90a", "gfx942", "gfx1100", "gfx1151", "gfx1201"]
+    assert rocm_multiarch_utils.compile_multiarch_bundle_from_llvm_ir(str(source), str(bundle), archs)
+    wanted = {"path": bundle.name, "archs": archs, "fresh": False}
+    step = {"id": "bundle", "run": "true", "expect": {"device_code": wanted}}
     outcome = project.run(yaml.safe_dump({"checks": [step]}))
     assert outcome.code == 1
     assert outcome.red_cases == ["bundle"]

@@ -36,6 +36,7 @@ def sharing_the_import_of(module, on_racks=False):
         if python != sys.executable:
             return get(pool, python, env, cwd, preload, not_before)
         early = {name: value for name, value in env.items() if name.startswith(_READ_BY_THE_IMPORT)}
+        early.pop("TORCHDYNAMO_DISABLE", None)  # torch.compile reads it at each call
         early["PYTHONPATH"] = os.pathsep.join([str(_PRELOADS), early.get("PYTHONPATH", str(ROOT / "runner"))])
         return get(_pool(), python, Environment(early), _PRELOADS, module, 0)
 

@@ -59,7 +59,7 @@ CASES = {
     "wide-warps-and-openmp": ("#include <hip/hip_runtime.h>\n#include <omp.h>", "omp_lock_t lock;", "passed", ""),
     "typo": ("", "__syncthread();", "failed", "m.cu:3:"),
     "cub": ("#include <cub/cub.cuh>", "cub::WarpReduce<int> sum;", "error", "cannot emulate CUB"),
-    "header-of-torchs": ("#include <ATen/cuda/CUDABlas.h>", "", "error", "cannot emulate"),
+    "header-of-torchs": ("#include <ATen/cuda/CUDADataType.h>", "", "error", "emulate what is in <ATen/cuda/"),
     "name-of-torchs": (STREAM, "at::cuda::getCurrentCUDABlasHandle();", "error", "torch's getCurrentCUDABlasHandle"),
     "typo-in-a-name-of-torchs": (STREAM, "at::cuda::getCurentCUDAStream();", "failed", "getCurentCUDAStream"),
 }

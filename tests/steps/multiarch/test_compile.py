@@ -41,14 +41,20 @@ PROGRAM = {
 }
 
 GREEN = {
-    "default": ({"file": str(SAXPY), "archs": "GFX90a; gfx908"}, "gfx908 gfx90a"),
+    "hipcc-by-default": (
+        {"code": AWKWARD + EMPTY, "archs": "GFX90a; gfx908", "defines": AWKWARD_DEFINES},
+        "gfx908 gfx90a",
+    ),
     "features": ({"code": EMPTY, "archs": "gfx90a:XNACK+ gfx90a:xnack-", **BARE}, "gfx90a:xnack+ gfx90a:xnack-"),
     "hipcc-program": ({**PROGRAM, "archs": "gfx90a"}, "gfx90a"),
     "nvcc-program": ({**PROGRAM, "archs": "SM_90"}, "sm_90"),
     "ptx-only": ({"file": str(SAXPY), "archs": "compute_80"}, "compute_80"),
     "spirv": ({"code": "kernel void k(global int* x) { *x = 1; }", "archs": "SPIR-V"}, "spirv"),
     "clang-macros": ({**AMD_MACROS, **BARE}, "gfx90a gfx1100"),
-    "hiprtc-macros": ({**AMD_MACROS, "compiler": "hiprtc"}, "gfx90a gfx1100"),
+    "hiprtc-macros": (
+        {**AMD_MACROS, "code": AWKWARD + AMD_MACROS["code"], "defines": AWKWARD_DEFINES, "compiler": "hiprtc"},
+        "gfx90a gfx1100",
+    ),
     "nvcc-macros": (
         {
             "code": "#if __CUDA_ARCH__ != OWN\n#error wrong macro\n#endif\n" + AWKWARD + "__global__ void k() {}",
@@ -57,11 +63,6 @@ GREEN = {
             "defines": AWKWARD_DEFINES,
         },
         "sm_80 sm_90a",
-    ),
-    "hipcc-text": ({"code": AWKWARD + EMPTY, "archs": "gfx90a", "defines": AWKWARD_DEFINES}, "gfx90a"),
-    "hiprtc-text": (
-        {"code": AWKWARD + EMPTY, "archs": "gfx90a", "defines": AWKWARD_DEFINES, "compiler": "hiprtc"},
-        "gfx90a",
     ),
 }
 RED = {
