@@ -2,6 +2,8 @@
 
 import pytest
 
+from tests.steps.shared_imports import sharing_the_import_of
+
 FAKE_TORCH = {
     "lacks what the worker uses": ("", "error"),
     "fails in Python": ("raise OSError('libamdhip64.so: cannot open shared object file')", "xfailed"),
@@ -20,14 +22,16 @@ def test_xfail_excuses_the_stack_and_not_the_worker(project, source, status):
 @pytest.mark.slow
 def test_the_message_has_the_exceptions_own_line(project):
     project.write("site/dataclasses.py", "raise RuntimeError('before the task')")
-    outcome = project.run_with_torch("""
+    plan = """
         checks:
-          - {id: early, torch: {}, env: {PYTHONPATH: site}}
+          - {id: early, torch: {}, env: {PYTHONPATH: '${{ plan_dir }}/site'}}
           - id: no-exception-class
             function: {code: "def f(): raise KeyboardInterrupt('stop')", call: f(), equals: {result: "1"}}
           - id: chained
             function: {code: "def f(): raise ValueError('own') from KeyError()", call: f(), equals: {result: "1"}}
-    """)
+    """
+    with sharing_the_import_of("for_checks"):
+        outcome = project.run_with_torch(plan)
     assert {name: step["message"] for name, step in outcome.steps.items()} == {
         "early": "RuntimeError: before the task",
         "no-exception-class": "`f()` raised KeyboardInterrupt: stop (`code`, line 1)",
