@@ -11,7 +11,7 @@ import pytest
 
 from planrun.host.environment import venv_python
 from tests.packages.quick_pip import python_with_shared_pip
-from tests.shipped_plans.shared_torch import sharing_the_real_torch
+from tests.shipped_plans.shared_imports import sharing_imports
 from tests.standins import rocm_index
 from tests.standins.machine import StandInMachine, write_script
 from tests.support import WINDOWS, Project, built_once
@@ -68,9 +68,9 @@ class User(Project):
         return self
 
     def planrun(self, *arguments, env=None):
-        """With REAL_TORCH nothing is shared, and each worker starts as it does for a user."""
+        """With REAL_TORCH nothing is shared, and each command starts as it does for a user."""
         is_shared = {**self.env, **(env or {})}["STANDIN_SMALL_TORCH"]
-        with sharing_the_real_torch() if is_shared else contextlib.nullcontext():
+        with sharing_imports() if is_shared else contextlib.nullcontext():
             return super().planrun(*arguments, env=env)
 
     def run_plan(self, plan, *arguments, env=None, **variables):

@@ -1,4 +1,4 @@
-"""`enter_venv.py FOLDER PYTHON SCRIPT ARGUMENT...`: run a worker as the venv's PYTHON would.
+"""`enter_venv.py PYTHON SCRIPT ARGUMENT...`: run a worker as the venv's PYTHON would.
 
 This runs in a fork that has imported the real torch. The venv's stand-in then makes that pose as a GPU's build.
 """
@@ -20,8 +20,7 @@ def dlopen(name, *mode, load=ctypes._dlopen):
 
 
 ctypes._dlopen = dlopen
-_, folder, sys.executable, *sys.argv = sys.argv
-os.chdir(folder)
+_, sys.executable, *sys.argv = sys.argv
 sys.path[:] = [entry for entry in sys.path if entry.startswith(sys.base_prefix) and "-packages" not in entry]
 sys.prefix = sys.exec_prefix = str(Path(sys.executable).parents[1])
 site_packages = Path(site.getsitepackages([sys.prefix])[0])
