@@ -101,6 +101,7 @@ def processes_in(folder):
 
 
 def test_servers_on_ipv6_alone_or_detached_are_usable_and_are_stopped(project):
+    project.fresh = True  # or idle supervisors stay in its folder
     six, daemon, job, announced = free_ports(4)
     serve = f"{sys.executable} -u -m http.server --bind"
     outcome = project.run(f"""
@@ -128,6 +129,7 @@ def test_servers_on_ipv6_alone_or_detached_are_usable_and_are_stopped(project):
 
 
 def test_a_detached_server_that_dies_is_red_whatever_else_lives_on(project):
+    project.fresh = True  # or idle supervisors stay in its folder
     project.write(
         "server.py",
         """
