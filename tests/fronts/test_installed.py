@@ -15,6 +15,7 @@ import pytest
 
 from planrun.host.environment import scripts_dir
 from tests.fronts.launching import results
+from tests.packages.wheels import wheel
 from tests.support import ROOT, Project, need
 
 pytestmark = pytest.mark.slow
@@ -94,21 +95,33 @@ def user(folder, venv, program="planrun"):
     return project
 
 
+def offer_linked_torch(project, folder):
+    """Return the version of a wheel with torch's requirements, and links to its files in place of a gigabyte."""
+    real = importlib.metadata.distribution("torch")
+    for name in ("torch", "torchgen", "functorch"):
+        (folder / name).symlink_to(real.locate_file(name))
+    version = f"{real.version.partition('+')[0]}+linked"
+    pointer = {"linked.pth": f"import sys; sys.path.insert(0, {str(folder)!a})"}
+    wheel(folder / "wheels", "torch", version, requires=real.requires, files=pointer)
+    project.env["PIP_FIND_LINKS"] = f"{(folder / 'wheels').as_uri()} {project.env.get('PIP_FIND_LINKS', '')}"
+    return version
+
+
 def expected_files(clone):
     tracked = git(clone, "ls-files").splitlines()
     return {place + name[len(root) :] for name in tracked for root, place in SHIPPED.items() if name.startswith(root)}
 
 
 def test_the_archives_hold_the_product_and_no_build_products(clone, dist):
-    with zipfile.ZipFile(dist["wheel"]) as wheel:
-        assert {name for name in wheel.namelist() if ".dist-info/" not in name} == expected_files(clone)
+    with zipfile.ZipFile(dist["wheel"]) as archive:
+        assert {name for name in archive.namelist() if ".dist-info/" not in name} == expected_files(clone)
     with tarfile.open(dist["sdist"]) as sdist:
         assert not {name.partition("/")[2] for name in sdist.getnames()} & set(BUILD_PRODUCTS)
 
 
-def test_the_shipped_plan_passes_from_a_wheel_in_an_empty_folder(venvs, tmp_path):
+def test_the_shipped_plan_passes_from_a_wheel_in_an_empty_folder(venvs, tmp_path, tmp_path_factory):
     project = user(tmp_path, venvs["wheel"])
-    torch = importlib.metadata.version("torch")  # with its +cpu, so that no mirror can answer with 3 GB of CUDA
+    torch = offer_linked_torch(project, tmp_path_factory.mktemp("links"))
     project.env["CPPFLAGS"] = "-O0 --param=ggc-min-heapsize=1000000"  # it builds in two thirds of the time
     outcome = project.planrun("run", "linux", "--backend", "cpu", "--var", f"torch={torch}")
     assert outcome.code == 0, outcome
@@ -117,7 +130,6 @@ def test_the_shipped_plan_passes_from_a_wheel_in_an_empty_folder(venvs, tmp_path
     assert [statuses[name] for name in checks] == ["passed"] * 5
     assert results(project, "linux").report["versions"]["package.torch"] == torch
     assert sorted(os.listdir(tmp_path)) == [".planrun", "test-results"]
-    shutil.rmtree(tmp_path / ".planrun")  # a gigabyte
 
 
 @pytest.mark.parametrize("source", ["sdist", "git"])

@@ -1,8 +1,12 @@
 """Whole searches, with real installs from a local index."""
 
 import json
+import os
 import re
 import signal
+import subprocess
+import sys
+from pathlib import Path
 
 import pytest
 
@@ -11,7 +15,7 @@ from planrun.analysis.bisect.span import read_end
 from planrun.errors import UsageError
 from planrun.packages.installers import find_uv
 from planrun.pipeline.output_folder import OutputFolder
-from tests.packages.quick_pip import python_with_shared_pip
+from tests.packages.quick_pip import PIP_SERVER, python_with_shared_pip
 from tests.packages.servers import serve
 from tests.packages.wheels import Index, project_without_pip_config, wheel
 from tests.support import WINDOWS, eventually
@@ -25,10 +29,32 @@ with open('runs.txt', 'a') as runs:
 """
 
 
+@pytest.fixture(scope="module")
+def venv_steps(tmp_path_factory):
+    """The steps that make a venv. On Linux, one server forks the pip that lists versions in any of them."""
+    python = python_with_shared_pip(tmp_path_factory)
+    steps = [{"venv": {"python": python}}]
+    if sys.platform != "linux" or python == sys.executable:
+        yield steps
+        return
+    site = tmp_path_factory.mktemp("pip-server")
+    (site / "pip").symlink_to(Path(python).parents[2] / "pip/pip")
+    (site / "pip-0.dist-info").mkdir()
+    command, env = [python, PIP_SERVER["run"][-1]], {**os.environ, "PYTHONPATH": str(site)}
+    with subprocess.Popen(command, env=env, stdout=subprocess.PIPE, text=True) as server:
+        assert server.stdout.readline() == "ready\n"
+        hook = site / "pip_server.pth"  # not for an install, which would go to the server's own venv
+        hook.write_text(f"import sys; sys.orig_argv[4:5] == ['index'] and exec({hook.read_text()!a})")
+        script = site / "hook.sh"  # a search would read all of a folder that the plan names
+        script.write_text(f'cp "{site}"/pip_server.* "$VIRTUAL_ENV"/lib/*/site-packages')
+        yield [*steps, {"run": ["sh", str(script)]}]
+        server.kill()
+
+
 @pytest.fixture
-def project(tmp_path, tmp_path_factory):
+def project(tmp_path, venv_steps):
     project = project_without_pip_config(tmp_path)
-    project.venv = {"venv": {"python": python_with_shared_pip(tmp_path_factory)}}
+    project.venv = venv_steps
     project.index = Index(tmp_path / "simple")
     project.env["PIP_INDEX_URL"] = project.index.url
     return project
@@ -36,7 +62,7 @@ def project(tmp_path, tmp_path_factory):
 
 def write_plan(project, installs, check):
     steps = [{"pip": step} if "id" not in step else step for step in installs]
-    plan = {"setup": [project.venv, *steps], "checks": [{"id": "check", "python": NOTE_THE_RUN + check}]}
+    plan = {"setup": [*project.venv, *steps], "checks": [{"id": "check", "python": NOTE_THE_RUN + check}]}
     plan["env"] = {"MIOPEN_USER_DB_PATH": "${{ plan_dir }}"}  # which each trial's empty cache must replace
     project.write("plan.yaml", json.dumps(plan, indent=1))
 
@@ -165,7 +191,9 @@ open('suite.xml', 'w').write(f'<testsuite><testcase name="a"/><testcase name="fp
         {"id": "suite", "python": NOTE_THE_RUN + suite, "junit": {"path": "suite.xml"}},
         {"id": "later", "python": "import my_lib; assert my_lib.VERSION < '1.3'"},
     ]
-    project.write("plan.yaml", json.dumps({"setup": [project.venv, {"pip": {"packages": "my-lib"}}], "checks": checks}))
+    project.write(
+        "plan.yaml", json.dumps({"setup": [*project.venv, {"pip": {"packages": "my-lib"}}], "checks": checks})
+    )
     outcome = project.planrun(*command("--good", "1.0", "-k", "suite"))
     assert "  1.1: did not run suite fp8\n" in outcome.stdout, outcome
     outcome = project.planrun(*command("--good", "1.1"))

@@ -10,6 +10,7 @@ from planrun.host.environment import Environment
 from tests.standins.machine import nvidia_uuid
 from tests.standins.rack import HERE, Rack
 from tests.steps.checks.running import assert_ended
+from tests.steps.shared_imports import sharing_the_import_of
 
 pytestmark = pytest.mark.slow
 STATE = "checks:\n  - {id: state, gpus: each, health: {test: state}}"
@@ -49,7 +50,8 @@ def test_each_fault_that_nvml_tells_of_is_red_on_its_own_card(rack):
 def test_a_desktop_card_with_half_its_lanes_gets_warnings_and_what_it_lacks_is_unknown(tmp_path):
     rack = Rack(tmp_path).add_nvidia()
     rack.tell_nvml(0, {**NO_ECC, "width": 8, "generation.loaded": 4, "processes": "4242 4243"})
-    outcome = rack.check(STATE)
+    with sharing_the_import_of("for_racks", on_racks=True):
+        outcome = rack.check(STATE)
     assert_ended(outcome, "state[gpu=0]", "passed", "ECC errors: unknown; retired rows or pages: unknown")
     width, generation, processes = outcome.report["warnings"]
     assert "is x8" in width and "is PCIe 4" in generation and "other processes use it: 4242, 4243" in processes
