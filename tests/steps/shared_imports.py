@@ -18,7 +18,8 @@ _READ_BY_THE_IMPORT = ("PYTHON", "LANG", "LC_", "LD_", "OMP_", "TORCH", "AOT_") 
 
 
 @cache
-def _pool():
+def _pool(module):
+    """Each module has its own, since a pool holds only eight servers."""
     return ForkPool(new_launcher(), ())  # its servers end with this process
 
 
@@ -38,7 +39,7 @@ def sharing_the_import_of(module, on_racks=False):
         early = {name: value for name, value in env.items() if name.startswith(_READ_BY_THE_IMPORT)}
         early.pop("TORCHDYNAMO_DISABLE", None)  # torch.compile reads it at each call
         early["PYTHONPATH"] = os.pathsep.join([str(_PRELOADS), early.get("PYTHONPATH", str(ROOT / "runner"))])
-        return get(_pool(), python, Environment(early), _PRELOADS, module, 0)
+        return get(_pool(module), python, Environment(early), _PRELOADS, module, 0)
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(ForkPool, "get", get_shared)
