@@ -3,6 +3,7 @@
 import contextlib
 import os
 import sys
+import threading
 from functools import cache
 from pathlib import Path
 
@@ -15,6 +16,7 @@ from planrun.host.process.fork_pool import ForkServer
 from tests.support import ROOT
 
 _STANDINS = ROOT / "tests" / "standins"
+_ONE_AT_A_TIME = threading.Lock()  # two steps could each make a server, and the one that is dropped ends its forks
 
 
 @cache
@@ -31,7 +33,9 @@ class _Forks:
 
     def start(self, command, stdout, stderr):
         argv = [command.argv[0], self._script, *command.argv]
-        return _server(self._module).start(command._replace(argv=argv), stdout, stderr)
+        with _ONE_AT_A_TIME:
+            server = _server(self._module)
+        return server.start(command._replace(argv=argv), stdout, stderr)
 
 
 def _start(step, argv, start=StepContext.start, **options):

@@ -29,7 +29,7 @@ def sharing_the_import_of(module, on_racks=False):
 
     `on_racks` takes in the workers of a Rack, and needs a module that imports preloads/for_racks.py.
     """
-    get = ForkPool.get
+    get, shared = ForkPool.get, _pool(module)  # made here, since steps that start together could each make one
 
     def get_shared(pool, python, env, cwd, preload, not_before):
         if on_racks and "STANDIN_MACHINE" in env:
@@ -39,7 +39,7 @@ def sharing_the_import_of(module, on_racks=False):
         early = {name: value for name, value in env.items() if name.startswith(_READ_BY_THE_IMPORT)}
         early.pop("TORCHDYNAMO_DISABLE", None)  # torch.compile reads it at each call
         early["PYTHONPATH"] = os.pathsep.join([str(_PRELOADS), early.get("PYTHONPATH", str(ROOT / "runner"))])
-        return get(_pool(module), python, Environment(early), _PRELOADS, module, 0)
+        return get(shared, python, Environment(early), _PRELOADS, module, 0)
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(ForkPool, "get", get_shared)
