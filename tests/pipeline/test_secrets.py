@@ -37,6 +37,23 @@ def test_no_command_shows_a_secret(project, command):
     assert "leak" not in all_written(outcome)
 
 
+@pytest.mark.parametrize(
+    ("command", "text"),
+    [
+        ("list", "env: {HF_TOKEN: leak-81b}\nchecks: [{run: x, tags: leak-81b}]"),
+        ("list", "checks: [{run: x, tags: leak-81b, env: {HF_TOKEN: leak-81b}}]"),
+        ("list", "checks: [{include: part.yaml, tags: leak-81b, env: {HF_TOKEN: leak-81b}}]"),
+        ("validate", "env: {HF_TOKEN: leak-81b}\nchecks: [{run: x, timeout: leak-81b}]"),
+        ("validate", "checks: [{run: x, timeout: leak-81b, env: {HF_TOKEN: leak-81b}}]"),
+    ],
+)
+def test_a_secret_that_is_typed_out_in_env_is_hidden_before_any_step_runs(project, command, text):
+    project.write("part.yaml", PART)
+    outcome = project.planrun(command, str(project.write("plan.yaml", text)))
+    assert "***" in outcome.text
+    assert "leak" not in outcome.text
+
+
 @pytest.mark.parametrize("command", [["run", "--out", "out"], ["validate"]])
 def test_a_plan_error_shows_no_secret(project, command):
     project.write(

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from planrun.engine.secrets import hide_values, hide_vars
@@ -13,6 +13,7 @@ from planrun.host import OS_NAME
 from planrun.host.redaction import Redactor
 from planrun.plan.documents import Documents
 from planrun.plan.model import Plan
+from planrun.plan.nodes import Node
 from planrun.plan.references import NotYetKnown
 from planrun.plan.resolver import Resolver
 from planrun.plan.schema import PLAN_KEYS
@@ -37,6 +38,8 @@ def redactor_for(plan: Plan, env: Mapping[str, str]) -> Redactor:
     redactor = Redactor(names=plan.secrets)
     redactor.add_variables(env)
     hide_vars(redactor, [plan.scope, *(inclusion.scope for inclusion in plan.inclusions)], early_resolver(plan, env))
+    _hide_envs(redactor, [plan.env, *(step.body.entries.get("env") for step in plan.steps)])
+    _hide_envs(redactor, {node for step in plan.steps for key, node, _ in step.defaults if key == "env"})
     for step in (step for step in plan.steps if step.row):  # in plan order, so that each run numbers them alike
         hide_values(redactor, step.row)
         redactor.identifier(step.id)
@@ -53,8 +56,16 @@ def redacted_error(error: PlanrunError, path: Path | None, overrides: Mapping[st
             documents.declare_vars(document, scope, {})
             redactor = Redactor(names=documents.fixed_value(document, "secrets", PLAN_KEYS["secrets"], scope) or ())
             hide_vars(redactor, [scope], documents.resolver)
+            steps = [step for phase in document.entries.values() for step in phase.as_list]
+            _hide_envs(redactor, [node.entries.get("env") for node in (document, *steps)])
     redactor.add_variables(os.environ)
     redactor.add_variables(overrides)
     if isinstance(error, PlanError):
         return PlanError(problem._replace(message=redactor.text(problem.message)) for problem in error.problems)
     return UsageError(redactor.text(str(error)))
+
+
+def _hide_envs(redactor: Redactor, envs: Iterable[Node | None]) -> None:
+    """Add the secrets that are typed out in an `env`. Those from a reference are added when a step starts."""
+    for env in filter(None, envs):
+        hide_values(redactor, {name: node.written for name, node in env.entries.items() if not node.has_references})
