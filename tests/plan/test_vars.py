@@ -123,6 +123,7 @@ def test_with_names_the_architecture(project, options, arch):
     [
         (SETUP % "gfx1151" + "vars: {gpu_arch: gfx942}", "1:64: a run has one gpu_arch, and it is gfx942 already"),
         (SETUP % "'${{ backend }}'", "1:64: gpu_arch is read before the machine is surveyed"),
+        ("vars: {gpu_arch: '${{ backend }}'}\nchecks: [run: x]", "1:18: gpu_arch is read before the machine"),
     ],
 )
 def test_an_architecture_that_cannot_be_used_is_refused(project, text, error):

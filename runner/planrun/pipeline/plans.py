@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import json
 import os
 import re
@@ -134,8 +133,13 @@ def named_arch(plan: Plan, vars: Mapping[str, str], env: Mapping[str, str]) -> s
     if vars.get(GPU_ARCH_VAR):
         return vars[GPU_ARCH_VAR]
     resolver, reference, arch = early_resolver(plan, env), f"vars.{GPU_ARCH_VAR}", ""
-    with contextlib.suppress(PlanrunError):
-        arch = str(resolver.lookup_in(plan.scope)(reference))
+    too_early = f"{GPU_ARCH_VAR} is read before the machine is surveyed, so it can use only `os`, `env` and vars"
+    if own := plan.scope.vars.get(GPU_ARCH_VAR):
+        try:
+            arch = str(resolver.lookup_in(plan.scope)(reference))
+        except PlanrunError as error:  # a step that reads the var reports it
+            if isinstance(error, NotYetKnown) and own not in plan.read_vars:
+                raise PlanError.at(own.node.position, too_early) from None
     for inclusion in plan.inclusions:
         binding = inclusion.scope.vars.get(GPU_ARCH_VAR)
         is_from_with = binding and binding.scope is not inclusion.scope
@@ -144,8 +148,7 @@ def named_arch(plan: Plan, vars: Mapping[str, str], env: Mapping[str, str]) -> s
         try:
             given = str(resolver.lookup_in(inclusion.scope)(reference))
         except NotYetKnown:
-            message = f"{GPU_ARCH_VAR} is read before the machine is surveyed, so it can use only `os`, `env` and vars"
-            raise PlanError.at(binding.node.position, message) from None
+            raise PlanError.at(binding.node.position, too_early) from None
         if given and arch and given != arch:
             raise PlanError.at(binding.node.position, f"a run has one {GPU_ARCH_VAR}, and it is {arch} already")
         arch = arch or given
