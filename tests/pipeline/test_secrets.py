@@ -46,6 +46,7 @@ def test_no_command_shows_a_secret(project, command):
         ("validate", "env: {HF_TOKEN: leak-81b}\nchecks: [{run: x, timeout: leak-81b}]"),
         ("validate", "checks: [{run: x, timeout: leak-81b, env: {HF_TOKEN: leak-81b}}]"),
     ],
+    ids=range(5),  # an id with the secret would tell it to the redactor, through PYTEST_CURRENT_TEST
 )
 def test_a_secret_that_is_typed_out_in_env_is_hidden_before_any_step_runs(project, command, text):
     project.write("part.yaml", PART)
