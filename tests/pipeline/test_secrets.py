@@ -55,6 +55,27 @@ def test_a_secret_that_is_typed_out_in_env_is_hidden_before_any_step_runs(projec
     assert "leak" not in outcome.text
 
 
+def test_an_error_in_a_part_shows_no_secret(project):
+    project.write(
+        "part.yaml",
+        """
+        vars: {hf_token: leak-own-81b, api_token: ""}
+        env: {HF_TOKEN: leak-env-81b}
+        steps:
+          - {run: x, timeout: "${{ vars.hf_token }}"}
+          - {run: x, timeout: "${{ vars.api_token }}"}
+          - {run: x, timeout: leak-env-81b}
+          - {run: x, timeout: leak-step-81b, env: {HF_TOKEN: leak-step-81b}}
+          - {run: x, timeout: leak-default-81b}
+        """,
+    )
+    include = "{include: part.yaml, with: {api_token: leak-with-81b}}"
+    project.write("plan.yaml", f"vars: {{db_password: leak-default-81b}}\nchecks: [{include}]")
+    outcome = project.planrun("validate", "plan.yaml", "--var", "db_password=another")
+    assert (outcome.code, outcome.stderr.count("not '***'")) == (2, 5), outcome
+    assert "leak" not in outcome.text
+
+
 @pytest.mark.parametrize("command", [["run", "--out", "out"], ["validate"]])
 def test_a_plan_error_shows_no_secret(project, command):
     project.write(

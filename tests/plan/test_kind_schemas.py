@@ -8,6 +8,7 @@ import yaml
 
 from planrun import PlanError, StepKind
 from planrun.plan.compiled import schema_fault
+from planrun.plan.documents import Documents
 from planrun.plan.editor_schema import editor_schema
 from planrun.plan.loader import load_plan
 
@@ -54,7 +55,7 @@ EDITOR = jsonschema.Draft202012Validator(editor_schema(KINDS))
 
 def load(tmp_path, step):
     (tmp_path / "plan.yaml").write_text(f"checks:\n- {step}\nvars: {{three: 3}}")
-    return load_plan(tmp_path / "plan.yaml", KINDS, ["cpu"], {}).steps[0]
+    return load_plan(tmp_path / "plan.yaml", KINDS, ["cpu"], Documents({})).steps[0]
 
 
 def editor_accepts(step):

@@ -11,6 +11,7 @@ import planrun
 from planrun.backends import BACKENDS
 from planrun.errors import Position
 from planrun.pipeline.plans import kinds, load_each, plan_schema
+from planrun.plan.documents import Documents
 from planrun.plan.loader import load_plan
 from planrun.plan.nodes import Node
 from planrun.plan.schema import INCLUDE_KEYS, PART_KEYS, PLAN_KEYS, STEP_KEYS
@@ -136,7 +137,7 @@ def test_an_editor_and_the_loader_agree_on_each_key_with_values_of_every_shape(t
     for plan in damaged_plans():
         path.write_text(json.dumps(plan).replace("null", ""))
         try:
-            fault = load_plan(path, schemas_alone, BACKENDS, {}) and ""
+            fault = load_plan(path, schemas_alone, BACKENDS, Documents({})) and ""
         except planrun.PlanError as error:
             fault = str(error)
         refused += bool(fault)

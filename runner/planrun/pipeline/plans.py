@@ -15,7 +15,7 @@ from planrun.diagnosis.catalogue import Catalogue
 from planrun.errors import PlanError, PlanrunError, Position, UsageError
 from planrun.pipeline.rivals import rival_problems
 from planrun.pipeline.secrets import early_resolver, redacted_error
-from planrun.plan.documents import offers
+from planrun.plan.documents import Documents, offers
 from planrun.plan.editor_schema import editor_schema
 from planrun.plan.loader import load_plan
 from planrun.plan.model import Plan
@@ -163,18 +163,17 @@ def _unused(name: str, plan: Plan) -> UsageError:
 
 
 def _load(written: str, vars: Mapping[str, str], allow_part: bool) -> Plan | PlanrunError:
-    path = None
+    documents = Documents(vars)
     try:
-        path = locate(written)
         with collection_paused():
-            loaded = load_plan(path, kinds(), BACKENDS, vars, allow_part)
+            loaded = load_plan(locate(written), kinds(), BACKENDS, documents, allow_part)
         if problems := rival_problems(loaded.steps):
             raise PlanError(problems)
         named_arch(loaded, vars, env={})  # so that `validate` refuses what a run would
         Catalogue(loaded.hint_files)  # likewise
         check_scripts(loaded, early_resolver(loaded, env={}))
     except PlanrunError as error:
-        return redacted_error(error, path, vars)
+        return redacted_error(error, documents, vars)
     return loaded
 
 

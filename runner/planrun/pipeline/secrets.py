@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import os
 from collections.abc import Iterable, Mapping
-from pathlib import Path
 
 from planrun.engine.secrets import hide_values, hide_vars
 from planrun.errors import PlanError, PlanrunError, UsageError
@@ -38,26 +37,25 @@ def redactor_for(plan: Plan, env: Mapping[str, str]) -> Redactor:
     redactor = Redactor(names=plan.secrets)
     redactor.add_variables(env)
     hide_vars(redactor, [plan.scope, *(inclusion.scope for inclusion in plan.inclusions)], early_resolver(plan, env))
-    _hide_envs(redactor, [plan.env, *(step.body.entries.get("env") for step in plan.steps)])
-    _hide_envs(redactor, {node for step in plan.steps for key, node, _ in step.defaults if key == "env"})
+    _hide_literals(redactor, [plan.env, *(step.body.entries.get("env") for step in plan.steps)])
+    _hide_literals(redactor, {node for step in plan.steps for key, node, _ in step.defaults if key == "env"})
     for step in (step for step in plan.steps if step.row):  # in plan order, so that each run numbers them alike
         hide_values(redactor, step.row)
         redactor.identifier(step.id)
     return redactor
 
 
-def redacted_error(error: PlanrunError, path: Path | None, overrides: Mapping[str, str]) -> PlanrunError:
-    """Return why a plan did not load, without the secrets that can be made out from its top level."""
+def redacted_error(error: PlanrunError, documents: Documents, overrides: Mapping[str, str]) -> PlanrunError:
+    """Return why a plan did not load, without the secrets that can be made out from the files that were read."""
     redactor = Redactor()
-    with contextlib.suppress(PlanrunError):
-        if path and path.is_file():
-            documents, scope = Documents({}), Scope(path.parent)
-            document = documents.read(path)
-            documents.declare_vars(document, scope, {})
-            redactor = Redactor(names=documents.fixed_value(document, "secrets", PLAN_KEYS["secrets"], scope) or ())
-            hide_vars(redactor, [scope], documents.resolver)
-            steps = [step for phase in document.entries.values() for step in phase.as_list]
-            _hide_envs(redactor, [node.entries.get("env") for node in (document, *steps)])
+    if documents.uses:
+        plan, scope = documents.uses[0]
+        with contextlib.suppress(PlanrunError):
+            redactor = Redactor(names=documents.fixed_value(plan, "secrets", PLAN_KEYS["secrets"], scope) or ())
+    hide_vars(redactor, [scope for _, scope in documents.uses], documents.resolver)
+    for file in {file for file, _ in documents.uses}:
+        steps = [step for phase in file.entries.values() for step in phase.as_list]
+        _hide_literals(redactor, [file.entries.get("vars"), *(node.entries.get("env") for node in (file, *steps))])
     redactor.add_variables(os.environ)
     redactor.add_variables(overrides)
     if isinstance(error, PlanError):
@@ -65,7 +63,7 @@ def redacted_error(error: PlanrunError, path: Path | None, overrides: Mapping[st
     return UsageError(redactor.text(str(error)))
 
 
-def _hide_envs(redactor: Redactor, envs: Iterable[Node | None]) -> None:
-    """Add the secrets that are typed out in an `env`. Those from a reference are added when a step starts."""
-    for env in filter(None, envs):
-        hide_values(redactor, {name: node.written for name, node in env.entries.items() if not node.has_references})
+def _hide_literals(redactor: Redactor, mappings: Iterable[Node | None]) -> None:
+    """Add the secrets that are typed out in an `env` or `vars`. Those from a reference are added once resolved."""
+    for entries in (mapping.entries for mapping in mappings if mapping):
+        hide_values(redactor, {name: node.written for name, node in entries.items() if not node.has_references})

@@ -32,6 +32,7 @@ class Documents:
         self.open_vars: set[str] = set()
         self.closed_vars: dict[str, str] = {}
         self.derived: set[Node] = set()  # the values of `let`
+        self.uses: list[tuple[Node, Scope]] = []  # the plan, then each use of a part
         self._overrides = overrides
         self._parts: dict[Path, Node | None] = {}
 
@@ -92,6 +93,7 @@ class Documents:
 
     def declare_vars(self, document: Node, scope: Scope, given: Mapping[str, Binding]) -> None:
         """Put a file's `vars` and `let` into its scope. `given` comes from its include, and wins over --var."""
+        self.uses.append((document, scope))
         offered, derived = self.definitions(document, "vars"), self.definitions(document, "let")
         for name in offered.keys() & derived.keys():
             self.report(document.entries["let"].keys[name], f"'{name}' is in `vars` already")

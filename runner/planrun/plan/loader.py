@@ -25,14 +25,13 @@ def load_plan(
     path: Path,
     kinds: Mapping[str, KindShape],
     backends: Iterable[str],
-    overrides: Mapping[str, str],
+    documents: Documents,
     allow_part: bool = False,
 ) -> Plan:
-    """Load and check a plan, or raise PlanError.
+    """Load and check a plan, or raise PlanError. Either way, `documents` keeps what was read.
 
     Overrides of vars that no file declares are ignored. With `allow_part`, a part is checked alone.
     """
-    documents = Documents(overrides)
     with documents.collecting():
         plan = _assemble(Path(os.path.abspath(path)), tuple(backends), Expander(documents, kinds), allow_part)
     if documents.problems:
