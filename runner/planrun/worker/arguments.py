@@ -29,6 +29,14 @@ class Layout(NamedTuple):
         return 0 if 0 in shape else last + 1
 
 
+class Geometry(NamedTuple):
+    """A kernel's launch."""
+
+    grid: list[int]
+    block: list[int]
+    shared_mem: int
+
+
 @dataclass
 class Argument:
     name: str

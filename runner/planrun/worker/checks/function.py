@@ -4,8 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import functools
-import os
-import sys
 import traceback
 import warnings
 from collections.abc import Callable, Collection, Mapping
@@ -31,31 +29,19 @@ _FALLBACK = "Aten Op fallback from XPU to CPU"  # the only sign of a copy that t
 
 def run(task: Task) -> Passed:
     device = open_device(task)
-    source = _load(task)
+    source = PythonSource(task)
+    torch.backends.cudnn.allow_tf32 = False  # on by default, but has only three digits; the source may turn it on
+    warnings.filterwarnings("error", _FALLBACK)
+    task.stage("loading the function's source")
     try:
-        passed = _FunctionCheck(task, device, source).run()
+        with jit_compilers.configured(task), source.loaded(device):
+            passed = _FunctionCheck(task, device, source).run()
     except TaskFailed as failure:
         # The reproducer script can show a wrong value or an exception, but not a slow call or a stray write.
         task.note(reproducible="wrong" in task.noted or failure.__context__ is not None)
         raise
     task.note(reproducible=False)  # any failure from here on is a sanitizer's finding
     return passed
-
-
-def _load(task: Task) -> PythonSource:
-    source = PythonSource(task)
-    jit_compilers.cache_in(task.settings["cache"])
-    torch.backends.cudnn.allow_tf32 = False  # on by default, but has only three digits; the source may turn it on
-    warnings.filterwarnings("error", _FALLBACK)
-    task.stage("loading the function's source")
-    if task.backend.emulated:
-        os.environ["TRITON_INTERPRET"] = "1"
-        if b"triton" in source.text:
-            jit_compilers.give_triton_a_driver()
-    source.load()
-    if task.backend.emulated and "triton" in sys.modules:  # another module may have imported it
-        jit_compilers.give_triton_a_driver()
-    return source
 
 
 class _FunctionCheck:

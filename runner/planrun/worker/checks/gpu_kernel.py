@@ -16,6 +16,7 @@ from typing import Any
 
 import torch
 
+from ..arguments import Geometry
 from ..compiler_output import decode, first_error
 from ..device import architecture
 from ..emulator.host_source import included_headers, without_text
@@ -71,9 +72,9 @@ class GpuKernel:
                 self._kernel, signature = self._compile_whole_file(task)
             self.parameters = self._read_parameters(signature)
 
-    def launch(self, values: Sequence[torch.Tensor | int]) -> None:
+    def launch(self, values: Sequence[torch.Tensor | int], geometry: Geometry) -> None:
         """Launch the kernel. An int among the values holds the bits of a scalar."""
-        grid, block, shared_mem = (self._settings[key] for key in ("grid", "block", "shared_mem"))
+        grid, block, shared_mem = geometry
         arguments = as_launch_arguments(values, self._device)
         with _naming_hip_errors():
             if shared_mem and hasattr(self._kernel, "set_shared_memory_config"):

@@ -4,19 +4,50 @@ from __future__ import annotations
 
 import contextlib
 import importlib
-import importlib.util
+import importlib.abc
+import importlib.machinery
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import torch
 
+from ..protocol import Task
 
-def cache_in(folder: str) -> None:
-    """Cache compiled code for this run only. An older cache would hide a compiler that has broken since."""
-    os.environ.setdefault("TRITON_CACHE_DIR", os.path.join(folder, "triton"))
-    os.environ.setdefault("TORCHINDUCTOR_CACHE_DIR", os.path.join(folder, "inductor"))
+
+@contextlib.contextmanager
+def configured(task: Task) -> Iterator[None]:
+    """Set the compilers up for a check, from before its source loads."""
+    # Cache compiled code for this run only. An older cache would hide a compiler that has broken since.
+    os.environ.setdefault("TRITON_CACHE_DIR", os.path.join(task.settings["cache"], "triton"))
+    os.environ.setdefault("TORCHINDUCTOR_CACHE_DIR", os.path.join(task.settings["cache"], "inductor"))
+    with contextlib.ExitStack() as stack:
+        if task.backend.emulated:
+            os.environ["TRITON_INTERPRET"] = "1"
+            stack.enter_context(once_imported("triton", _give_triton_a_driver))
+        yield
+
+
+@contextlib.contextmanager
+def once_imported(name: str, act: Callable[[], object]) -> Iterator[None]:
+    """Call `act` as soon as a module has been imported, which may be never."""
+
+    class Finder(importlib.abc.MetaPathFinder):
+        def find_spec(self, fullname: str, path: Any, target: Any = None) -> Any:
+            spec: Any = importlib.machinery.PathFinder.find_spec(fullname, path) if fullname == name else None
+            if spec:
+                execute = spec.loader.exec_module
+                spec.loader.exec_module = lambda module: (execute(module), act())
+            return spec
+
+    if name in sys.modules:
+        act()
+    sys.meta_path.insert(0, finder := Finder())
+    try:
+        yield
+    finally:
+        sys.meta_path.remove(finder)
 
 
 def compiled_graphs() -> int:
@@ -71,7 +102,5 @@ class _InterpreterDriver:
         raise AttributeError(f"the cpu backend interprets Triton, and has no GPU driver to ask for `{name}`")
 
 
-def give_triton_a_driver() -> None:
-    """Import Triton, if it is installed, and let it do without a GPU."""
-    if importlib.util.find_spec("triton"):
-        importlib.import_module("triton.runtime").driver.set_active(_InterpreterDriver())
+def _give_triton_a_driver() -> None:
+    importlib.import_module("triton.runtime").driver.set_active(_InterpreterDriver())

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from typing import Any
 
+from ..arguments import Geometry
 from ..device import open_device
 from ..emulator.kernel import CpuKernel
 from ..emulator.translation_unit import title_of
@@ -29,9 +30,10 @@ def run(task: Task) -> Passed:
     scalars = fit(name, kernel.parameters, arguments)
 
     def launch(*values: Any) -> None:
-        kernel.launch([scalars.get(each.name, value) for each, value in zip(arguments, values, strict=True)])
+        passed = [scalars.get(each.name, value) for each, value in zip(arguments, values, strict=True)]
+        kernel.launch(passed, Geometry(*(task.settings[key] for key in Geometry._fields)))
 
-    read_only = [each.name for each, parameter in zip(arguments, kernel.parameters, strict=True) if parameter.is_const]
+    read_only = [each.name for each, parameter in zip(arguments, kernel.parameters, strict=False) if parameter.is_const]
     passed = harness.run(name, launch, read_only)
     if isinstance(kernel, GpuKernel) and kernel.compiled_with:
         passed.message += f"; compiled with {kernel.compiled_with}"

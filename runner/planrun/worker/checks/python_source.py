@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import difflib
 import math
 import os
@@ -35,8 +36,18 @@ class PythonSource:
             raise TaskError(f"cannot read {self._path}: {error.strerror}") from None
         self.text = b"".join(self._texts.values())
 
-    def load(self) -> None:
-        """Run the source as a module, which may import the modules in its folder."""
+    @contextlib.contextmanager
+    def loaded(self, device: torch.device) -> Iterator[None]:
+        """Run the source as a module, which may import the modules in its folder. The block holds the whole check."""
+        self._load()
+        yield
+
+    @property
+    def names(self) -> dict[str, Any]:
+        """What the source has defined."""
+        return vars(self._module)
+
+    def _load(self) -> None:
         vars(self._module).update(__file__=str(self._path), torch=torch, math=math)
         sys.modules[_MODULE] = self._module
         if self.text:

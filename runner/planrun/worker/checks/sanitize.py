@@ -13,7 +13,7 @@ from pathlib import Path
 
 import torch
 
-from ..arguments import Argument, make_arguments
+from ..arguments import Argument, Geometry, make_arguments
 from ..compiler_output import decode
 from ..emulator.kernel import LIBRARY_FLAGS, UNIT, CpuKernel, HostBuild
 from ..protocol import Passed, Task, TaskError, TaskFailed
@@ -58,7 +58,8 @@ class SanitizedKernel(CpuKernel):
     def sanitize(self, arguments: Sequence[Argument], scalars: Mapping[str, int]) -> None:
         """Launch the kernel once, with a wide margin around each tensor."""
         try:
-            self.launch([self._place(each) if each.is_tensor else scalars[each.name] for each in arguments])
+            values = [scalars[each.name] if each.name in scalars else self._place(each) for each in arguments]
+            self.launch(values, Geometry(*(self._settings[key] for key in Geometry._fields)))
         except TaskFailed as finding:
             message = _PLACE.sub(lambda place: self._line_of(place[1].split()), str(finding))
             raise TaskFailed(re.sub(r" at (\S+) and \1,", r" at \1,", message)) from None

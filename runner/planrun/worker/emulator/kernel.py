@@ -12,6 +12,7 @@ from pathlib import Path
 
 import torch
 
+from ..arguments import Geometry
 from ..compiler_output import decode, first_error
 from ..protocol import Task, TaskError, TaskFailed
 from ..signature import REPORT_LENGTH, read_report
@@ -41,11 +42,11 @@ class CpuKernel:
         self._library.planrun_report(report)
         self.parameters = read_report(list(report))
 
-    def launch(self, values: Sequence[torch.Tensor | int]) -> None:
+    def launch(self, values: Sequence[torch.Tensor | int], geometry: Geometry) -> None:
         """Launch the kernel. An int among the values holds the bits of a scalar."""
         fault = self._library.planrun_launch(
-            (ctypes.c_uint * 6)(*self._settings["grid"], *self._settings["block"]),
-            ctypes.c_size_t(self._settings["shared_mem"]),
+            (ctypes.c_uint * 6)(*geometry.grid, *geometry.block),
+            ctypes.c_size_t(geometry.shared_mem),
             self._slots(values),
         )
         if fault == _EMULATOR_FAULT:
