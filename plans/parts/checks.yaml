@@ -5,6 +5,9 @@ vars:
   visual_studio: ""   # a year or a version; by default 2022, else the newest
   toolset: ""         # such as 14.44; by default, the installation's own
 
+# These test the machine, with code that is known to be right. Leave this out of a check of your own code.
+x-once: &once {vary: false, sanitize: false}
+
 steps:
   - id: vcvars
     when: {os: windows}
@@ -15,6 +18,7 @@ steps:
   - id: add-one-jit
     tags: [jit]
     kernel:
+      <<: *once
       code: |
         extern "C" __global__ void add_one(float* x, int n) {
           int i = blockIdx.x * blockDim.x + threadIdx.x;
@@ -22,7 +26,7 @@ steps:
         }
       name: add_one
       args:
-        - {name: x, shape: [1000], fill: ones}
+        - {name: x, shape: [1000], fill: arange}
         - {name: n, value: 1000}
       block: [256]
       threads: [1000]
@@ -32,15 +36,17 @@ steps:
     tags: [extension]
     needs: [vcvars]
     extension:
+      <<: *once
       path: ../../assets/Vector_Addition
       call: add_one_ext.add_one
       args:
-        - {name: x, shape: [1000], fill: ones}
+        - {name: x, shape: [1000], fill: arange}
       equals: {x: "x + 1"}
 
   - id: matmul-jit
     tags: [jit]
     kernel:
+      <<: *once
       code: |
         extern "C" __global__ void matmul(const float* a, const float* b, float* c, int m, int n, int k) {
           int row = blockIdx.y * blockDim.y + threadIdx.y;
@@ -66,6 +72,7 @@ steps:
     tags: [extension]
     needs: [vcvars]
     extension:
+      <<: *once
       path: ../../assets/Matrix_Multiplication
       call: matmul_ext.matmul
       args:
@@ -78,6 +85,7 @@ steps:
     when: {vars.thorough: true}
     needs: [vcvars]
     extension:
+      <<: *once
       path: ../../assets/Tutorial_Form
       call: scale_ext.scale
       args:
@@ -89,6 +97,7 @@ steps:
   - id: matmul-on-xpu
     when: {backend: xpu}
     function:
+      <<: *once
       call: a @ b
       args:
         - {name: a, shape: [67, 45], fill: randn}
@@ -104,8 +113,9 @@ steps:
     when: {backend: xpu, steps.find-icpx.found: true}
     needs: [vcvars, find-icpx]
     extension:
+      <<: *once
       path: ../../assets/Sycl_Addition
       call: torch.ops.add_one_sycl.add_one
       args:
-        - {name: x, shape: [1000], fill: ones}
+        - {name: x, shape: [1000], fill: arange}
       equals: {x: "x + 1"}

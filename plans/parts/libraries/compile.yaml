@@ -29,3 +29,5 @@ steps:
         - {name: weight, shape: [1001], fill: randn}
       rtol: ${{ matrix.dtype.rtol }}
       backward: true
+      vary: false
+      sanitize: false

@@ -32,6 +32,8 @@ steps:
       rtol: ${{ matrix.dtype.rtol }}
       atol: ${{ matrix.dtype.atol }}
       backward: true
+      vary: false
+      sanitize: false
 
   - id: conv-3d
     <<: *library
@@ -45,6 +47,8 @@ steps:
       rtol: ${{ matrix.dtype.rtol }}
       atol: ${{ matrix.dtype.atol }}
       backward: true
+      vary: false
+      sanitize: false
 
   - id: conv-1d
     <<: *library
@@ -54,6 +58,8 @@ steps:
       args:
         - {name: x, shape: [2, 32, 301], fill: randn}
         - {name: weight, shape: [48, 32, 5], fill: randn}
+      vary: false
+      sanitize: false
 
   - id: conv-grouped
     <<: *library
@@ -63,6 +69,8 @@ steps:
       args:
         - {name: x, shape: [2, 32, 33, 35], fill: randn}
         - {name: weight, shape: [32, 8, 3, 3], fill: randn}
+      vary: false
+      sanitize: false
 
   - id: conv-transposed
     <<: *library
@@ -72,3 +80,5 @@ steps:
       args:
         - {name: x, shape: [2, 32, 15, 17], fill: randn}
         - {name: weight, shape: [32, 16, 4, 4], fill: randn}
+      vary: false
+      sanitize: false

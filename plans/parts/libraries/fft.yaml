@@ -24,3 +24,5 @@ steps:
       rtol: 1.0e-3
       atol: 1.0e-3
       backward: true
+      vary: false
+      sanitize: false

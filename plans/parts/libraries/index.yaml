@@ -18,3 +18,5 @@ steps:
         - {name: rows, shape: [5003], dtype: int64, fill: "torch.randint(1000, [5003])"}
       rtol: 1.0e-4
       backward: true
+      vary: false
+      sanitize: false

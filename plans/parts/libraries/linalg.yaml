@@ -36,6 +36,8 @@ steps:
       args:
         - {name: a, shape: [67, 67], fill: "torch.randn(67, 67) / 8 + 3 * torch.eye(67)"}
         - {name: b, shape: [67, 5], fill: randn}
+      vary: false
+      sanitize: false
 
   - id: linalg-eig
     <<: *library
@@ -53,6 +55,8 @@ steps:
       call: eigenvalues(a)
       args:
         - {name: a, shape: [33, 33], fill: "torch.randn(33, 33) / 8 + torch.arange(33.0).diag()"}
+      vary: false
+      sanitize: false
 
   - id: linalg-large-batch
     name: ${{ vars.library }}
@@ -65,3 +69,5 @@ steps:
       args:
         - {name: a, shape: [70001, 3, 3], fill: "torch.rand(70001, 3, 3) + 3 * torch.eye(3)"}
         - {name: b, shape: [70001, 3, 2], fill: randn}
+      vary: false
+      sanitize: false

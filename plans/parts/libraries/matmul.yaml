@@ -55,6 +55,8 @@ steps:
         - {name: b, shape: [129, 67], fill: randn}
       rtol: ${{ matrix.dtype.rtol }}
       backward: true
+      vary: false
+      sanitize: false
 
   - id: matmul-linear
     <<: *library
@@ -69,6 +71,8 @@ steps:
         - {name: bias, shape: [384], fill: randn}
       rtol: ${{ matrix.dtype.rtol }}
       backward: true
+      vary: false
+      sanitize: false
 
   - id: matmul-large-batch
     <<: *library
@@ -82,6 +86,8 @@ steps:
         - {name: a, shape: [70001, 4, 3], fill: randn}
         - {name: b, shape: [70001, 3, 5], fill: randn}
       rtol: ${{ matrix.dtype.rtol }}
+      vary: false
+      sanitize: false
 
   - id: matmul-tall
     <<: *tall
@@ -91,6 +97,8 @@ steps:
       args:
         - {name: a, shape: ["${{ vars.tall }}", 4], fill: randn}
         - {name: b, shape: [4, 4], fill: randn}
+      vary: false
+      sanitize: false
 
   - id: matmul-tall-bias
     <<: *tall
@@ -101,6 +109,8 @@ steps:
         - {name: a, shape: [600001, 8], fill: randn}
         - {name: b, shape: [8, 6], fill: randn}
         - {name: bias, shape: [6], fill: randn}
+      vary: false
+      sanitize: false
 
   - id: matmul-tall-float64
     <<: *tall
@@ -112,3 +122,5 @@ steps:
       args:
         - {name: a, shape: ["${{ vars.tall }}", 3], fill: randn}
         - {name: b, shape: [3, 3], fill: randn}
+      vary: false
+      sanitize: false

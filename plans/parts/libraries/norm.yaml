@@ -36,6 +36,8 @@ steps:
       rtol: 1.0e-2
       atol: ${{ matrix.dtype.atol }}
       backward: true
+      vary: false
+      sanitize: false
 
   - id: norm-instance
     <<: *library
@@ -47,6 +49,8 @@ steps:
         - {name: bias, shape: [16], fill: randn}
       atol: 1.0e-3
       backward: true
+      vary: false
+      sanitize: false
 
   - id: norm-layer
     <<: *torch
@@ -60,6 +64,8 @@ steps:
         - {name: bias, shape: [1001], fill: randn}
       rtol: ${{ matrix.dtype.rtol }}
       backward: true
+      vary: false
+      sanitize: false
 
   - id: norm-group
     <<: *torch
@@ -71,3 +77,5 @@ steps:
         - {name: bias, shape: [16], fill: randn}
       atol: 1.0e-3
       backward: true
+      vary: false
+      sanitize: false

@@ -29,6 +29,8 @@ steps:
       call: statistics(${{ matrix.of.draw }}, ${{ matrix.of.draw }})
       args: [{name: x, shape: [2**20], fill: ones}]
       atol: 0.01
+      vary: false
+      sanitize: false
 
   - id: random-seed
     <<: *library
@@ -40,3 +42,5 @@ steps:
       call: (draw(x, 1) - draw(x, 1)).abs().sum(), (draw(x, 1) - draw(x, 2)).abs().mean()
       args: [{name: x, shape: [2**20], fill: ones}]
       atol: 0.01
+      vary: false
+      sanitize: false

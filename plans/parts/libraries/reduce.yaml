@@ -26,6 +26,8 @@ steps:
       call: ${{ matrix.of.call }}
       args: [{name: x, shape: [1021, 2053], fill: rand}]
       rtol: 1.0e-4
+      vary: false
+      sanitize: false
 
   - id: reduce-softmax
     <<: *torch
@@ -35,6 +37,8 @@ steps:
       args: [{name: x, shape: [17, 32003], dtype: "${{ matrix.dtype.name }}", fill: randn}]
       rtol: ${{ matrix.dtype.rtol }}
       backward: true
+      vary: false
+      sanitize: false
 
   - id: reduce-ordered
     name: ${{ vars.library }}
@@ -48,3 +52,5 @@ steps:
       call: ${{ matrix.of.call }}
       args: [{name: x, shape: [300007], fill: rand}]
       rtol: 1.0e-4
+      vary: false
+      sanitize: false

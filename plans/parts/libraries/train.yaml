@@ -38,3 +38,5 @@ steps:
         - {name: second, shape: [128, 10], fill: "torch.randn(128, 10) / 11"}
       rtol: 3.0e-2
       atol: 1.0e-2
+      vary: false
+      sanitize: false

@@ -203,7 +203,7 @@ def _scalar(text: str, plain: bool, schema: CompiledSchema) -> Any:
         choices = [keywords["const"]] if "const" in keywords else keywords.get("enum", ())
         return next((choice for choice in choices if text in (str(choice), str(choice).lower())), text)
     text = str(text)  # where it came from matters only to vars and matrices, which have no type
-    if plain or "string" not in types:
+    if plain or "string" not in types or keywords.get("x-arithmetic"):
         for name, read in _SCALAR_READERS.items():
             if name in types and (value := read(text)) is not None:
                 return value

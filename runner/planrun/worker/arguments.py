@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import torch
@@ -43,19 +43,22 @@ class Argument:
     value: Any  # a scalar, or a contiguous tensor on the CPU that the code under test never sees
     is_output: bool = False
     layout: Layout | None = None  # of the copy that the code under test gets; None if that is contiguous
+    alias_of: str = ""  # the earlier argument whose memory the code under test gets for this one too
+    is_rough: bool = False  # its last bit means nothing, as in made-up data that is full of ties
+    is_rounded: bool = False  # it is itself a result, and has the error of one
 
     @property
     def is_tensor(self) -> bool:
         return isinstance(self.value, torch.Tensor)
 
 
-def make_arguments(specs: Sequence[Mapping[str, Any]], seed: int) -> list[Argument]:
-    """Make the values that `args` describes, on the CPU."""
+def make_arguments(specs: Sequence[Mapping[str, Any]], seed: int, sizes: Mapping[str, int] = {}) -> list[Argument]:
+    """Make the values that `args` describes, on the CPU. A search may add `then`, an expression that changes a fill."""
     torch.default_generator.manual_seed(seed)
     arguments: list[Argument] = []
     for spec in specs:
         try:
-            arguments.append(_make_argument(spec, arguments))
+            arguments.append(_make_argument(spec, arguments, sizes))
         except TaskError:
             raise
         except BaseException as error:
@@ -63,17 +66,23 @@ def make_arguments(specs: Sequence[Mapping[str, Any]], seed: int) -> list[Argume
     return arguments
 
 
-def _make_argument(spec: Mapping[str, Any], earlier: Sequence[Argument]) -> Argument:
+def _make_argument(spec: Mapping[str, Any], earlier: Sequence[Argument], sizes: Mapping[str, int]) -> Argument:
     name = spec["name"]
     if "value" in spec:
         return Argument(name, spec["value"])
     tensor = torch.zeros(spec["shape"], dtype=getattr(torch, spec.get("dtype", "float32")))
+    layout = Layout(*spec["layout"]) if "layout" in spec else None
     if "fill" not in spec:
-        return Argument(name, tensor, is_output=True)
-    fill = _fill(spec["fill"], tensor, earlier).detach()
+        return Argument(name, tensor, is_output=True, layout=layout)
+    same = next((each for each in earlier if each.name == spec["fill"].strip() and each.is_tensor), None)
+    if same and (same.value.shape, same.value.dtype) == (tensor.shape, tensor.dtype):
+        return replace(same, name=name, alias_of=same.alias_of or same.name)
+    fill = _fill(spec["fill"], tensor, earlier, sizes).detach()
     tensor.copy_(fill)
-    if spec.get("contiguous", fill.is_contiguous()):
-        return Argument(name, tensor)
+    if "then" in spec:
+        tensor.copy_(evaluate(spec["then"], {name: tensor.float() if is_fp8(tensor.dtype) else tensor}))
+    if layout or spec.get("contiguous", fill.is_contiguous()):
+        return Argument(name, tensor, layout=layout, is_rough="then" in spec)
     fill = fill.expand(tensor.shape)
     # A dimension of size 1 can make a strided fill contiguous, and a `matrix` of sizes may include one.
     if fill.stride() == tensor.stride() and not fill.storage_offset() and 1 not in tensor.shape:
@@ -88,7 +97,7 @@ def evaluate(expression: str, names: Mapping[str, Any]) -> Any:
     return eval(expression.strip(), {"torch": torch, "math": math, **names})
 
 
-def _fill(fill: str, tensor: torch.Tensor, earlier: Sequence[Argument]) -> torch.Tensor:
+def _fill(fill: str, tensor: torch.Tensor, earlier: Sequence[Argument], sizes: Mapping[str, int]) -> torch.Tensor:
     if fill in ("rand", "randn") and not tensor.is_floating_point():
         if tensor.dtype == torch.bool:
             return torch.randint(0, 2, tensor.shape)
@@ -98,7 +107,7 @@ def _fill(fill: str, tensor: torch.Tensor, earlier: Sequence[Argument]) -> torch
     if fill == "arange":
         return torch.arange(tensor.numel()).reshape(tensor.shape)
     names = {argument.name: argument.value.clone() if argument.is_tensor else argument.value for argument in earlier}
-    value = evaluate(fill, names)
+    value = evaluate(fill, {**sizes, **names})
     if not isinstance(value, torch.Tensor):
         value = torch.tensor(value, dtype=torch.float64 if torch.tensor(value).is_floating_point() else None)
     if not tensor.is_floating_point() and not bool((value.to(tensor.dtype).double() == value.double()).all()):

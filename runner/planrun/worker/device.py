@@ -122,6 +122,11 @@ def synchronize(device: torch.device) -> None:
         api(device).synchronize(device)
 
 
+def delay(device: torch.device) -> None:
+    """Keep the current stream busy for some tens of milliseconds, while the host goes on."""
+    api(device)._sleep(50_000_000)
+
+
 def device_name(device: torch.device) -> str:
     if device.type == "cpu":
         return "the CPU"

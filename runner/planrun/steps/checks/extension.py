@@ -12,7 +12,7 @@ from planrun.engine.context import StepContext, StepView
 from planrun.errors import StepError, StepSkipped
 from planrun.plan.fields import field, record
 from planrun.steps.checks.harness import harness_keys, harness_kind, harness_problems
-from planrun.steps.checks.sanitize import keep_line_numbers, preview_check, run_check
+from planrun.steps.checks.running import preview_check, run_check
 from planrun.steps.checks.shared_build import join_build
 
 _BUILD_PRODUCTS = ("__pycache__", "*.egg-info", "*.pyd", "*.cpython-*.so", "*.abi3.so")
@@ -57,7 +57,6 @@ def run(step: StepContext) -> str:
             f"torch cannot build a CUDA or HIP extension for {backend.title}, and {folder.name} has no {suffix} source"
         )
     step.require_python()
-    keep_line_numbers(step)
     sources = list(_sources(folder, folder, left_out=(step.work_dir, step.out_dir)))
     settings = {**step.value, **join_build(step, folder, sources), "step": step.id}
     arch = step.machine.emulated_arch

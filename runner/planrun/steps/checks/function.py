@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from planrun.backends import BACKENDS
+from planrun.backends import BACKENDS, backend_of
 from planrun.engine.context import StepContext, StepView
 from planrun.errors import StepFailed
 from planrun.plan.fields import SOURCE, field, record
-from planrun.steps.checks.harness import RESULT, expression_problems, harness_keys, harness_kind, harness_problems
+from planrun.steps.checks.expressions import expression_problems
+from planrun.steps.checks.harness import RESULT, harness_keys, harness_kind, harness_problems, worker_settings
 from planrun.steps.checks.reproducer import reproducer
-from planrun.steps.checks.sanitize import keep_line_numbers, preview_check, run_check
+from planrun.steps.checks.running import noted_by_worker, preview_check, run_check
 from planrun.text import decode_file
+from planrun.worker.search.cases import STREAM, Case
 
 _LONGEST_FILE_IN_A_SCRIPT = 8000
 SCHEMA = record(
@@ -36,7 +37,10 @@ SCHEMA = record(
             **SOURCE,
         ),
         "backward": field(
-            "boolean", "Also compare the gradient of each floating input with the reference's.", True, default=False
+            "boolean",
+            "Also compare the gradient of each floating input and module parameter with the reference's.",
+            True,
+            default=False,
         ),
         **harness_keys(["integer", "number", "boolean", "string"]),
     },
@@ -49,13 +53,13 @@ def check(value: Mapping[str, Any], options: Mapping[str, Any], os: str | None) 
         yield "`file` is empty, and there is no `code`"
     has_source = "file" in value or "code" in value
     arguments = value["args"]
-    names = [argument["name"] for argument in arguments]
-    yield from expression_problems("`call`", value["call"], names, (), more_names=has_source)
+    names = [argument["name"] for argument in arguments] + list(value.get("sizes", ()))
+    yield from expression_problems("`call`", value["call"], names, more_names=has_source)
     yield from harness_problems(value, returns=True, more_names=has_source)
     if value.get("backward"):
-        if "equals" in value and RESULT not in value["equals"]:
+        if "equals" in value and RESULT not in worker_settings(value)["equals"]:
             yield f"`backward` takes the gradients of `{RESULT}`, so `equals` must name it"
-        if not any(
+        if not has_source and not any(
             "fill" in each and "float" in each.get("dtype", value.get("dtype", "float32")) for each in arguments
         ):
             yield "`backward` needs a floating tensor with a `fill` among the arguments"
@@ -63,25 +67,24 @@ def check(value: Mapping[str, Any], options: Mapping[str, Any], os: str | None) 
 
 def run(step: StepContext) -> str:
     step.require_python()
-    keep_line_numbers(step)
     settings = {**step.value, "folder": str(step.plan_dir)}
+    settings["lanes"] = backend_of(step.machine.emulated_arch).archs.lanes(step.machine.emulated_arch)
     if file := settings.pop("file", ""):
         path = step.require_file(file)
         settings.update(file=str(path), folder=str(path.parent))
     try:
         return run_check(step, "checks.function", settings)
     except StepFailed as failure:
-        notes = step.scratch() / "noted.json"
+        noted = noted_by_worker(step)
         source = decode_file(path.read_bytes()) if file else ""
         # With `equals` or a long file, the fault is likelier the user's than the vendor's.
-        if "equals" in step.value or len(source) > _LONGEST_FILE_IN_A_SCRIPT or not notes.exists():
+        if "equals" in step.value or len(source) > _LONGEST_FILE_IN_A_SCRIPT or not noted.get("case"):
             raise
-        noted = json.loads(notes.read_text(encoding="utf-8"))
-        if not noted.get("reproducible", True):  # a crash leaves no such note
+        if not noted.get("reproducible", True) or Case(*noted["case"]).variation == STREAM:  # a crash leaves no note
             raise
         script = reproducer(step.value, source, BACKENDS[step.backend].torch_device, noted)
         details = f"{failure.details}\n\n{script}".strip()
-        observed = f"{failure.message}\n{failure.details}"
+        observed = failure.observed or f"{failure.message}\n{failure.details}"
         raise StepFailed(failure.message, details=details, remedy=failure.remedy, observed=observed) from None
 
 

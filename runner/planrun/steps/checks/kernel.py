@@ -14,10 +14,12 @@ from planrun.devicecode.compilers import commands
 from planrun.engine.context import StepContext, StepView
 from planrun.errors import StepError, StepSkipped
 from planrun.plan.fields import Schema, field, mapping_of, one_or_more, record
-from planrun.steps.checks.harness import harness_keys, harness_kind, harness_problems, size_schema
-from planrun.steps.checks.sanitize import preview_check, run_check
+from planrun.steps.checks.harness import formula_problems, harness_keys, harness_kind, harness_problems, size_schema
+from planrun.steps.checks.running import preview_check, run_check
 from planrun.steps.environment.msvc import msvc_environment
 from planrun.text import decode_file
+from planrun.worker.search import sizes
+from planrun.worker.search.cases import Case
 
 _HOST_COMPILERS = {"windows": ("cl", "clang-cl", "clang++", "g++"), "linux": ("c++", "g++", "clang++")}
 _MOST_THREADS_IN_A_BLOCK = 1024
@@ -52,7 +54,8 @@ SCHEMA = record(
         "block": _sizes("The threads in a block: x, and optionally y and z.", [16, 16]),
         "threads": _sizes("The threads needed in all, from which the grid is derived. Give this or `grid`.", [33, 67]),
         "grid": _sizes("The blocks in the grid.", [3, 5]),
-        "shared_mem": field("integer", "Bytes of dynamic shared memory for each block.", 1024, minimum=0, default=0),
+        "shared_mem": field("integer", "Bytes of dynamic shared memory for each block.", 1024, default=0)
+        | {**size_schema(minimum=0)},
         **harness_keys(["integer", "number", "boolean"]),
     },
     required=["name", "block", "equals"],
@@ -63,9 +66,14 @@ def check(value: Mapping[str, Any], options: Mapping[str, Any], os: str | None) 
     for first, second in (("code", "file"), ("threads", "grid")):
         if (first in value) == (second in value):
             yield f"a kernel needs either `{first}` or `{second}`"
-    if (count := math.prod(value["block"])) > _MOST_THREADS_IN_A_BLOCK:
+    if (count := math.prod(size for size in value["block"] if isinstance(size, int))) > _MOST_THREADS_IN_A_BLOCK:
         yield f"`block` has {count} threads, and no GPU allows more than {_MOST_THREADS_IN_A_BLOCK}"
     yield from (f"{name!r} cannot name a macro" for name in value.get("defines", ()) if not name.isidentifier())
+    for key in ("block", "threads", "grid"):
+        yield from formula_problems(f"`{key}`", value.get(key, ()), value)
+    yield from formula_problems("`shared_mem`", [value["shared_mem"]], value)
+    for each in value["args"]:
+        yield from formula_problems(f"the value of {each['name']!r}", [each.get("value")], value)
     yield from harness_problems(value, returns=False)
 
 
@@ -74,7 +82,7 @@ def run(step: StepContext) -> str:
     if not backend.kernel_launcher:
         raise StepSkipped(_why_skipped(backend))
     step.require_python()
-    settings = {**step.value, **_source(step), "block": _three(step.value["block"]), "grid": _grid(step.value)}
+    settings = {**step.value, **_source(step)}
     settings["args"] = [{"contiguous": True, **each} for each in step.value["args"]]  # a pointer carries no strides
     arch = step.machine.emulated_arch or step.gpu_arch
     settings.update(lanes=backend_of(arch).archs.lanes(arch), arch_macros=backend_of(arch).archs.macros(arch))
@@ -94,7 +102,7 @@ def preview(step: StepView) -> Iterator[str]:
         yield f"# skipped: {_why_skipped(backend)}"
         return
     compiler = "the host's C++ compiler" if backend.kernel_launcher == "host" else "torch.cuda._compile_kernel"
-    grid, block = _grid(step.value), _three(step.value["block"])
+    grid, block, _ = Case(0, sizes.first(sizes.ranges_of(step.value.get("sizes", {})))).launch(step.value)
     yield f"# compile {step.value['name']} with {compiler}, and launch a grid of {grid} blocks of {block} threads"
     yield from preview_check(step, "checks.kernel", can_emulate=True)
 
@@ -118,16 +126,6 @@ def _source(step: StepView) -> dict[str, Any]:
         raise StepError(f"cannot read the kernel's file {path}: {error.strerror}") from None
     code = code.replace("\r\n", "\n").replace("\r", "\n")
     return {"code": code, "file": str(path), "include_dirs": [str(path.parent), *include_dirs]}
-
-
-def _grid(value: Mapping[str, Any]) -> list[int]:
-    if "grid" in value:
-        return _three(value["grid"])
-    return [-(-needed // size) for needed, size in zip(_three(value["threads"]), _three(value["block"]), strict=True)]
-
-
-def _three(sizes: Sequence[int]) -> list[int]:
-    return [*sizes, 1, 1][:3]
 
 
 def _device_compiler(step: StepView, backend: Backend, include_dirs: Sequence[str]) -> dict[str, Any]:

@@ -6,27 +6,33 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from planrun.steps.checks.harness import with_dtypes
+from planrun.steps.checks.harness import worker_settings
+from planrun.worker.search.cases import GRADIENTS, Case
 
 _FUTURE_IMPORTS = re.compile(r"\A(?:.*^from __future__ import *(?:\(.*?\)|[^\n]*))?", re.MULTILINE | re.DOTALL)
 _STRIDED = """\
 def _strided(values, strides, offset):
-    places = torch.arange({span}, device=values.device).as_strided(values.shape, strides, offset)
-    return values.new_zeros({span}).index_put_([places], values).as_strided(values.shape, strides, offset)"""
+    once = tuple(slice(None) if stride else slice(1) for stride in strides)
+    view = values.new_empty({span}).as_strided(values.shape, strides, offset)
+    view[once] = values[once]
+    return view"""
 _BACKWARD = """\
     def _parts(value):
-        if isinstance(value, (tuple, list)):
-            return [part for item in value for part in _parts(item)]
+        if isinstance(value, (tuple, list, dict)):
+            return [part for item in (value.values() if isinstance(value, dict) else value) for part in _parts(item)]
         return [value] if getattr(value, "requires_grad", False) else []
     _random = dict(device="cpu", generator=torch.Generator().manual_seed({seed}))
     _upstream = [torch.randn(_p.shape, dtype=torch.float32, **_random).to({dtype}).to(_p) for _p in _parts(_result)]
+    _upstream = [{arriving} if _g.dim() else _g for _g in _upstream]
     _grads = torch.autograd.grad(_parts(_result), [*_leaves.values()], _upstream, materialize_grads=True)"""
 
 
 def reproducer(check: Mapping[str, Any], file_text: str, device: str, noted: Mapping[str, Any]) -> str:
     """Return a script that fails as the check did. `noted` holds what the worker saved with `Task.note`."""
     code = f"{file_text}\n{check.get('code', '')}".strip()
-    arguments, layouts = with_dtypes(check)["args"], noted.get("layouts", {})
+    case, layouts = Case(*noted["case"]), noted.get("layouts", {})
+    arguments: list[dict[str, Any]] = [{"name": name, "value": size} for name, size in case.sizes.items()]
+    arguments = list({each["name"]: each for each in arguments + case.specs(worker_settings(check)["args"])}.values())
     _, rest = _FUTURE_IMPORTS.split(code, maxsplit=1)
     names = [argument["name"] for argument in arguments]
     tensors = {argument["name"]: argument for argument in arguments if "shape" in argument}
@@ -42,7 +48,7 @@ def reproducer(check: Mapping[str, Any], file_text: str, device: str, noted: Map
     if layouts:
         lines.append(_STRIDED.format(span=max(offset + span for _, offset, span in layouts.values())))
     lines += [f"def _call({', '.join(names)}):", *_body(check, [n for n in floats if "fill" in tensors[n]], noted)]
-    body = [f"torch.manual_seed({noted.get('seed', check['seed'])})", *_values(arguments)]
+    body = [f"torch.manual_seed({case.seed})", *_values(arguments)]
     reference = f"_expected = _call({', '.join(on_cpu.get(name, name) for name in names)})"
     if "compile" in code + check["call"]:
         reference = f'with torch.compiler.set_stance("force_eager"): {reference}'
@@ -66,12 +72,14 @@ def _body(check: Mapping[str, Any], inputs: list[str], noted: Mapping[str, Any])
         yield f"    {', '.join(inputs)}, = (leaf.detach().copy_(leaf) for leaf in _leaves.values())"
     yield f"    _result = (\n        {check['call'].strip()}\n    )"
     if "upstream" in noted:
-        yield _BACKWARD.format(**noted["upstream"])
-    name, _, gradient = judged.partition(".")
-    yield f"    return _grads[{inputs.index(name)}]" if gradient else f"    return {judged}"
+        variation = Case(*noted["case"]).variation
+        arriving = GRADIENTS[variation].expression.format("_g") if variation in GRADIENTS else "_g"
+        yield _BACKWARD.format(**noted["upstream"], arriving=arriving)
+    name = judged.removesuffix(".grad")
+    yield f"    return _grads[{inputs.index(name)}]" if name != judged else f"    return {judged}"
 
 
-def _values(arguments: list[Mapping[str, Any]]) -> Iterator[str]:
+def _values(arguments: list[dict[str, Any]]) -> Iterator[str]:
     """Yield the lines that make the arguments, as worker/arguments.py does."""
     for argument in arguments:
         name = argument["name"]
@@ -92,3 +100,6 @@ def _values(arguments: list[Mapping[str, Any]]) -> Iterator[str]:
             closing = "\n    " if "#" in fill else ""
             value = f"torch.as_tensor(({fill}{closing}), dtype=torch.{dtype}).expand({shape}).contiguous().clone()"
         yield f"{name} = {value}.to(torch.{dtype})"
+        if "then" in argument:
+            yield from [f"{name} = {name}.float()"] * ("float8" in dtype)
+            yield f"{name} = ({argument['then']}).to(torch.{dtype})"

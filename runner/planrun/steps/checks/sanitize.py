@@ -1,89 +1,39 @@
-"""Runs a check's task and then, with `sanitize`, launches it again to find faults that a right result can hide."""
+"""Launches a check again under the sanitizers, to find faults that a right result can hide."""
 
 from __future__ import annotations
 
 import contextlib
+import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from planrun.backends import BACKENDS
-from planrun.engine.context import StepContext, StepView
+from planrun.engine.context import StepContext
 from planrun.errors import StepEnded, StepError, StepFailed
-from planrun.host.environment import EnvChange
 from planrun.host.process import usable_cores
 from planrun.steps.checks import compute_sanitizer
 from planrun.steps.checks.compute_sanitizer import PROGRAM, Tool
-from planrun.steps.checks.harness import with_dtypes
-from planrun.steps.worker_process import Worker, preview_worker, run_worker, start_worker
+from planrun.steps.worker_process import Worker, start_worker
 from planrun.text import decode_output
 
 FindCompiler = Callable[[StepContext], list[str]]
+Pass = Tool | None  # None is the emulator
 
-_MOST_STEPS_BESIDE_A_GPU = 100_000_000  # emulated calls and accesses; this many take some seconds
+_MOST_STEPS = 100_000_000  # emulated calls and accesses; this many take some seconds
+_MOST_SECONDS = 120  # unless the check asks for `sanitize`; a tool can make a kernel a hundred times slower
 # Each tool's process takes GPU memory, so only this many checks run the tools at once.
 _MOST_UNDER_TOOLS = min(max(1, usable_cores() // 4), 4)
 
 
-def run_check(
-    step: StepContext,
-    task: str,
-    settings: Mapping[str, Any],
-    *,
-    env: Mapping[str, str] | None = None,
-    host_compiler: FindCompiler | None = None,
-) -> str:
-    """Run a check, sanitize it if it asks for that, and return its passing message.
-
-    A kind that the emulator can run passes `host_compiler`. If the check fails and a sanitizer finds a fault, the fault
-    is the message, since it is the likely cause.
-    """
-    settings = {**settings, "cache": str(step.work_dir / "compiled")}  # the checks of one run share it
-    settings = with_dtypes(settings)
-    if not step.value["sanitize"]:
-        return str(run_worker(step, task, settings, env=env)["message"])
-    sanitizers = _Sanitizers(step, task, settings, env, host_compiler)
-    with start_worker(step, task, settings, env=env) as worker:
-        try:
-            message, failure = worker.finish()["message"], None
-        except StepFailed as error:
-            if not worker.has_signalled("launched") or step.seconds_left <= 0:
-                raise
-            failure = error
-    if failure is None:
-        return f"{message}; {sanitizers.run()}"
-    try:
-        sanitizers.run()
-    except _SanitizerFault as fault:
-        fault.details = f"Without the sanitizers: {failure.message}\n{fault.details}".strip()
-        raise
-    except (StepFailed, StepError):
-        pass  # the same failure again, or the sanitizers cannot run
-    raise failure
-
-
-def keep_line_numbers(step: StepContext) -> None:
-    """Make nvcc record line numbers in whatever it builds for this step, so that a sanitizer can name them."""
-    if step.value["sanitize"] and BACKENDS[step.backend].compute_sanitizer:
-        flags = f"{step.env.get('NVCC_APPEND_FLAGS', '')} -lineinfo".strip()
-        step.change_env(EnvChange({"NVCC_APPEND_FLAGS": flags}))
-
-
-def preview_check(step: StepView, task: str, *, can_emulate: bool = False) -> Iterator[str]:
-    yield preview_worker(step, task)
-    if not step.value["sanitize"]:
-        return
-    if BACKENDS[step.backend].compute_sanitizer:
-        yield f"# launch again under each tool of {PROGRAM}"
-    if can_emulate:
-        yield "# launch again on the CPU, built with the host compiler's sanitizers"
-
-
-class _SanitizerFault(StepFailed):
+class SanitizerFault(StepFailed):
     """A sanitizer found a fault, such as a race. A crash or a wrong result under it is a plain StepFailed."""
 
 
-class _Sanitizers:
-    """Runs a check under each of the backend's tools, and on the emulator. The constructor raises if neither works."""
+class Sanitizers:
+    """Runs a check under each of the backend's tools, and on the emulator, as far as they can be had.
+
+    With `sanitize: true`, it is an error if a tool cannot run, or if nothing can.
+    """
 
     def __init__(
         self,
@@ -95,43 +45,76 @@ class _Sanitizers:
     ) -> None:
         self._step, self._task, self._settings, self._env = step, task, settings, env or {}
         self._backend = BACKENDS[step.backend]
-        self._tools = compute_sanitizer.tools(step) if self._backend.compute_sanitizer else []
-        self._compiler: list[str] = []
-        self._why_not_on_cpu = ""
-        if host_compiler is None and not self._tools:
-            raise StepError(
-                f"on the {self._backend.name} backend only a `kernel` can be sanitized, which is done by emulation",
-                remedy="Check the kernel's file with `kernel`, or ask for `sanitize` on CUDA alone.",
-            )
+        self._is_wanted, self._is_required = settings.get("sanitize", True), settings.get("sanitize", False)
+        self._passes: list[Pass] = []
+        self._done: list[Pass] = []
+        self._obstacles: dict[str, StepError] = {}  # by where: "GPU" or "CPU"
+        self._running, self._workers = contextlib.ExitStack(), list[Worker]()
+        if not self._is_wanted:
+            return
+        if self._backend.compute_sanitizer:
+            with self._trying("GPU"):
+                self._passes += compute_sanitizer.tools(step)
+        if host_compiler:
+            with self._trying("CPU"):
+                if step.os == "windows":
+                    raise StepError("no compiler for Windows has the thread sanitizer", remedy="Use Linux, or WSL.")
+                self._compiler = host_compiler(step)
+                self._passes.append(None)
+        if not self._passes and not (self._backend.emulated and task == "checks.function"):  # which may be Triton
+            self._say_why_not()
+
+    @contextlib.contextmanager
+    def standing_by(self) -> Iterator[None]:
+        """Start the first passes, which then load while the ordinary check runs. A long build would hold up others."""
+        with self._running:
+            if self._task != "checks.extension":
+                self._start(self._passes[: self._step.cores])
+            yield
+
+    def run(self, *, is_interpreted: bool = False) -> str:
+        """Run the passes, as many at a time as there are cores, and say what they checked."""
+        if is_interpreted and self._is_wanted:
+            return "sanitized for stray accesses only"
+        seconds = self._step.seconds_left
+        until = time.monotonic() + (seconds if self._is_required else min(_MOST_SECONDS, seconds / 2))
+        for first in range(0, len(self._passes), self._step.cores):
+            passes = self._passes[first : first + self._step.cores]
+            with self._running:
+                workers = self._workers or self._start(passes)
+                self._workers = []
+                for worker in workers:
+                    worker.signal("go")
+                for tool, worker in zip(passes, workers, strict=True):
+                    with self._trying("GPU" if tool else "CPU"):
+                        self._judge(tool, worker, until)
+                        self._done.append(tool)
+        return self._coverage() if self._is_wanted else ""
+
+    @contextlib.contextmanager
+    def _trying(self, where: str) -> Iterator[None]:
         try:
-            if host_compiler and step.os == "windows":
-                raise StepError("no compiler for Windows has the thread sanitizer", remedy="Use Linux, or WSL.")
-            self._compiler = host_compiler(step) if host_compiler else []
+            yield
         except StepError as error:
-            self._do_without_the_cpu(error)
+            if self._step.is_interrupted or (self._is_required and where == "GPU"):
+                raise
+            self._obstacles.setdefault(where, error)
 
-    def run(self) -> str:
-        """Run the passes, as many at a time as there are cores, and return what they checked. None is the emulator."""
-        passes: list[Tool | None] = [*self._tools, None] if self._compiler else [*self._tools]
-        with self._step.exclusive(PROGRAM, _MOST_UNDER_TOOLS) if self._tools else contextlib.nullcontext():
-            for first in range(0, len(passes), self._step.cores):
-                self._run_together(passes[first : first + self._step.cores])
-        return self._coverage()
+    def _start(self, passes: Sequence[Pass]) -> list[Worker]:
+        if any(passes):
+            self._running.enter_context(self._step.exclusive(PROGRAM, _MOST_UNDER_TOOLS))
+        self._workers = [self._running.enter_context(self._launcher(tool)) for tool in passes]
+        return self._workers
 
-    def _run_together(self, passes: Sequence[Tool | None]) -> None:
-        with contextlib.ExitStack() as running:
-            workers = [running.enter_context(self._start(tool)) for tool in passes]
-            for tool, worker in zip(passes, workers, strict=True):
-                if tool:
-                    self._judge_tool(tool, worker)
-                else:
-                    self._judge_emulation(worker)
-
-    def _start(self, tool: Tool | None) -> contextlib.AbstractContextManager[Worker]:
+    def _launcher(self, tool: Pass) -> contextlib.AbstractContextManager[Worker]:
         step = self._step
         if tool is None:
-            settings = {**self._settings, "compiler": self._compiler}
-            settings["most_steps"] = _MOST_STEPS_BESIDE_A_GPU if self._tools else 0
+            is_only_chance = self._is_required and not any(self._passes)
+            settings = {
+                **self._settings,
+                "compiler": self._compiler,
+                "most_steps": 0 if is_only_chance else _MOST_STEPS,
+            }
             return start_worker(step, "checks.sanitize", settings, subfolder="emulated")
         # In the name of its log, % starts a pattern.
         command = [*tool.command, "--log-file", str(step.scratch() / tool.name / "report.txt").replace("%", "%%")]
@@ -139,56 +122,65 @@ class _Sanitizers:
         settings = {**self._settings, "under_tool": True}
         return start_worker(step, self._task, settings, env=env, subfolder=tool.name, under=command)
 
-    def _judge_tool(self, tool: Tool, worker: Worker) -> None:
-        """Require a clean report, and a right result as proof that the code ran under the tool."""
-        ending = None
+    def _judge(self, tool: Pass, worker: Worker, until: float) -> None:
+        ending: StepEnded | None = None
         try:
+            if not self._is_required and worker.wait(until - time.monotonic()) is None and worker.stage():
+                raise StepError("it would take too long; `sanitize: true` waits for it")
             worker.finish()
         except StepEnded as error:
             if self._step.seconds_left <= 0 or self._step.is_interrupted:
                 raise
             ending = error
+        if tool:
+            self._judge_tool(tool, worker, ending)
+        elif isinstance(ending, StepFailed) and worker.result_file.exists():
+            where = "" if self._backend.emulated else f" (found {self._on_the_cpu()})"
+            raise SanitizerFault(ending.message + where)
+        elif ending:  # a crash is no finding: the emulator has less stack and memory than a GPU
+            raise ending if self._is_required else StepError(ending.message, remedy=ending.remedy)
+
+    def _judge_tool(self, tool: Tool, worker: Worker, ending: StepEnded | None) -> None:
+        """Require a clean report, and a right result as proof that the code ran under the tool."""
         log = worker.folder / "report.txt"
         report = compute_sanitizer.without_marks(decode_output(log.read_bytes())) if log.exists() else ""
         for line in report.splitlines():
             self._step.log(f"{tool.name}: {line}")
         if finding := compute_sanitizer.first_finding(report):
-            raise _SanitizerFault(f"{finding} (found by {tool.name})", details="\n".join(report.splitlines()[1:16]))
-        if complaint := compute_sanitizer.complaint(report):
+            raise SanitizerFault(f"{finding} (found by {tool.name})", details="\n".join(report.splitlines()[1:16]))
+        is_cut_short = isinstance(ending, StepError) and not worker.result_file.exists()
+        if not is_cut_short and (complaint := compute_sanitizer.complaint(report)):
             raise StepError(f"{PROGRAM}'s {tool.name} did not check the launch: {complaint}")
         if ending:
             raise type(ending)(f"under {PROGRAM}'s {tool.name}: {ending.message}", details=ending.details)
 
-    def _judge_emulation(self, worker: Worker) -> None:
-        try:
-            worker.finish()
-        except StepFailed as failure:
-            if not worker.result_file.exists():  # a crash or a time-out is no finding
-                raise
-            where = "" if self._backend.emulated else f" (found {self._on_the_cpu()})"
-            raise _SanitizerFault(failure.message + where) from None
-        except StepError as error:
-            if self._step.is_interrupted:
-                raise
-            self._do_without_the_cpu(error)
-
-    def _do_without_the_cpu(self, error: StepError) -> None:
-        if not self._tools:
-            message = f"the kernel cannot be sanitized on the CPU: {error.message}"
-            raise StepError(message, details=error.details, remedy=error.remedy) from None
-        self._why_not_on_cpu = error.message
-
     def _on_the_cpu(self) -> str:
         return f"on the CPU, with warps of {self._settings['lanes']}"
 
+    def _say_why_not(self) -> str:
+        """Return why nothing was sanitized, or end a check that requires it."""
+        error = self._obstacles.get("GPU") or StepError(
+            f"on the {self._backend.name} backend only a `kernel` can be sanitized, which is done by emulation",
+            remedy="Check the kernel's file with `kernel`, or ask for `sanitize` on CUDA alone.",
+        )
+        if on_cpu := "GPU" not in self._obstacles and self._obstacles.get("CPU"):
+            message = f"the kernel cannot be sanitized on the CPU: {on_cpu.message}"
+            error = StepError(message, details=on_cpu.details, remedy=on_cpu.remedy)
+        if self._is_required:
+            raise error
+        reasons = [each.message for each in self._obstacles.values()]
+        return f"not sanitized, since {', and '.join(reasons) or f'{self._backend.name} has no sanitizer for it'}"
+
     def _coverage(self) -> str:
-        if not self._tools:
-            return f"sanitized {self._on_the_cpu()}{'' if self._backend.emulated else ', and not on the GPU'}"
-        names = [tool.name for tool in self._tools]
-        on_gpu = f"sanitized on the GPU by {', '.join(names)}"
+        if not self._done:
+            return self._say_why_not()
+        on_gpu, on_cpu = (
+            f", since {each.message}" if (each := self._obstacles.get(where)) else "" for where in ("GPU", "CPU")
+        )
+        if not (names := [tool.name for tool in self._done if tool]):
+            return f"sanitized {self._on_the_cpu()}{'' if self._backend.emulated else f', and not on the GPU{on_gpu}'}"
+        done = f"sanitized on the GPU by {', '.join(names)}{on_gpu and f' alone{on_gpu}'}"
         unseen = "races in global memory" + ("" if "initcheck" in names else " and unwritten shared memory")
-        if self._why_not_on_cpu:
-            return f"{on_gpu}; not checked for {unseen}, since {self._why_not_on_cpu}"
-        if self._compiler:
-            return f"{on_gpu}, and for {unseen} {self._on_the_cpu()}"
-        return f"{on_gpu}; not checked for {unseen}"
+        if None in self._done:
+            return f"{done}, and for {unseen} {self._on_the_cpu()}"
+        return f"{done}; not checked for {unseen}{on_cpu}"

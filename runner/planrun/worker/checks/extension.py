@@ -22,17 +22,19 @@ from typing import Any, NoReturn
 
 import torch
 
+from ..arguments import poisoned_allocations
 from ..compiler_output import copying_output, decode, first_error
-from ..device import architecture, as_torch_spells, open_device
+from ..device import architecture, as_torch_spells
 from ..emulator.extension import emulate_cuda_extensions, posing_as_cuda, refuse_what_is_not_emulated
 from ..protocol import NotPassed, Passed, Task, TaskError, TaskFailed, describe
-from .harness import Harness
+from .harness import Harness, open_for_check
+from .operators import Operators
 
 
 def run(task: Task) -> Passed:
     call = task.settings["call"]
-    device = open_device(task)
-    harness = Harness(task, device)
+    device = open_for_check(task)
+    harness, operators = Harness(task, device), Operators()
     harness.prepare()
     task.stage("building the extension")
     folder, libraries = _shared_build(task, device)
@@ -42,7 +44,14 @@ def run(task: Task) -> Passed:
     importlib.invalidate_caches()
     with posing_as_cuda(call, folder, libraries) if task.backend.emulated else contextlib.nullcontext():
         function = _operator(call, libraries) if call.startswith("torch.") else _function(call, folder, libraries)
-        passed = harness.run(call, lambda *values: {"result": function(*values)})
+
+        def watched(*values: Any) -> dict[str, Any]:
+            operators.record(function, values, {})
+            with poisoned_allocations():
+                return {"result": function(*values)}
+
+        passed = harness.run(call, lambda *values: {"result": function(*values)}, watched)
+        passed.message = "; ".join([passed.message, *operators.check(task)])
         if not any(map(_is_loaded, libraries)):
             raise TaskFailed(
                 f"{call} gave the right answer, but not with the extension: it never loaded {_names(libraries)}"

@@ -6,39 +6,44 @@ import contextlib
 import functools
 import traceback
 import warnings
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 import torch
 
-from ..arguments import bits
-from ..device import device_name, open_device
+from ..arguments import Argument, bits
+from ..device import device_name
+from ..judge.reference import Reference
 from ..protocol import NotPassed, Passed, Task, TaskError, TaskFailed, TaskSkipped
+from ..search.cases import Case
 from . import jit_compilers
-from .gradients import Gradients, labelled
-from .harness import Harness
-from .mismatch import Tolerance
+from .experiment import Raised
+from .gradients import Function, Gradients, labelled
+from .harness import Harness, open_for_check
+from .modules import Modules
 from .monitors import CallMonitor, ReferenceMonitor
+from .patches import Patches
 from .python_source import PythonSource
-from .reference import Reference
 
 _CPU_REFERENCE = "the call, on the CPU in float64,"
 _FALLBACK = "Aten Op fallback from XPU to CPU"  # the only sign of a copy that torch makes in C++
 
 
 def run(task: Task) -> Passed:
-    device = open_device(task)
+    device = open_for_check(task)
     source = PythonSource(task)
-    torch.backends.cudnn.allow_tf32 = False  # on by default, but has only three digits; the source may turn it on
     warnings.filterwarnings("error", _FALLBACK)
     task.stage("loading the function's source")
+    torch.default_generator.manual_seed(task.settings["seed"] + 1)  # for weights, which should not repeat a fill
+    patches = Patches()
     try:
         with jit_compilers.configured(task), source.loaded(device):
-            passed = _FunctionCheck(task, device, source).run()
+            patches.take_back()
+            passed = _FunctionCheck(task, device, source, patches).run()
     except TaskFailed as failure:
         # The reproducer script can show a wrong value or an exception, but not a slow call or a stray write.
-        task.note(reproducible="wrong" in task.noted or failure.__context__ is not None)
+        task.note(reproducible=task.noted.get("reproducible", "wrong" in task.noted or isinstance(failure, Raised)))
         raise
     task.note(reproducible=False)  # any failure from here on is a sanitizer's finding
     return passed
@@ -47,59 +52,81 @@ def run(task: Task) -> Passed:
 class _FunctionCheck:
     """Evaluates `call` and its references, which may use the names that the source defines."""
 
-    def __init__(self, task: Task, device: torch.device, source: PythonSource) -> None:
-        self._task, self._device, self._source = task, device, source
+    def __init__(self, task: Task, device: torch.device, source: PythonSource, patches: Patches) -> None:
+        self._task, self._device, self._source, self._patches = task, device, source, patches
         settings = task.settings
         self._title = f"`{' '.join(settings['call'].split())}`"
-        self._function = source.function(settings["call"])
+        self._names = [argument["name"] for argument in settings["args"]]
+        self._function = self._compiled(settings["call"])
         self._is_own_reference = "equals" not in settings
         self._monitor = CallMonitor()
+        self._modules = Modules(source.names, device, getattr(torch, settings.get("dtype", "float32")))
         self._computed: set[str] = set()  # the references that have had their first run, which is on the CPU
         self._written: set[str] = set()  # with no `equals`: the arguments that the call writes on the CPU
+        self._is_ordinary = settings.keys().isdisjoint({"under_tool", "shrink"})
+        self._calls = self._graphs = 0
+        self._gradients: Gradients | None = None
         references = [self._reference_for(name, expression) for name, expression in settings.get("equals", {}).items()]
-        references = references or [Reference(_CPU_REFERENCE, self._call_on_cpu, is_independent=False)]
-        self._harness = Harness(task, device, references, Tolerance.for_function)
-        arguments = self._harness.arguments
-        self._names = [argument.name for argument in arguments]
-        task.note(
-            layouts={each.name: (*each.layout, each.layout.span(each.value.shape)) for each in arguments if each.layout}
-        )
-        self._gradients = Gradients(task, arguments) if settings["backward"] else None
-        if self._gradients:
-            self._harness.on_new_seed = self._gradients.reseed
+        if self._is_own_reference:
+            references = [Reference(_CPU_REFERENCE, self._call_on_cpu, False, self._modules.placed)]
+        self._harness = Harness(task, device, references, self._evaluate, self._on_case)
 
     def run(self) -> Passed:
-        passed = self._harness.run(self._title, self._call, watched=self._watched_call)
-        notes = []
-        if graphs := jit_compilers.compiled_graphs():
+        passed = self._harness.run(self._title, self._call, self._watched_call)
+        if not self._is_ordinary:
+            return passed
+        with self._patches.applied():
+            notes = self._monitor.operators.check(self._task)
+        if self._graphs:
             notes.append("through torch.compile")
         elif "torch.compile(" in self._title:
             raise TaskFailed(
                 f"{self._title} gave the right answer, but torch.compile compiled nothing",
                 remedy="See that TORCHDYNAMO_DISABLE and TORCH_COMPILE_DISABLE are unset, and try `fullgraph=True`.",
             )
-        if self._monitor.took_address and jit_compilers.interprets_triton():
+        if is_interpreted := self._monitor.took_address and jit_compilers.interprets_triton():
             notes.append("Triton was interpreted, not compiled")
         if self._is_own_reference:
-            if self._task.backend.emulated and not graphs and not self._has_narrow_input():
-                raise TaskSkipped("on the cpu backend, a call with no input narrower than float64 is its own reference")
             notes.append("compared with the same call in float64")
-        return replace(passed, message="; ".join([passed.message, *notes]))
+        return replace(passed, message="; ".join([passed.message, *notes]), data={"interpreted": is_interpreted})
 
-    def _has_narrow_input(self) -> bool:
-        tensors = [argument.value for argument in self._harness.arguments if argument.is_tensor]
-        return any(tensor.is_floating_point() and tensor.dtype != torch.float64 for tensor in tensors)
+    def _on_case(self, case: Case, arguments: Sequence[Argument]) -> None:
+        self._case, self._arguments, self._is_new_case = case, arguments, True
+        layouts = {each.name: (*each.layout, each.layout.span(each.value.shape)) for each in arguments if each.layout}
+        self._task.note(layouts=layouts)
+        if self._modules.named or any(each.alias_of for each in arguments):
+            self._task.note(reproducible=False)
+        if self._task.settings["backward"]:
+            self._gradients = Gradients(self._task, self._modules, case, arguments)
+
+    def _compiled(self, expression: str) -> Function:
+        sizes = [name for name in self._task.settings.get("sizes", ()) if name not in self._names]
+        function = self._source.function(f"lambda {', '.join(sizes)}: (\n{expression}\n)")
+
+        def call(values: Mapping[str, Any]) -> Any:
+            try:
+                return function(*(values[name] for name in self._names))(*(self._case.sizes[name] for name in sizes))
+            except __import__("unittest").SkipTest as reason:
+                raise TaskSkipped(str(reason)) from None
+
+        return call
+
+    def _evaluate(self, expression: str, values: Mapping[str, Any]) -> Any:
+        with jit_compilers.uncompiled():
+            return eval(expression.strip(), {**self._source.names, **values})
 
     def _reference_for(self, name: str, expression: str) -> Reference:
-        title, function = f"the reference for {name}, `{expression}`,", self._source.function(expression)
-        return Reference(title, functools.partial(self._compute_reference, title, name, function))
+        title = f"the reference for {name}, `{expression}`,"
+        compute = functools.partial(self._compute_reference, title, name, self._compiled(expression))
+        return Reference(title, compute, placed=self._modules.placed)
 
     def _call_on_cpu(self, copies: Mapping[str, Any]) -> dict[str, Any]:
         """Run the call as its own reference. Return its result, and each argument that it writes."""
-        before = _snapshot(copies)
+        before = _snapshot(copies) if self._is_new_case else {}
+        self._is_new_case = False  # later runs have noise
         values = self._compute_reference(_CPU_REFERENCE, "result", self._function, copies)
         self._written.update(_changed(copies, before))
-        self._written.update(argument.name for argument in self._harness.arguments if argument.is_output)
+        self._written.update(argument.name for argument in self._arguments if argument.is_output)
         if values["result"] is None:
             del values["result"]
         if not values and not self._written:
@@ -107,7 +134,7 @@ class _FunctionCheck:
         return {**{name: copies[name] for name in self._names if name in self._written}, **values}
 
     def _compute_reference(
-        self, title: str, name: str, function: Callable[..., Any], copies: Mapping[str, Any]
+        self, title: str, name: str, function: Function, copies: Mapping[str, Any]
     ) -> dict[str, Any]:
         """Run a reference with torch.compile off. On its first run, also reject custom kernels and explain errors."""
         is_first = title not in self._computed
@@ -116,7 +143,7 @@ class _FunctionCheck:
             with jit_compilers.uncompiled(), ReferenceMonitor(title) if is_first else contextlib.nullcontext():
                 if self._gradients and name == "result":
                     return self._gradients.of_reference(function, copies, is_own=self._is_own_reference)
-                return {name: function(*copies.values())}
+                return {name: function(copies)}
         except BaseException as error:
             if isinstance(error, NotPassed) or not is_first:  # on the device, the caller handles exceptions
                 raise
@@ -129,15 +156,18 @@ class _FunctionCheck:
 
     def _call(self, *values: Any) -> dict[str, Any]:
         """Evaluate the call with the GPU as torch's default device, so that `torch.zeros(3)` lands there."""
-        with contextlib.nullcontext() if self._task.backend.emulated else self._device:
-            if self._gradients:
-                return self._gradients.of_call(self._function, dict(zip(self._names, values, strict=True)))
-            return {"result": self._function(*values)}
+        named = dict(zip(self._names, values, strict=True))
+        with contextlib.nullcontext() if self._task.backend.emulated else self._device, self._patches.applied():
+            return (
+                self._gradients.of_call(self._function, named) if self._gradients else {"result": self._function(named)}
+            )
 
     def _watched_call(self, *values: Any) -> dict[str, Any]:
         """Evaluate the call, and fail it if it computes on the CPU or only returns an argument."""
         named = dict(zip(self._names, values, strict=True))
-        before = _snapshot(named)
+        self._calls += 1
+        is_first = self._is_ordinary and self._calls == 1
+        before = _snapshot(named) if is_first else {}
         try:
             with self._monitor:
                 returned = self._call(*values)
@@ -147,16 +177,26 @@ class _FunctionCheck:
             if str(error).startswith(_FALLBACK):
                 raise TaskSkipped(f"this torch computes part of {self._title} on the CPU") from None
             traceback.print_exc()
-            ending = TaskError if isinstance(error, (NameError, ImportError)) else TaskFailed
+            ending = TaskError if isinstance(error, (NameError, ImportError)) else Raised
             raise ending(f"{self._title} raised {self._source.explain(error)}", details=str(error)) from None
-        parts, changed = dict(labelled("result", returned["result"])), _changed(named, before)
+        finally:
+            self._patches.take_back()
+        parts = dict(labelled("result", returned["result"]))
         if not self._task.backend.emulated:
             self._require_the_device(parts)
-        if self._is_own_reference and (stray := [name for name in changed if name not in self._written]):
-            raise TaskFailed(f"{self._title} changed {stray[0]}, which the same call on the CPU does not")
-        if parts and not changed and not self._gradients:
-            self._require_new_values(parts.values(), {name: named[name] for name in before})
+        if is_first:  # on other data, right code may have nothing to do
+            self._graphs = jit_compilers.compiled_graphs()
+            if parts and not _changed(named, before) and not self._gradients:
+                self._require_new_values(parts.values(), {name: named[name] for name in before})
+            self._skip_if_compared_with_itself()
         return returned
+
+    def _skip_if_compared_with_itself(self) -> None:
+        tensors = [each.value for each in self._arguments if each.is_tensor]
+        tensors += [each for module in self._modules.named.values() for each in module.parameters()]
+        is_narrow = any(tensor.is_floating_point() and tensor.dtype != torch.float64 for tensor in tensors)
+        if self._is_own_reference and self._task.backend.emulated and not self._graphs and not is_narrow:
+            raise TaskSkipped("on the cpu backend, a call with no input narrower than float64 is its own reference")
 
     def _require_the_device(self, parts: Mapping[str, torch.Tensor]) -> None:
         consequence = f"so it says nothing of {device_name(self._device)}"

@@ -1,4 +1,4 @@
-"""Computes a function's gradients with respect to its floating inputs, from a random upstream gradient."""
+"""Computes the gradients of a function's floating inputs and parameters, from a random upstream gradient."""
 
 from __future__ import annotations
 
@@ -7,8 +7,14 @@ from typing import Any
 
 import torch
 
-from ..arguments import Argument
+from ..arguments import Argument, evaluate
+from ..device import delay
+from ..judge.reference import Tensors, parts_of
 from ..protocol import Task, TaskError, TaskFailed
+from ..search.cases import GRADIENTS, STREAM, Case
+from .modules import Modules
+
+Function = Callable[[Mapping[str, Any]], Any]  # of the arguments by name
 
 # With the fills' own seed, the upstream gradient would be a copy of the first argument.
 _SEED_OFFSET = 0x9E3779B9
@@ -30,32 +36,25 @@ class _Upstream(torch.autograd.Function):  # type: ignore[misc]
 class Gradients:
     """Differentiates a reference and the code under test with one upstream gradient. Call `of_reference` first."""
 
-    def __init__(self, task: Task, arguments: Sequence[Argument]) -> None:
+    def __init__(self, task: Task, modules: Modules, case: Case, arguments: Sequence[Argument]) -> None:
         inputs = {
             each.name: each.value.dtype
             for each in arguments
             if each.is_tensor and each.value.is_floating_point() and not each.is_output
         }
-        self._task, self._inputs = task, list(inputs)
+        self._modules, self._variation, self._inputs = modules, case.variation, list(inputs)
         # Round the upstream gradient to the narrowest input type, so that float64 gets the very same numbers.
-        self._rounded_to = next(
-            (each for each in (torch.bfloat16, torch.float16) if each in inputs.values()), torch.float32
-        )
-        self._generator = torch.Generator()
+        dtypes = {*inputs.values(), getattr(torch, task.settings.get("dtype", "float32"))}
+        self._rounded_to = next((each for each in (torch.bfloat16, torch.float16) if each in dtypes), torch.float32)
+        self._generator = torch.Generator().manual_seed(case.seed + _SEED_OFFSET)
         self._upstream: dict[str, torch.Tensor] = {}  # for each part of the reference's result that has a gradient
         self._placed: dict[tuple[str, torch.device, torch.dtype], torch.Tensor] = {}
-        self._reached: set[str] = set()  # the inputs to which the reference gives a gradient
-        self.reseed(task.settings["seed"])
+        self._reached: dict[str, torch.Size] = {}  # the inputs and parameters to which the reference gives a gradient
+        task.note(upstream={"seed": case.seed + _SEED_OFFSET, "dtype": str(self._rounded_to)})
 
-    def reseed(self, seed: int) -> None:
-        """Draw the next upstream gradient from this seed, and note it for the reproducer."""
-        self._generator.manual_seed(seed + _SEED_OFFSET)
-        self._upstream.clear()
-        self._task.note(upstream={"seed": seed + _SEED_OFFSET, "dtype": str(self._rounded_to)})
-
-    def of_reference(self, function: Callable[..., Any], values: Mapping[str, Any], *, is_own: bool) -> dict[str, Any]:
+    def of_reference(self, function: Function, values: Mapping[str, Any], *, is_own: bool) -> dict[str, Any]:
         """Return the result and each `NAME.grad`. `is_own` means that the reference is the code under test itself."""
-        result, leaves = self._forward(function, values)
+        result, leaves, parameters = self._forward(function, values)
         parts = {label: part for label, part in labelled("result", result) if part.requires_grad}
         if is_own and (names := custom_backwards(parts.values())):
             raise TaskError(
@@ -67,15 +66,17 @@ class Gradients:
             if label not in self._upstream or self._upstream[label].shape != part.shape:
                 self._upstream[label] = self._random_like(part)
                 self._placed.clear()
-        gradients = self._backward(parts, leaves) if parts else {}
-        self._reached = {name for name, gradient in gradients.items() if gradient is not None}
+        gradients = self._backward(parts, leaves | parameters, is_call=False) if parts else {}
+        self._reached = {name: gradient.shape for name, gradient in gradients.items() if gradient is not None}
+        leaves.update((name, each) for name, each in parameters.items() if name in self._reached)
         if not self._reached:
             raise TaskError("the reference has no gradient for any argument, so `backward` has nothing to compare")
         return {"result": result, **_named(gradients, leaves)}
 
-    def of_call(self, function: Callable[..., Any], values: Mapping[str, Any]) -> dict[str, Any]:
+    def of_call(self, function: Function, values: Mapping[str, Any]) -> dict[str, Any]:
         """Return the result and each `NAME.grad`, or fail if it lacks a gradient that the reference has."""
-        result, leaves = self._forward(function, values)
+        result, leaves, parameters = self._forward(function, values)
+        leaves.update(self._counterparts(parameters, result))
         parts = dict(labelled("result", result))
         if any(label not in parts or parts[label].shape != each.shape for label, each in self._upstream.items()):
             return {"result": result, **_named({}, leaves)}  # the comparison will say how the result is wrong
@@ -84,24 +85,47 @@ class Gradients:
                 f"{detached[0]} is detached, so no gradient can flow back from it",
                 remedy="A kernel that autograd does not know needs a torch.autograd.Function with a `backward`.",
             )
-        gradients = self._backward({label: parts[label] for label in self._upstream}, leaves)
-        if missing := [name for name in self._inputs if name in self._reached and gradients[name] is None]:
-            raise TaskFailed(f"{missing[0]} gets no gradient, though the reference gives it one")
+        gradients = self._backward({label: parts[label] for label in self._upstream}, leaves, is_call=True)
+        if missing := [name for name in self._reached if gradients.get(name) is None]:
+            remedy = "" if missing[0] in self._inputs else "To leave a module out, call `requires_grad_(False)` on it."
+            raise TaskFailed(f"{missing[0]} gets no gradient, though the reference gives it one", remedy=remedy)
         return {"result": result, **_named(gradients, leaves)}
 
-    def _forward(self, function: Callable[..., Any], values: Mapping[str, Any]) -> tuple[Any, dict[str, torch.Tensor]]:
+    def _forward(self, function: Function, values: Mapping[str, Any]) -> tuple[Any, Tensors, Tensors]:
+        """Return the result, the leaves that stand for the inputs, and the parameters that it may depend on."""
         leaves = {name: values[name].detach().requires_grad_() for name in self._inputs}
         # autograd forbids changing a leaf in place. Copying each onto itself makes a non-leaf in the same memory.
         attached = {name: leaf.detach().copy_(leaf) for name, leaf in leaves.items()}
-        return function(*{**values, **attached}.values()), leaves
+        with self._modules.naming_parameters() as names:
+            result = function({**values, **attached})
+        return result, leaves, {name: parameter for parameter, name in names.items() if parameter.requires_grad}
 
-    def _backward(self, parts: Mapping[str, torch.Tensor], leaves: Mapping[str, torch.Tensor]) -> dict[str, Any]:
+    def _counterparts(self, parameters: Tensors, result: Any) -> Tensors:
+        """Find the call's parameter for each of the reference's: the same, or its namesake in another module."""
+        nodes = _nodes(part for _, part in labelled("result", result)) if parameters else []
+        used = {getattr(node, "variable", None) for node in nodes}
+        found = {name: each for name, each in parameters.items() if each in used}
+        namesakes = {
+            (name.partition(".")[2], each.shape): each for name, each in found.items() if name not in self._reached
+        }
+        wanted = {name: shape for name, shape in self._reached.items() if name not in self._inputs}
+        paired = {
+            name: found.get(name, namesakes.get((name.partition(".")[2], shape))) for name, shape in wanted.items()
+        }
+        return {name: each for name, each in paired.items() if each is not None}
+
+    def _backward(self, parts: Tensors, leaves: Tensors, *, is_call: bool) -> dict[str, Any]:
         upstream = []
         for label, part in parts.items():
             key = (label, part.device, part.dtype)
             if key not in self._placed:
                 self._placed[key] = self._upstream[label].to(part.device, part.dtype)
-            upstream.append(self._placed[key].clone())  # some kernels write their gradient over it
+            if is_call and self._variation == STREAM:
+                delay(part.device)
+            gradient = self._placed[key].clone()  # some kernels write their gradient over it
+            if self._variation in GRADIENTS and gradient.dim():
+                gradient = evaluate(GRADIENTS[self._variation].expression.format("it"), {"it": gradient})
+            upstream.append(gradient)
         loss = _Upstream.apply(upstream, *parts.values())
         gradients = torch.autograd.grad([loss], list(leaves.values()), allow_unused=True)
         return dict(zip(leaves, gradients, strict=True))
@@ -116,21 +140,25 @@ def labelled(name: str, value: Any) -> Iterator[tuple[str, torch.Tensor]]:
     """Yield each tensor in a nested value, with its name for messages, such as `result[1]`."""
     if isinstance(value, torch.Tensor):
         yield name, value
-    elif isinstance(value, (tuple, list)):
-        for index, item in enumerate(value):
-            yield from labelled(f"{name}[{index}]", item)
+    for label, part in parts_of(name, value).items():
+        yield from labelled(label, part)
 
 
 def custom_backwards(tensors: Iterable[torch.Tensor]) -> list[str]:
     """Name the hand-written autograd functions, in Python or C++, in these tensors' backward pass."""
+    kind = torch.autograd.function.BackwardCFunction
+    names = [node.name() for node in _nodes(tensors) if isinstance(node, kind) or "CppNode" in node.name()]
+    return [name for each in names if (name := each.removesuffix("Backward")) != _Upstream.__name__]
+
+
+def _nodes(tensors: Iterable[torch.Tensor]) -> list[Any]:
     waiting = [tensor.grad_fn for tensor in tensors]
-    nodes = {}
+    nodes: dict[Any, None] = {}
     while waiting:
         if (node := waiting.pop()) is not None and node not in nodes:
-            nodes[node] = isinstance(node, torch.autograd.function.BackwardCFunction) or "CppNode" in node.name()
+            nodes[node] = None
             waiting.extend(following for following, _ in node.next_functions)
-    names = [node.name().removesuffix("Backward") for node, is_custom in nodes.items() if is_custom]
-    return [name for name in names if name != _Upstream.__name__]
+    return list(nodes)
 
 
 def _named(gradients: Mapping[str, torch.Tensor | None], leaves: Mapping[str, torch.Tensor]) -> dict[str, torch.Tensor]:

@@ -2,111 +2,152 @@
 
 from __future__ import annotations
 
-import contextlib
 import functools
-from collections.abc import Callable, Collection, Iterator, Sequence
+import json
+import os
+from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Any
 
 import torch
 
-from ..arguments import make_arguments
-from ..device import device_name
+from ..arguments import Argument, evaluate, make_arguments
+from ..device import device_name, open_device
+from ..judge import reference
+from ..judge.reference import Reference
+from ..judge.verdict import Tolerance
 from ..protocol import Passed, Task, TaskError, TaskFailed
-from . import reference
-from .experiment import Accuracy, Call, CodeUnderTest, Experiment, blaming
+from ..search import sizes
+from ..search.cases import Case
+from .experiment import Call, Check, CodeUnderTest, Experiment, blaming
 from .guards import GuardedArguments
-from .mismatch import Tolerance, ToleranceRule
-from .reference import Reference
+from .properties import Evaluate, Properties
+from .suspects import Suspects
 from .timing import Stopwatch, Timing
+from .trials import Trials, labelling
 
 _SEEDS = 2**32
 _SHORTEST_MS = 1e-4  # below a GPU event's resolution; it keeps `speedup` from dividing by zero
 
 
+def open_for_check(task: Task) -> torch.device:
+    """Return the device, set up for a check. Under a sanitizer, first wait for the ordinary check to end."""
+    if task.settings.get("under_tool"):
+        task.await_signal("go")
+    torch.backends.cudnn.allow_tf32 = False  # on by default, but has only three digits; a source may turn it on
+    # So that a sanitizer can name the lines of whatever nvcc builds. It costs no speed.
+    os.environ["NVCC_APPEND_FLAGS"] = f"{os.environ.get('NVCC_APPEND_FLAGS', '')} -lineinfo".strip()
+    return open_device(task)
+
+
+def cases_to_sanitize(task: Task) -> list[Case]:
+    """Return the cases that the ordinary check has chosen, or else the one at which it failed."""
+    noted = json.loads(Path(task.settings["noted"]).read_bytes())
+    return [Case(*each) for each in noted.get("sanitize") or [noted["case"]]]
+
+
+def arguments_of(task: Task, case: Case) -> list[Argument]:
+    return make_arguments(case.specs(task.settings["args"]), case.seed, case.sizes)
+
+
 class Harness:
-    """Makes a check's arguments, then repeats, judges and times a call. `references` replaces those of `equals`."""
+    """Judges a call as the check declares it, searches for a case that breaks it, and times it.
+
+    `references` replaces those of `equals`. `on_case` sees each case and its arguments before anything else does.
+    """
 
     def __init__(
         self,
         task: Task,
         device: torch.device,
         references: Sequence[Reference] | None = None,
-        default_tolerance: ToleranceRule = Tolerance.usual,
+        evaluate: Evaluate = evaluate,
+        on_case: Callable[[Case, list[Argument]], None] = lambda case, arguments: None,
     ) -> None:
-        self._task, self._device = task, device
-        self._references = reference.from_equals(task.settings["equals"]) if references is None else references
-        self._experiment_on = functools.partial(Experiment, task, device, self._references, default_tolerance)
-        self._repeat: int = task.settings.get("repeat", 1)
-        self.arguments = make_arguments(task.settings["args"], task.settings["seed"])
-        self.on_new_seed: Callable[[int], None] = lambda seed: None  # for a task with random data of its own
+        settings = task.settings
+        self._task, self._device, self._on_case = task, device, on_case
+        self._references = reference.from_equals(settings["equals"]) if references is None else references
+        tolerance = Tolerance(settings.get("rtol"), settings.get("atol"))
+        self._check = Check(task, device, self._references, tolerance, Properties(settings, evaluate, tolerance))
+        self._ranges = sizes.ranges_of(settings.get("sizes", {}))
+        self._case = Case(settings["seed"], sizes.first(self._ranges))
         self._first: Experiment | None = None
 
     def prepare(self) -> Experiment:
-        """Compute the references now, so that a check that can prove nothing ends before a long build."""
-        if self._first is None:
-            self._first = self._experiment_on(self.arguments)
-            self._first.refuse_if_no_op_passes()
+        """Compute the references now, so that one that cannot be computed ends the check before a long build."""
+        self._first = self._first or self._experiment(self._case)
         return self._first
 
-    def run(self, title: str, call: Call, read_only: Collection[str] = (), watched: Call | None = None) -> Passed:
+    def run(self, title: str, call: Call, watched: Call | None = None) -> Passed:
         """Judge `call`, which may be called many times. CodeUnderTest explains the parameters."""
-        code = CodeUnderTest(title, call, read_only, watched)
-        if self._task.settings.get("under_tool"):
-            self.prepare().run_under_tool(code)
+        settings, code, first = self._task.settings, CodeUnderTest(title, call, watched), self.prepare()
+        trials = Trials(self._task, self._device, code, first, self._experiment)
+        if settings.get("under_tool"):
+            if not [case for case in cases_to_sanitize(self._task) if trials.attempt(case)]:
+                raise TaskError("no case could be launched")
             return Passed("right")
-        launches = [self._launch(code, number) for number in range(self._repeat)]
-        if warning := next((each.warning for each in launches if each.warning), ""):
-            self._task.warn(warning)
-        worst = max(each.largest_error for each in launches)
+        if "shrink" in settings:
+            if failure := trials.shrink(Case(*settings["shrink"])):
+                raise failure
+            return Passed("nothing smaller fails")
+        message = self._run_as_declared(code, trials)
+        suspects = Suspects(first)
+        for experiment in trials.passing():
+            suspects.clear(experiment)
+        self._task.note(case=None, is_shrunk=True, sanitize=trials.worth_sanitizing())
+        self._on_case(self._case, list(first.arguments))
+        self._check.properties.refuse_if_vacuous(first.named, first.after, first.judge.names)
+        if not self._check.properties.subjects:
+            suspects.refuse_if_any_is_left(self._references)
+        timing = [self._time(code)] if "time" in settings else []
+        return Passed("; ".join([message, *trials.summary(), *timing]))
+
+    def _run_as_declared(self, code: CodeUnderTest, trials: Trials) -> str:
+        repeat, worst, has_reference = self._task.settings["repeat"], 0.0, True
+        for number in range(repeat):
+            case = self._later(number)
+            labels = [f"launch {number + 1} of {repeat}"] * (repeat > 1)
+            with trials.shrinking(case), labelling(self._task, self._label(case, *labels)):
+                self._task.note(case=case)
+                experiment = self._experiment(case) if number else self.prepare()
+                experiment.run(code, experiment.place())
+                has_reference = experiment.cross_check()
+            worst = max(worst, experiment.largest_error())
         self._task.metrics["max_error"] = worst
-        times = f" in {self._repeat} launches" if self._repeat > 1 else ""
-        names = ", ".join(launches[0].names)
-        parts = [f"{names}: right on {device_name(self._device)}{times} (largest error {worst:.2g})"]
-        if launches[0].lacks_device_reference:
-            parts.append("torch cannot compute the reference there")
-        if "time" in self._task.settings:
-            parts.append(self._time(code))
-        return Passed("; ".join(parts))
+        names = ", ".join(dict.fromkeys([*experiment.actual, *self._check.properties.subjects]))
+        times = f" in {repeat} launches" if repeat > 1 else ""
+        error = f" (largest error {worst:.2g})" if experiment.actual else ""
+        lack = "" if has_reference else "; torch cannot compute the reference there"
+        return f"{names}: right on {device_name(self._device)}{times}{error}{lack}"
 
-    def _launch(self, code: CodeUnderTest, number: int) -> Accuracy:
-        if self._repeat == 1:
-            return self.prepare().run(code)
-        with self._labelling(f"launch {number + 1} of {self._repeat}, with `seed: {self._seed(number)}`"):
-            return (self._next_experiment(number) if number else self.prepare()).run(code)
+    def _experiment(self, case: Case) -> Experiment:
+        arguments = arguments_of(self._task, case)
+        self._on_case(case, arguments)
+        return Experiment(self._check, case, arguments, self._first)
 
-    def _seed(self, number: int) -> int:
-        return int(self._task.settings["seed"] + number) % _SEEDS
+    def _later(self, number: int) -> Case:
+        return self._case._replace(seed=(self._case.seed + number) % _SEEDS)
 
-    def _next_experiment(self, number: int) -> Experiment:
-        """Make new tensors from a later seed. The scalars stay, since the task may have rounded them."""
-        self._task.note(seed=self._seed(number))
-        self.on_new_seed(self._seed(number))
-        renewed = make_arguments(self._task.settings["args"], self._seed(number))
-        pairs = zip(self.arguments, renewed, strict=True)
-        return self._experiment_on([new if new.is_tensor else old for old, new in pairs])
-
-    @contextlib.contextmanager
-    def _labelling(self, label: str) -> Iterator[None]:
-        """Name this launch in any failure inside the block, a crash included."""
-        self._task.launch_label = label
-        try:
-            yield
-        except (TaskFailed, TaskError) as failure:
-            failure.result["message"] = f"{label}: {failure.result['message']}"
-            raise
-        finally:
-            self._task.launch_label = ""
+    def _label(self, case: Case, launch: str = "") -> str:
+        conditions = ", ".join(
+            filter(None, [launch and f"`seed: {case.seed}`", case.title(self._task.settings["args"])])
+        )
+        return ", ".join(filter(None, [launch, conditions and f"with {conditions}"]))
 
     def _time(self, code: CodeUnderTest) -> str:
-        """Time the call, judge it once more and check the bounds of `time`. Return the timings as text."""
-        guarded = self.prepare().place()
+        """Time the call at its largest sizes, judge it once more and check the bounds of `time`. Say the timings."""
+        timed = self._experiment(self._case._replace(sizes=sizes.largest(self._ranges)))
+        guarded = timed.place()
         own = None if self._task.backend.emulated else self._time_code(code, guarded)
-        with self._labelling(f"launched again for `time`, with `seed: {self._seed(self._repeat)}`"):
+        case = self._later(self._task.settings["repeat"])._replace(sizes=timed.case.sizes)
+        with labelling(self._task, self._label(case, "launched again for `time`")):
             # Put new data at the same addresses, to catch code that cached its answer.
-            self._next_experiment(self._repeat).run(code, guarded)
+            self._task.note(reproducible=False)  # that takes all the launches before
+            again = self._experiment(case)
+            again.run(code, again.reload(guarded))
         if own is None:
             return f"not timed, since the {self._task.backend.name} backend has no GPU"
-        measured = self._record(own, self._time_reference())
+        measured = self._record(own, self._time_reference(timed))
         self._check_bounds(code.title, measured)
         return measured
 
@@ -116,12 +157,12 @@ class Harness:
         with blaming(f"while it was timed, {code.title}"):
             return stopwatch.measure(lambda: functools.partial(code.call, *restore().values()))
 
-    def _time_reference(self) -> Timing | None:
+    def _time_reference(self, timed: Experiment) -> Timing | None:
         """Time the references on arguments of the same types and strides. Return None if torch cannot do that."""
-        if not all(each.is_independent for each in self._references):
+        if not self._references or not all(each.is_independent for each in self._references):
             return None
         self._task.stage("timing the reference")
-        stopwatch, restore = Stopwatch(self._device), GuardedArguments(self.arguments, self._device).snapshot()
+        stopwatch, restore = Stopwatch(self._device), GuardedArguments(timed.named, self._device).snapshot()
 
         def compute(values: dict[str, Any]) -> None:
             with self._device:

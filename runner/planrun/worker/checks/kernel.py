@@ -5,14 +5,14 @@ from __future__ import annotations
 import os
 from typing import Any
 
-from ..arguments import Geometry
-from ..device import open_device
+from ..arguments import Argument, Geometry
 from ..emulator.kernel import CpuKernel
 from ..emulator.translation_unit import title_of
 from ..protocol import Passed, Task
+from ..search.cases import Case
 from ..signature import fit
 from .gpu_kernel import GpuKernel
-from .harness import Harness
+from .harness import Harness, open_for_check
 
 
 def run(task: Task) -> Passed:
@@ -22,19 +22,20 @@ def run(task: Task) -> Passed:
     if task.settings.get("under_tool"):  # so that compute-sanitizer names the user's file and line
         task.settings["flags"].append("-lineinfo")
         task.settings["code"] = f'#line 1 "{title_of(task.settings)}"\n{task.settings["code"]}'
-    device = open_device(task)
-    harness = Harness(task, device)
-    arguments = harness.arguments
+    device = open_for_check(task)
     task.stage(f"compiling {name}")
     kernel = CpuKernel(task) if task.backend.kernel_launcher == "host" else GpuKernel(task, device)
-    scalars = fit(name, kernel.parameters, arguments)
+    names = [argument["name"] for argument in task.settings["args"]]
+    current: dict[str, Any] = {}
+
+    def on_case(case: Case, arguments: list[Argument]) -> None:
+        current.update(by_value=fit(name, kernel.parameters, arguments), geometry=Geometry(*case.launch(task.settings)))
 
     def launch(*values: Any) -> None:
-        passed = [scalars.get(each.name, value) for each, value in zip(arguments, values, strict=True)]
-        kernel.launch(passed, Geometry(*(task.settings[key] for key in Geometry._fields)))
+        passed = [current["by_value"].get(each, value) for each, value in zip(names, values, strict=True)]
+        kernel.launch(passed, current["geometry"])
 
-    read_only = [each.name for each, parameter in zip(arguments, kernel.parameters, strict=False) if parameter.is_const]
-    passed = harness.run(name, launch, read_only)
+    passed = Harness(task, device, on_case=on_case).run(name, launch)
     if isinstance(kernel, GpuKernel) and kernel.compiled_with:
         passed.message += f"; compiled with {kernel.compiled_with}"
     return passed

@@ -12,6 +12,7 @@ from torch.overrides import TorchFunctionMode
 from ..arguments import poisoned_allocations
 from ..protocol import TaskError
 from .gradients import custom_backwards
+from .operators import Operators, is_custom
 
 _ALLOCATORS = ("empty", "empty_like", "empty_strided", "empty_permuted", "new_empty", "new_empty_strided")
 
@@ -40,6 +41,7 @@ class CallMonitor(TorchFunctionMode):  # type: ignore[misc]
 
     def __init__(self) -> None:
         super().__init__()
+        self.operators = Operators()
         self.to_host = ""  # the first call that brought a floating tensor from the device to the CPU
         self.took_address = False  # whether `data_ptr()` was called, as it is for a Triton launch
 
@@ -47,6 +49,7 @@ class CallMonitor(TorchFunctionMode):  # type: ignore[misc]
         if torch.compiler.is_compiling():
             return function(*args, **(kwargs or {}))
         self.took_address |= function is torch.Tensor.data_ptr
+        self.operators.record(function, args, kwargs or {})
         with poisoned_allocations() if _allocates_for_the_user(function, args) else contextlib.nullcontext():
             result = function(*args, **(kwargs or {}))
         if _is_data(result) and result.is_cpu and any(_is_data(each) and not each.is_cpu for each in args):
@@ -59,9 +62,7 @@ def _allocates_for_the_user(function: Callable[..., Any], args: Sequence[Any]) -
         # A compiled backward refuses to run if deterministic mode has changed since its forward.
         names = custom_backwards(args[0])
         return bool(names) and "CompiledFunction" not in names
-    if isinstance(function, (torch._ops.OpOverload, torch._ops.OpOverloadPacket)):
-        return not str(function).startswith("aten.")
-    return getattr(function, "__name__", "") in _ALLOCATORS
+    return is_custom(function) or getattr(function, "__name__", "") in _ALLOCATORS
 
 
 def _is_data(value: Any) -> bool:

@@ -10,15 +10,18 @@ import subprocess
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import torch
 
-from ..arguments import Argument, Geometry, make_arguments
+from ..arguments import Argument, Geometry
 from ..compiler_output import decode
 from ..emulator.kernel import LIBRARY_FLAGS, UNIT, CpuKernel, HostBuild
 from ..protocol import Passed, Task, TaskError, TaskFailed
 from ..signature import fit
 from .guards import GuardedTensor
+from .harness import arguments_of, cases_to_sanitize
+from .trials import labelling
 
 _MARGIN_BYTES = 1 << 26  # around each tensor, so that a stray access hits no other one; it is only address space
 # At any higher level, an access whose value goes unused would vanish.
@@ -35,12 +38,15 @@ _PLACE = re.compile(r"<@([ 0-9a-f]*)>")
 
 def run(task: Task) -> Passed:
     name = task.settings["name"]
-    arguments = make_arguments(task.settings["args"], task.settings["seed"])
     task.stage(f"compiling {name} with the sanitizers")
     kernel = SanitizedKernel(task)
-    scalars = fit(name, kernel.parameters, arguments)
-    task.stage(f"running {name} with the sanitizers")
-    kernel.sanitize(arguments, scalars)
+    task.await_signal("go")
+    for case in cases_to_sanitize(task):
+        title = case.title(task.settings["args"])
+        with labelling(task, title and f"with {title}"):
+            arguments = arguments_of(task, case)
+            task.stage(f"running {name} with the sanitizers")
+            kernel.sanitize(arguments, fit(name, kernel.parameters, arguments), Geometry(*case.launch(task.settings)))
     return Passed("no finding")
 
 
@@ -52,14 +58,20 @@ class SanitizedKernel(CpuKernel):
         if not self._symbolizer:
             raise TaskError("there is no addr2line to find a fault's line with", remedy="Install binutils.")
         super().__init__(task)
-        if steps := task.settings.get("most_steps"):
-            self._library.planrun_limit_steps(ctypes.c_uint64(steps))
+        self._launches = 0
 
-    def sanitize(self, arguments: Sequence[Argument], scalars: Mapping[str, int]) -> None:
+    def sanitize(self, arguments: Sequence[Argument], by_value: Mapping[str, Any], geometry: Geometry) -> None:
         """Launch the kernel once, with a wide margin around each tensor."""
+        self._launches += 1  # each gets a copy of the library, which remembers every access
+        self._library = ctypes.CDLL(shutil.copy(self._path, f"{self._path}.{self._launches}"))
+        self._library.planrun_why.restype = ctypes.c_char_p
+        if steps := self._settings.get("most_steps"):
+            self._library.planrun_limit_steps(ctypes.c_uint64(steps))
+        values = dict(by_value)
+        for each in (each for each in arguments if each.name not in by_value):
+            values[each.name] = values[each.alias_of] if each.alias_of else self._place(each)
         try:
-            values = [scalars[each.name] if each.name in scalars else self._place(each) for each in arguments]
-            self.launch(values, Geometry(*(self._settings[key] for key in Geometry._fields)))
+            self.launch([values[each.name] for each in arguments], geometry)
         except TaskFailed as finding:
             message = _PLACE.sub(lambda place: self._line_of(place[1].split()), str(finding))
             raise TaskFailed(re.sub(r" at (\S+) and \1,", r" at \1,", message)) from None

@@ -17,9 +17,10 @@ import torch
 from torch.utils import _pytree as pytree
 
 from ..arguments import dtype_name
-from ..checks.mismatch import Tolerance, errors, find_mismatch
 from ..compiler_output import copying_output, decode, first_error
 from ..device import architecture, as_torch_spells, open_device
+from ..judge.mismatch import errors, find_malformed, find_mismatch
+from ..judge.precision import sizes_of
 from ..protocol import BackendFields, Passed, Task, TaskError, TaskFailed, TaskSkipped
 
 _LEAST_CMAKE = (3, 27)
@@ -247,8 +248,8 @@ def compare(built: Sequence[Any], eager: Sequence[Any], rtol: float | None, atol
         if actual.shape == expected.shape and not expected.numel():
             continue
         usual = _TOLERANCES.get(dtype_name(expected.real), 0.0)
-        tolerance = Tolerance(usual if rtol is None else rtol, usual if atol is None else atol)
-        if found := find_mismatch(name, actual, expected, tolerance):
+        allowed = (usual if atol is None else atol) + (usual if rtol is None else rtol) * sizes_of(expected)
+        if found := find_malformed(name, actual, expected) or find_mismatch(name, actual, expected, allowed):
             raise TaskFailed(f"compared with eager, {found.summary}", details=found.details)
         largest = max(largest, float(errors(actual, expected).max()))
     return largest

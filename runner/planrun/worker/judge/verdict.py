@@ -1,0 +1,253 @@
+"""The judge: how much error each element of a result may have, and whether it has more."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import math
+import re
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import torch
+
+from ..arguments import Argument, dtype_name, is_fp8
+from ..protocol import TaskFailed, describe
+from . import reference
+from .mismatch import Mismatch, beyond, errors, find_malformed, find_mismatch, find_unchanged
+from .noise import Noise
+from .precision import coarsest, is_inexact, roundoff, sizes_of, typical_size, underflow, wide
+from .reference import CPU, Reference, Tensors
+
+# The roundoffs that any element may be off by. Wide types get more, for a GPU's fast exp and its kin.
+_ROUNDOFFS_WIDE, _ROUNDOFFS_NARROW = 16, 6
+# In 16 bits that hides a lost term, so the elements together may use only this share of what each is allowed.
+_MEAN_SHARE, _FEWEST_FOR_A_MEAN = 0.2, 32
+_FEWEST_DRAWS, _MOST_DRAWS = 8, 32  # of noise, before a result is called wrong; the later ones look for rare ties
+# A result may have 3 times the error of torch's own. That counts only so far, since torch may be what is wrong.
+_TIMES_TORCH, _MOST_FOR_TORCH = 3, 4
+_NOT_ON_THE_DEVICE = re.compile(r"not implemented for|Could not run '|Expected all tensors|can't convert \w+:\d")
+
+
+class Tolerance(NamedTuple):
+    """A plan's own tolerance. A part that it leaves out is the judge's to choose."""
+
+    rtol: float | None = None
+    atol: float | None = None
+
+
+class Judge:
+    """Judges results of one set of arguments. The constructor computes the reference, and raises TaskError if it fails.
+
+    `declared` is the judge of the check's own arguments, if these are others.
+    """
+
+    uses_tf32 = False  # set it if the code under test has asked for TF32 products
+
+    def __init__(
+        self,
+        references: Sequence[Reference],
+        arguments: Sequence[Argument],
+        device: torch.device,
+        tolerance: Tolerance,
+        declared: Judge | None = None,
+    ) -> None:
+        self._references, self._arguments, self._device = references, arguments, device
+        self._tolerance, self._declared = tolerance, declared
+        self._values = values = {each.name: each.value for each in arguments}
+        self._inputs = {each.name: each.value for each in arguments if not each.is_output}
+        self._is_rough = any(each.is_rough for each in arguments)
+        parts = {name: tensors for each in references for name, tensors in reference.exactly(each, values).items()}
+        self.names, self.expected = list(parts), reference.joined(parts.values())
+        self._typical = {name: typical_size(tensor) for name, tensor in self.expected.items()}
+        self._narrowest = coarsest(each.dtype for each in reference.floats_in(self._inputs))
+        self._generator = torch.Generator()
+        self._draws = 0
+        self._noise: Tensors = {}  # the farthest that any draw has moved each element
+        self._for_torch: dict[str, float] = {}  # the factor by which torch's own error widens the allowance
+
+    def find_fault(self, name: str, actual: torch.Tensor, poison: torch.Tensor | None = None) -> Mismatch | None:
+        """Describe how one tensor of the result is wrong. Noise is drawn only for as long as it looks so."""
+        if found := find_malformed(name, actual, self.expected[name], poison) or self._find_narrowed(name, actual):
+            return found
+        while not self._is_within(name, actual):
+            if self._is_all_given or name in self._for_torch:
+                return self._describe(name, actual)
+            if self._draws < _FEWEST_DRAWS or (self._draws < _MOST_DRAWS and self._may_be_ties(name, actual)):
+                self._draw()
+            else:
+                self._for_torch[name] = self._widening_by_torch(name, actual.dtype)
+        return self._find_unchanged(name, actual)
+
+    def would_pass(self, name: str, candidate: torch.Tensor) -> bool:
+        """Return whether a made-up result is within what has been allowed so far."""
+        return self._is_within(name, candidate) and not self._find_unchanged(name, candidate)
+
+    def allowed(self, name: str, dtype: torch.dtype) -> torch.Tensor:
+        """Return the error that each element may have, by what is known so far."""
+        size, (rtol, atol) = sizes_of(self.expected[name]), self._tolerance
+        given = size * (rtol or 0) * is_inexact(dtype) + (atol or 0) * self._growth(name)
+        if self._is_all_given:
+            return given
+        noise = self._noise.get(name, torch.zeros(()))
+        if not is_inexact(dtype):  # an index or a rounded value is free where it hangs on a tie
+            return given + torch.where(noise > 0, math.inf, 0)
+        return given + torch.maximum(self._rounding(name, dtype), noise) * self._for_torch.get(name, 1)
+
+    def torch_is_right(self, dtypes: Mapping[str, torch.dtype]) -> bool:
+        """Return whether torch gets about half of the digits right in the arguments' types and these of the result."""
+        return self._own.keys() == self.expected.keys() and all(
+            self._is_near(name, tensor, dtypes.get(name, tensor.dtype)) for name, tensor in self._own.items()
+        )
+
+    def device_faults(self) -> list[Mismatch] | None:
+        """Judge torch's own float32 result on the device. Return None if torch lacks an operation there."""
+        faults: list[Mismatch] = []
+        for each in (each for each in self._references if each.is_independent):
+            try:
+                tensors = reference.with_torch(each, self._values, self._device, torch.float32)
+            except Exception as error:
+                if _NOT_ON_THE_DEVICE.search(str(error)):
+                    return None
+                raise TaskFailed(
+                    f"torch cannot compute {each.title} on the device: {describe(error)}", details=str(error)
+                ) from None
+            doubtful = {name: each for name, each in tensors.items() if not self._is_near(name, each, each.dtype)}
+            faults += filter(None, (self._find_fault_of_torch(name, tensor) for name, tensor in doubtful.items()))
+        return faults
+
+    @property
+    def _is_all_given(self) -> bool:
+        return None not in self._tolerance and not self._is_rough
+
+    def _growth(self, name: str) -> float:
+        """Return the factor by which rough data has made the reference larger, since a given atol must grow too."""
+        if not self._is_rough or not self._declared or not self._declared._typical.get(name):
+            return 1.0
+        mine, theirs = (float(sizes_of(each.expected[name]).max()) for each in (self, self._declared))
+        return max(1.0, mine / theirs)
+
+    def _exact_as(self, dtype: torch.dtype) -> torch.dtype:
+        """Return the type whose precision a result can have: a float64 made from narrower inputs counts as float32."""
+        is_wide = roundoff(dtype) < roundoff(torch.float32)
+        return torch.float32 if is_wide and self._narrowest != torch.float64 else dtype
+
+    def _scale(self, name: str) -> torch.Tensor:
+        """Return the size by which each element's error is measured. A small one may be a difference of large ones."""
+        usual = self._declared._typical.get(name, 0) if self._declared and self._is_rough else 0
+        return sizes_of(self.expected[name]).clamp(min=max(self._typical[name], usual))
+
+    def _rounding(self, name: str, dtype: torch.dtype) -> torch.Tensor:
+        """Return the error that a few roundings of the result make."""
+        dtype, size, scale = self._exact_as(dtype), sizes_of(self.expected[name]), self._scale(name)
+        unit, tiny = roundoff(dtype), torch.finfo(dtype).tiny
+        if is_fp8(dtype):  # an ulp is up to 25%, so it gets one rounding, from bfloat16
+            return unit * size.clamp(min=tiny) + _ROUNDOFFS_NARROW * roundoff(torch.bfloat16) * scale
+        usual = self._declared._typical.get(name, 0) if self._declared else 0
+        if float(size.max()) <= unit * usual:  # all has cancelled, as in the norm of one element
+            return torch.full_like(size, math.sqrt(unit) * usual)
+        roundoffs = _ROUNDOFFS_NARROW if dtype.itemsize == 2 else _ROUNDOFFS_WIDE
+        return (roundoffs * unit * scale.clamp(min=tiny)).clamp(min=underflow(dtype))
+
+    def _is_within(self, name: str, actual: torch.Tensor) -> bool:
+        allowed = self.allowed(name, actual.dtype)
+        return not beyond(actual, self.expected[name], allowed).any() and self._share(name, actual, allowed) <= 1
+
+    def _share(self, name: str, actual: torch.Tensor, allowed: torch.Tensor) -> float:
+        """Return a 16-bit result's mean error as a share of what it may be."""
+        is_narrow = actual.is_floating_point() and actual.element_size() == 2
+        if not is_narrow or actual.numel() < _FEWEST_FOR_A_MEAN or self._is_rough or self._tolerance != Tolerance():
+            return 0.0
+        return float((errors(actual, self.expected[name]) / allowed).nan_to_num(0, 0).mean()) / _MEAN_SHARE
+
+    def _describe(self, name: str, actual: torch.Tensor) -> Mismatch:
+        expected, allowed = self.expected[name], self.allowed(name, actual.dtype)
+        if found := find_mismatch(name, actual, expected, allowed):
+            return found
+        mean = float(errors(actual, expected).nan_to_num(0, 0).mean())
+        return Mismatch(
+            f"{name} differs from its reference by {mean:.2g} on average, "
+            f"{self._share(name, actual, allowed):.1f} times what {dtype_name(actual)} can explain",
+            "No element is far off, but together they are: look for a lost term, or a sum in 16 bits. "
+            "An `rtol` or `atol` of your own accepts it.",
+        )
+
+    def _may_be_ties(self, name: str, actual: torch.Tensor) -> bool:
+        """Return whether only a few elements are wrong, and by no more than others have jumped."""
+        expected, allowed = self.expected[name], self.allowed(name, actual.dtype)
+        wrong = errors(actual, expected)[beyond(actual, expected, allowed)]
+        return 0 < len(wrong) <= max(8, actual.numel() // 100) and bool(wrong.max() <= 2 * allowed.max())
+
+    def _draw(self) -> None:
+        self._draws += 1
+        for each in self._references:
+            noise = Noise(self._narrowest, self._generator, uses_tf32=self.uses_tf32)
+            for name, tensor in reference.noisily(each, self._arguments, noise).items():
+                if name in self.expected and tensor.shape == self.expected[name].shape:
+                    moved = errors(tensor, self.expected[name]).nan_to_num(0, 0)
+                    self._noise[name] = torch.maximum(moved, self._noise.get(name, moved))
+
+    @functools.cached_property
+    def _own(self) -> Tensors:
+        """Return torch's own result in the arguments' types, or else in float32, as far as it can compute them."""
+        tensors: Tensors = {}
+        for each in self._references:
+            device = self._device if each.is_independent else CPU
+            for place, least in ((device, None), (device, torch.float32), (CPU, torch.float32)):
+                with contextlib.suppress(Exception):
+                    tensors.update(reference.with_torch(each, self._values, place, least))
+                    break
+        return tensors
+
+    def _widening_by_torch(self, name: str, dtype: torch.dtype) -> float:
+        if not is_inexact(dtype) or not all(each.is_independent for each in self._references):
+            return 1.0
+        own, expected, allowed = self._own.get(name), self.expected[name], self.allowed(name, dtype)
+        if own is None or find_malformed(name, own, expected):
+            return 1.0
+        worst = max(float((errors(own, expected) / allowed).nan_to_num(0, 0).max()), self._share(name, own, allowed))
+        return min(max(1.0, _TIMES_TORCH * worst), _MOST_FOR_TORCH)
+
+    def _is_near(self, name: str, tensor: torch.Tensor, dtype: torch.dtype) -> bool:
+        expected = self.expected[name]
+        if tensor.shape != expected.shape:
+            return False
+        if not is_inexact(dtype) or not is_inexact(tensor.dtype):
+            return not float(beyond(tensor, expected, 0).double().mean()) > 0.01  # a few may hang on ties
+        unit = max(roundoff(self._exact_as(dtype)), roundoff(self._exact_as(tensor.dtype)))
+        digits = max(math.sqrt(unit), 1e-3 * (unit >= roundoff(torch.float32)))
+        allowed = torch.maximum(digits * self._scale(name), self._rounding(name, dtype)) if tensor.numel() else 0.0
+        return bool((errors(wide(tensor).to(dtype) if dtype.is_floating_point else tensor, expected) <= allowed).all())
+
+    def _find_fault_of_torch(self, name: str, tensor: torch.Tensor) -> Mismatch | None:
+        """Judge torch by the noise alone, though the plan's tolerance may be tighter. It cannot vouch for itself."""
+        judge = Judge(self._references, self._arguments, self._device, Tolerance(rtol=0.0), self._declared)
+        judge._own = {}
+        return judge.find_fault(name, tensor)
+
+    def _find_narrowed(self, name: str, actual: torch.Tensor) -> Mismatch | None:
+        """Refuse a returned tensor that would choose its own, wider tolerance."""
+        if (
+            name in self._values
+            or not actual.is_floating_point()
+            or roundoff(actual.dtype) <= roundoff(self._narrowest)
+        ):
+            return None
+        own = self._own.get(name)
+        if own is None or not is_inexact(own.dtype) or roundoff(actual.dtype) <= roundoff(own.dtype):
+            return None
+        return Mismatch(
+            f"{name} is {dtype_name(actual)}, though its inputs give {dtype_name(own)}",
+            f"If that is meant, end the reference with `.to({actual.dtype})`.",
+        )
+
+    def _find_unchanged(self, name: str, actual: torch.Tensor) -> Mismatch | None:
+        """Find elements that the code left untouched. A new result may be a copy of any input of its shape and type."""
+        if self._is_rough or self._tolerance != Tolerance() or not actual.is_floating_point():
+            return None
+        for origin in [name] if name in self._inputs else self._inputs:
+            before, exact_as = self._inputs[origin], self._exact_as(actual.dtype)
+            is_alike = isinstance(before, torch.Tensor) and (before.shape, before.dtype) == (actual.shape, actual.dtype)
+            if is_alike and (found := find_unchanged(name, actual, self.expected[name], before, origin, exact_as)):
+                return found
+        return None

@@ -1,0 +1,120 @@
+"""Named sizes: the values to try, the arithmetic over them, and the smallest at which a check still fails."""
+
+from __future__ import annotations
+
+import ast
+import math
+import random
+from collections.abc import Callable, Collection, Iterator, Mapping
+from typing import Any
+
+from ..protocol import TaskError
+
+Sizes = dict[str, int]
+Ranges = Mapping[str, range]
+
+_CASES = 200
+_FIRST = 131  # a prime, and more than a few warps
+_FUNCTIONS: dict[str, Callable[..., int]] = {
+    "min": min,
+    "max": max,
+    "cdiv": lambda size, block: -(-size // block),
+    "next_power_of_2": lambda size: 1 << max(0, size - 1).bit_length(),
+}
+_ARITHMETIC = (ast.BinOp, ast.UnaryOp, ast.operator, ast.unaryop, ast.Call, ast.Name, ast.Load)
+
+
+def ranges_of(bounds: Mapping[str, Any]) -> dict[str, range]:
+    """Return the values that each of a check's `sizes` may take."""
+    ranges = {}
+    for name, bound in bounds.items():
+        keys = bound if isinstance(bound, Mapping) else {"min": bound, "max": bound}
+        step = keys.get("multiple_of", 1)
+        ranges[name] = range(-(-keys.get("min", 1) // step) * step, keys["max"] + 1, step)
+    return ranges
+
+
+def is_formula(text: object, names: Collection[str]) -> bool:
+    """Return whether this is text with arithmetic over some of these sizes, and nothing else."""
+    try:
+        nodes = list(ast.walk(ast.parse(text.strip(), mode="eval").body)) if isinstance(text, str) else []
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return False
+    used = {node.id for node in nodes if isinstance(node, ast.Name)} - _FUNCTIONS.keys()
+    rest = [node for node in nodes if not isinstance(node, _ARITHMETIC)]
+    is_plain = all(isinstance(node, ast.Constant) and isinstance(node.value, (int, float)) for node in rest)
+    return is_plain and bool(used) and used <= set(names)
+
+
+def calculate(value: Any, sizes: Mapping[str, int]) -> Any:
+    """Return what a formula comes to. Any other value stays as it is."""
+    if not is_formula(value, sizes):
+        return value
+    try:
+        return eval(value.strip(), {"__builtins__": {}, **_FUNCTIONS, **sizes})
+    except (ArithmeticError, TypeError, ValueError, AttributeError) as error:
+        raise TaskError(f"`{value}` cannot be worked out: {error}") from None
+
+
+def first(ranges: Ranges) -> Sizes:
+    """Return the sizes at which the data is varied: modest, and odd if they may be."""
+    return {name: _nearest(values, _FIRST) for name, values in ranges.items()}
+
+
+def largest(ranges: Ranges) -> Sizes:
+    return {name: values[-1] for name, values in ranges.items()}
+
+
+def to_try(ranges: Ranges, seed: int) -> list[Sizes]:
+    """Return up to 200 cases: each size at each awkward value, the smallest first, and then random ones."""
+    generator = random.Random(seed)
+
+    def drawn() -> Sizes:  # evenly by digits, so that most cases are small
+        return {
+            name: _nearest(each, each[0] * (each[-1] / each[0]) ** generator.random()) for name, each in ranges.items()
+        }
+
+    awkward = [{**drawn(), name: value} for name, values in ranges.items() for value in _awkward(values)]
+    awkward += [{name: values[0] for name, values in ranges.items()}, largest(ranges)]
+    awkward.sort(key=lambda sizes: math.prod(sizes.values()))
+    cases = {tuple(sizes.values()): sizes for sizes in awkward}
+    for _ in range(10 * _CASES):
+        if len(cases) < _CASES:
+            cases.setdefault(tuple((sizes := drawn()).values()), sizes)
+    return list(cases.values())
+
+
+def shrink(failing: Sizes, ranges: Ranges, fails: Callable[[Sizes], bool]) -> None:
+    """Ask `fails` of ever smaller sizes, until none can be lowered. Its last yes is for the smallest."""
+    before: Sizes = {}
+    while before != failing:
+        before = failing
+        for name, values in ranges.items():
+            for value in _descent(values, failing[name], lambda value: fails({**failing, name: value})):  # noqa: B023
+                failing = {**failing, name: value}
+
+
+def _descent(values: range, failing: int, fails: Callable[[int], bool]) -> Iterator[int]:
+    """Yield lower values that fail: the first awkward one, and then by bisection below that."""
+    passing = values[0] - values.step
+    for value in (value for value in _awkward(values) if value < failing):
+        if fails(value):
+            yield (failing := value)
+            break
+        passing = value
+    while between := range(passing + values.step, failing, values.step):
+        if fails(middle := between[len(between) // 2]):
+            yield (failing := middle)
+        else:
+            passing = middle
+
+
+def _awkward(values: range) -> list[int]:
+    """Return the ends of a range, and its powers of two with their small multiples and their neighbours."""
+    marks = [factor << power for power in range(values[-1].bit_length()) for factor in (1, 3, 5)]
+    near = {_nearest(values, mark) + side * values.step for mark in marks for side in (-1, 0, 1)}
+    return sorted(value for value in {values[0], values[-1], *near} if value in values)
+
+
+def _nearest(values: range, wanted: float) -> int:
+    return values[min(max(round((wanted - values[0]) / values.step), 0), len(values) - 1)]
