@@ -109,7 +109,8 @@ def _with_its_case(step: StepContext, task: str, failure: StepFailed) -> StepFai
         return failure
     variation = case.variation or (case.configuration is not None and AUTOTUNE)
     kept = {**step.value, "sizes": case.sizes, "vary": variation, "seed": case.seed, "repeat": None, "time": None}
-    check = {key: value for key, value in kept.items() if value or key in ("vary", "rtol", "atol", "sanitize")}
+    keys = sorted(kept, key=lambda key: key in ("args", "sizes", "equals", "vary"))
+    check = {key: kept[key] for key in keys if kept[key] or key in ("vary", "rtol", "atol", "sanitize")}
 
     class Dumper(yaml.SafeDumper):
         def represent_str(self, text: str) -> Any:

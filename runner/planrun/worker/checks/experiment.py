@@ -176,7 +176,7 @@ class Experiment:
             for name in self.judge.names:
                 self.actual.update(as_tensors(name, after.get(name)))
         except TypeError as error:
-            faults.append(Mismatch(str(error)))
+            faults.insert(0, Mismatch(str(error)))
         else:
             if self.actual.keys() != self.judge.expected.keys():
                 got, wanted = (", ".join(sorted(names)) for names in (self.actual, self.judge.expected))
@@ -187,6 +187,8 @@ class Experiment:
     def _mismatches(self) -> Iterator[Mismatch]:
         is_first = True
         for name, tensor in self.actual.items():
+            if name in self._tensors and tensor.numel() == 1 and not self.judge.expected[name].dim():
+                tensor = self.actual[name] = tensor.reshape(())  # it holds a bare number, such as `x.sum()`
             if found := self.judge.find_fault(name, tensor, self._poison.get(name)):
                 if is_first:
                     self._task.note(wrong={"name": name, **self._as_two_numbers(name, tensor)})

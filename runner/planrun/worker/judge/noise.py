@@ -11,7 +11,7 @@ import torch
 from torch.utils import _pytree as pytree
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from .precision import is_inexact, roundoff
+from .precision import coarsest, is_inexact, roundoff
 
 # Each error is drawn this many times too large, so that a few draws bound the rarest honest one.
 _MARGIN = 8
@@ -38,6 +38,7 @@ class Noise(TorchDispatchMode):  # type: ignore[misc]
         self._narrowest, self._generator, self._uses_tf32 = narrowest, generator, uses_tf32
         self._usual = torch.float64 if narrowest == torch.float64 else torch.float32  # of factories, and of sums
         self._types: dict[int, torch.dtype | None] = {}  # by storage; None if no argument went into it
+        self._arguments: set[int] = set()
 
     @classmethod
     def _should_skip_dynamo(cls) -> bool:
@@ -46,6 +47,7 @@ class Noise(TorchDispatchMode):  # type: ignore[misc]
     def follow(self, copy: torch.Tensor, dtype: torch.dtype, *, is_rough: bool) -> None:
         """Take an argument's widened copy. A rough one moves by a rounding, which also breaks its ties."""
         self._types[_storage(copy)] = dtype if dtype.itemsize > 1 else None  # nothing computes in fp8
+        self._arguments.add(_storage(copy))
         if is_rough:
             copy.copy_(self._moved(copy, _ONE_ROUNDING * roundoff(dtype)) + 1e-30 * self._random_like(copy))
 
@@ -57,8 +59,10 @@ class Noise(TorchDispatchMode):  # type: ignore[misc]
         dtype, error = self._result_type(name, inputs), 0.0
         if inputs and torch.Tag.pointwise not in operator.tags and (_PRODUCT.fullmatch(name) or _SUM.search(name)):
             error = self._error_of_sum(operator, args, kwargs, inputs)
+            cast = self._unseen_cast(inputs) if _PRODUCT.fullmatch(name) else None
+            dtype = cast or dtype
             # Fused attention rounds its probabilities to the type of its arguments.
-            inner = max(error, _ONE_ROUNDING * roundoff(dtype or self._usual)) if "attention" in name else error
+            inner = max(error, _ONE_ROUNDING * roundoff(dtype or self._usual)) if cast or "attention" in name else error
             kept = int(operator._schema.is_mutable)
             moved = pytree.tree_map(lambda each: self._moved(each, inner) if _is_float(each) else each, args[kept:])
             args = (*args[:kept], *moved)
@@ -77,6 +81,12 @@ class Noise(TorchDispatchMode):  # type: ignore[misc]
             return self._narrowest
         dtypes = [self._type_of(each) for each in [each for each in inputs if each.dim()] or inputs]
         return min(filter(None, dtypes), key=roundoff, default=None)
+
+    def _unseen_cast(self, inputs: Sequence[torch.Tensor]) -> torch.dtype | None:
+        """Return the type of a product's narrower factor, to which torch would need a computed, wider one to be cast."""
+        narrow = coarsest(filter(None, map(self._type_of, inputs)))
+        computed = [self._type_of(each) or self._usual for each in inputs if _storage(each) not in self._arguments]
+        return narrow if any(roundoff(each) < roundoff(narrow) for each in computed) and narrow.itemsize == 2 else None
 
     def _type_of(self, tensor: torch.Tensor) -> torch.dtype | None:
         if tensor.dtype in (torch.float64, torch.complex128):

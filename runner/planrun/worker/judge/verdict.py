@@ -26,6 +26,7 @@ _MEAN_SHARE, _FEWEST_FOR_A_MEAN = 0.2, 32
 _FEWEST_DRAWS, _MOST_DRAWS = 8, 32  # of noise, before a result is called wrong; the later ones look for rare ties
 # A result may have 3 times the error of torch's own. That counts only so far, since torch may be what is wrong.
 _TIMES_TORCH, _MOST_FOR_TORCH = 3, 4
+_CANCELLED = 1e-12
 _NOT_ON_THE_DEVICE = re.compile(r"not implemented for|Could not run '|Expected all tensors|can't convert \w+:\d")
 
 
@@ -96,8 +97,11 @@ class Judge:
 
     def torch_is_right(self, dtypes: Mapping[str, torch.dtype]) -> bool:
         """Return whether torch gets about half of the digits right in the arguments' types and these of the result."""
+        sizes = (self._declared or self)._typical
+        # What always cancels, as the gradient of a bias before a norm does, has no digits to get right.
+        telling = {name for name, size in sizes.items() if not 0 < size < _CANCELLED * max(sizes.values())}
         return self._own.keys() == self.expected.keys() and all(
-            self._is_near(name, tensor, dtypes.get(name, tensor.dtype)) for name, tensor in self._own.items()
+            self._is_near(name, self._own[name], dtypes.get(name, self._own[name].dtype)) for name in telling
         )
 
     def device_faults(self) -> list[Mismatch] | None:
@@ -233,7 +237,7 @@ class Judge:
             or roundoff(actual.dtype) <= roundoff(self._narrowest)
         ):
             return None
-        own = self._own.get(name)
+        own = None if is_fp8(self._narrowest) else self._own.get(name)
         if own is None or not is_inexact(own.dtype) or roundoff(actual.dtype) <= roundoff(own.dtype):
             return None
         return Mismatch(

@@ -164,4 +164,4 @@ def _can_take(spec: Spec, variation: str, read: Collection[str]) -> bool:
 
 def _shift(spec: Spec) -> int:
     """Return a shift that overflows exp, and leaves the values some of their digits."""
-    return 1000 if spec["dtype"] in ("float32", "float64") else 120
+    return 1000 if spec["dtype"] in ("float16", "float32", "float64") else 120

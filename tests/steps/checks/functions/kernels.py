@@ -35,4 +35,4 @@ class Scale(torch.autograd.Function):
 
     @staticmethod
     def backward(context, upstream):
-        return scale(upstream, **context.settings), None, None, None
+        return scale(upstream.contiguous(), **context.settings), None, None, None
