@@ -83,7 +83,7 @@ class Noise(TorchDispatchMode):  # type: ignore[misc]
         return min(filter(None, dtypes), key=roundoff, default=None)
 
     def _unseen_cast(self, inputs: Sequence[torch.Tensor]) -> torch.dtype | None:
-        """Return the type of a product's narrower factor, to which torch would need a computed, wider one to be cast."""
+        """Return the type of a product's narrower factor, if a computed, wider one must have been cast to it."""
         narrow = coarsest(filter(None, map(self._type_of, inputs)))
         computed = [self._type_of(each) or self._usual for each in inputs if _storage(each) not in self._arguments]
         return narrow if any(roundoff(each) < roundoff(narrow) for each in computed) and narrow.itemsize == 2 else None
