@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import gc
 import importlib
 import importlib.abc
 import importlib.machinery
@@ -13,7 +14,9 @@ from typing import Any
 
 import torch
 
-from ..protocol import Task
+from ..emulator.kernel import LEAVE_IT_OUT
+from ..protocol import Task, TaskError
+from .guards import GuardedTensor
 
 
 @contextlib.contextmanager
@@ -25,7 +28,7 @@ def configured(task: Task) -> Iterator[None]:
     with contextlib.ExitStack() as stack:
         if task.backend.emulated:
             os.environ["TRITON_INTERPRET"] = "1"
-            stack.enter_context(once_imported("triton", _give_triton_a_driver))
+            stack.enter_context(once_imported("triton", lambda: _take_over_the_interpreter(task)))
         yield
 
 
@@ -85,22 +88,20 @@ def interprets_triton() -> bool:
     return "triton.runtime.interpreter" in sys.modules and bool(os.environ.get("TRITON_INTERPRET", "").strip("0"))
 
 
-class _InterpreterDriver:
-    """Stands in for Triton's GPU driver, as far as its autotuner and its tutorials' first lines need one."""
+def _take_over_the_interpreter(task: Task) -> None:
+    interpreter = importlib.import_module("triton.runtime.interpreter")
+    if not hasattr(interpreter, "interpreter_semantic"):
+        interpreter.InterpretedFunction.run = _refuse_old_triton
+        return
+    from ..emulator.triton import launch
 
-    def get_active_torch_device(self) -> torch.device:
-        return torch.device("cpu")
-
-    def get_current_target(self) -> Any:
-        return importlib.import_module("triton.backends.compiler").GPUTarget("cpu", 0, 32)
-
-    def get_benchmarker(self) -> Any:
-        """Give every configuration the same time, so that the autotuner picks the first."""
-        return lambda launch, quantiles, **options: [1.0] * len(quantiles)
-
-    def __getattr__(self, name: str) -> Any:
-        raise AttributeError(f"the cpu backend interprets Triton, and has no GPU driver to ask for `{name}`")
+    launch.install(None if task.settings.get("sanitize") is False else _guarded_tensors)
 
 
-def _give_triton_a_driver() -> None:
-    importlib.import_module("triton.runtime").driver.set_active(_InterpreterDriver())
+def _refuse_old_triton(*arguments: Any, **options: Any) -> None:
+    raise TaskError("the cpu backend needs Triton 3.4 or later to run its kernels", remedy=LEAVE_IT_OUT)
+
+
+def _guarded_tensors() -> list[torch.Tensor]:
+    """List the check's arguments. It is slow, and needed only when a kernel goes beyond a tensor that it was given."""
+    return [each.tensor for each in gc.get_objects() if type(each) is GuardedTensor]
