@@ -11,7 +11,7 @@ from tests.steps.checks.running import HERE, assert_ended, only_on_cpu, run_file
 from tests.support import need
 
 pytestmark = [pytest.mark.slow, only_on_cpu]
-FOLDER = HERE / "triton"
+FOLDER = HERE / "interpreted"
 STRAYS = {
     "double[(3,)](x, out, 48, 45)": "read at addresses.py:12: program 2 reads element 45 of x_ptr, which has 45",
     "double[(3,)](x, out, 45, 46)": "write at addresses.py:13: program 2 writes element 45 of out_ptr, which has 45",
