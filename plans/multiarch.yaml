@@ -13,6 +13,10 @@ vars:                 # change one here, or with --var NAME=VALUE; parts/setup.y
   cdna_archs: gfx908 gfx90a                       # every ROCm since 5.0 builds these
   amd_archs: gfx908 gfx90a gfx942 gfx1100 gfx1151 gfx1201
   nvidia_archs: sm_80 sm_90 compute_90
+  triton_archs:       # AMD's build of Triton is not relied on for NVIDIA's
+    cases:
+      - {when: {backend: rocm}, value: gfx90a gfx942 gfx1100 gfx1201}
+      - {value: gfx90a gfx942 gfx1201 sm_80 sm_90}
   # torch recompiles the kernel that it lowered for the card, so only its close relatives can work.
   aoti_archs:
     cases:
@@ -108,6 +112,19 @@ checks:
       compiler: icpx
       version: ">=2025"
       archs: spirv
+      optional: true
+
+  # torch's CPU build comes without Triton, and Intel's Triton is for Intel's GPUs.
+  - id: compile-triton
+    tags: [compile]
+    unless: {backend: xpu}
+    compile:
+      file: ../assets/Multi_Arch/saxpy.py
+      name: saxpy
+      signature: {a: fp32, x: "*fp32", y: "*fp32", n: i32}
+      constexprs: {BLOCK: 1024}
+      version: ">=3.5"      # earlier ones need ROCm's linker
+      archs: ${{ vars.triton_archs }}
       optional: true
 
   - id: hipify-types

@@ -6,6 +6,7 @@ import os
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -17,18 +18,15 @@ from planrun.devicecode.compilers.commands import Build
 from planrun.devicecode.compilers.search import VENDORS_OF_FAMILY, Compiler, family_of
 from planrun.engine.context import Finished, StepContext, StepView
 from planrun.engine.kinds import StepKind
-from planrun.errors import StepError, StepFailed, StepSkipped
+from planrun.errors import StepError, StepFailed
 from planrun.host.process.base import describe_exit, show_command
 from planrun.plan.fields import field, mapping_of, one_or_more, record
 from planrun.plan.scalars import in_range
+from planrun.steps.multiarch import triton
+from planrun.steps.multiarch.build_faults import fault_of_compiler, first_error, no_compiler
 from planrun.steps.multiarch.device_code import archs_in, read_device_code, require_archs
 
 _BACK_ENDS = {AMD: "amdgcn", INTEL: "spirv64"}
-# The second is only a fallback, since a warning or a quoted source line may have these words too.
-_ERROR_LINES = (
-    re.compile(r"^.*(?:\b(?:error|fatal)(?: #?[\w-]+)? *: |undefined reference to|: cannot find ).*$", re.MULTILINE),
-    re.compile(r"^.*\b(?:error|fatal|cannot find)\b.*$", re.MULTILINE | re.IGNORECASE),
-)
 _PLANNED_PROGRAM = re.compile(r'^ "([^"]+)"', re.MULTILINE)
 _FAILED_PASS = re.compile(r"generated when compiling for (gfx[\w-]+)")
 _DEFINE = {"type": "string", "pattern": r"^[A-Za-z_]\w*(=.*)?$", "x-expected": "NAME or NAME=VALUE, on one line"}
@@ -38,20 +36,24 @@ SCHEMA = record(
     "Build device code for a list of architectures, and check that the product holds each. It needs no GPU.",
     {"file": "kernel.hip", "archs": ["gfx90a", "gfx942"]},
     {
-        "file": one_or_more("The source. A shared library or an executable may have several.", "kernel.hip"),
+        "file": one_or_more(
+            "The source; a `.py` file is Triton's. A shared library or an executable may have several.", "kernel.hip"
+        ),
         "code": field(
             "string",
             "The source's text, in place of `file`. For `spirv` it is OpenCL C, or SYCL with icpx.",
             "__global__ void k() {}",
         ),
         "archs": one_or_more(
-            "One vendor's architectures: AMD targets, `sm_N` for machine code and `compute_N` for PTX, or `spirv`.",
+            "One vendor's architectures: AMD targets, `sm_N` for machine code and `compute_N` for PTX, or `spirv`. "
+            "Triton takes AMD's and NVIDIA's together.",
             ["gfx90a", "gfx1151"],
             minItems=1,
         ),
         "compiler": field(
             "string",
-            "hipcc, amdclang++, clang, hiprtc, nvcc, icpx, another program, or a path. By default, the first found.",
+            "hipcc, amdclang++, clang, hiprtc, nvcc, icpx, triton, another program, or a path. "
+            "By default, the first found.",
             "hiprtc",
             default="",
         ),
@@ -82,6 +84,7 @@ SCHEMA = record(
             ["oclc_abi_version_400.bc"],
             default=[],
         ),
+        **triton.KEYS,
     },
     required=["archs"],
 )
@@ -98,7 +101,8 @@ def check(value: Any, options: Mapping[str, Any], os_name: str | None) -> Iterat
     for key in value["arch_defines"]:
         if parse_archs([key]) != [processor_of(key.lower())] or not vendor_of(key.lower()):
             yield f"the key {key!r} of `arch_defines` is not one processor, such as gfx90a or sm_90"
-    yield from arch_problems(value["archs"]) or _vendor_problems(value)
+    problems = triton.problems(value, SCHEMA) if triton.is_asked_for(value) else _vendor_problems(value)
+    yield from arch_problems(value["archs"]) or problems
 
 
 def _vendor_problems(value: Any) -> Iterator[str]:
@@ -116,6 +120,8 @@ def _vendor_problems(value: Any) -> Iterator[str]:
 
 
 def run(step: StepContext) -> str:
+    if triton.is_asked_for(step.value):
+        return triton.run(step)
     compiler, version = _choose_compiler(step)
     build = _describe_build(step, compiler)
     _prepare_sources(step, build)
@@ -128,6 +134,9 @@ def run(step: StepContext) -> str:
 
 
 def preview(step: StepView) -> Iterator[str]:
+    if triton.is_asked_for(step.value):
+        yield from triton.preview(step)
+        return
     name = _compiler_names(step.value)[0]
     vendor = vendor_of(parse_archs(step.value["archs"])[0])
     compiler = Compiler(family_of(name, vendor), "clang++" if name == "clang" else name)
@@ -163,11 +172,7 @@ def _choose_compiler(step: StepContext) -> tuple[Compiler, str]:
         reason = f"{names[0]} was not found"
     else:
         reason = f"{sought} was not found in {TOOLKITS[vendor].places_searched(step.env)}"
-    if step.value["optional"]:
-        raise StepSkipped(reason)
-    raise StepError(
-        reason, remedy="Install it, give its path as `compiler`, or let the step skip with `optional: true`."
-    )
+    raise no_compiler(step, reason, "Install it, give its path as `compiler`")
 
 
 def _version_of(step: StepContext, compiler: Compiler) -> str:
@@ -262,8 +267,7 @@ def _explain(step: StepContext, build: Build, run: Build, ended: Finished, compi
     A compiler names only the first architecture that it refuses, or none if it crashes, so this tries each.
     """
     output = (ended.stderr + ended.stdout).strip()
-    first_error = next(filter(None, (pattern.search(output) for pattern in _ERROR_LINES)), None)
-    how = first_error[0].strip() if first_error and ended.code > 0 else f"it {describe_exit(ended.code)}"
+    how = (first_error(output) if ended.code > 0 else "") or f"it {describe_exit(ended.code)}"
     how = how.replace(f"{step.own_dir}{os.sep}", "")
     if "unable to execute command" in output and (program := _missing_program(step, run)):
         return StepFailed(
@@ -271,17 +275,8 @@ def _explain(step: StepContext, build: Build, run: Build, ended: Finished, compi
             details=how,
             remedy="Install it. Debian and Ubuntu have clang's helpers in clang-tools-N, and its linker in lld-N.",
         )
-    step.log("planrun: to tell whose fault that is, building an empty kernel for each architecture")
-    refused = [arch for arch in build.archs if not _builds_empty_kernel(step, build, arch)]
-    sure = commands.SURE_ARCH[build.vendor]
-    if refused == list(build.archs) and (sure in refused or not _builds_empty_kernel(step, build, sure)):
-        return StepFailed(f"{compiler} cannot build even an empty kernel with these settings: {how}")
-    if refused:
-        return StepFailed(
-            f"{compiler} does not support {', '.join(refused)}",
-            details=how,
-            remedy="Check the spelling, use a release of the compiler that has it, or take it out of `archs`.",
-        )
+    if fault := fault_of_compiler(step, compiler, build.archs, partial(_builds_empty_kernel, step, build), how):
+        return fault
     culprits = _FAILED_PASS.findall(output) or run.archs
     return StepFailed(f"{compiler} failed for {', '.join(dict.fromkeys(culprits))}: {how}")
 
