@@ -69,8 +69,13 @@ def far_apart(x):
 
 def as_for_cuda(x):
     assert x.is_cuda and torch.cuda.get_device_capability() >= (7, 0)
-    out = torch.empty_like(x)
+    out = torch.empty(x.shape, device="cuda")
+    tuned = triton.autotune(
+        [triton.Config({"stride": 1}, num_warps=count) for count in (1, 2)],
+        key=[],
+        prune_configs_by={"perf_model": lambda **_: triton.testing.get_dram_gbps(), "top_k": 1},
+    )(double)
     with torch.cuda.device(x.device):
-        double[(torch.cuda.get_device_properties(x.device).multi_processor_count,)](x, out, len(x), len(x))
+        tuned[(torch.cuda.get_device_properties(x.device).multi_processor_count,)](x, out, len(x), len(x))
     torch.cuda.synchronize()
     return out

@@ -15,6 +15,7 @@ from ...protocol import TaskError, describe
 from ..kernel import LEAVE_IT_OUT
 
 _LIBRARIES = tuple(os.path.dirname(file) + os.sep for file in (triton.__file__, __file__))
+_BEHIND_THE_FRONT_END = (interpreter.__name__, "emulator.triton.builder", "emulator.triton.floats")
 _LACKING_METHODS = {
     "create_inline_asm": "inline assembly",
     "create_dot_scaled": "tl.dot_scaled",
@@ -57,9 +58,10 @@ def _lacking_feature(error: Exception, raiser: FrameType) -> str:
             return f"`.{name}` of a scalar that the interpreter keeps as a Python number"
     if "Did you forget to add @triton.jit" in str(error):
         return "a builtin that is defined outside Triton"
-    if raiser.f_code.co_filename != interpreter.__file__ or isinstance(error, AssertionError):  # such as static_assert
+    is_behind = str(raiser.f_globals.get("__name__")).endswith(_BEHIND_THE_FRONT_END)
+    if not is_behind or isinstance(error, AssertionError):  # such as static_assert's
         return ""
     method = raiser.f_code.co_name
-    if method in ("<lambda>", "check_axis", "check_tensor"):  # these pass on or check the kernel's arguments
+    if method in ("<lambda>", "check_axis", "check_tensor", "_set_attr"):  # these pass on or check the kernel's arguments
         return ""
     return _LACKING_METHODS.get(method, f"what breaks {method} in Triton's interpreter ({describe(error)})")

@@ -3,21 +3,26 @@
 from __future__ import annotations
 
 import functools
+import linecache
+import re
 import sys
 import traceback
 from collections.abc import Callable
-from types import FrameType
+from types import FrameType, ModuleType
 from typing import Any
 
 import torch
 from triton.backends.compiler import GPUTarget
-from triton.runtime import driver
+from triton.runtime import Autotuner, driver
+from triton.runtime.interpreter import InterpretedFunction
 
 from ...protocol import TaskError
 from ..kernel import LEAVE_IT_OUT
 from .limits import place_in_kernel
 
 _LIBRARIES = ("torch", "triton", __name__.partition(".")[0])
+_MULTIPROCESSORS = 4  # so few that a persistent kernel has to loop even over small data
+_FACTORIES = re.compile(r"(empty|zeros|ones|full|randn?|randint)(_like)?|empty_strided|arange|tensor")
 
 
 class _NoGpu(TaskError, AttributeError):
@@ -36,17 +41,33 @@ class StandIn:
 
 
 def install() -> None:
+    _answer_for_triton()
+    _answer_for_torch()
+
+
+def _answer_for_triton() -> None:
+    properties = {
+        "multiprocessor_count": _MULTIPROCESSORS,
+        "max_shared_mem": 166912,
+        "max_num_regs": 65536,
+        "warpSize": 32,
+    }
     driver.set_active(
         StandIn(
             "GPU driver",
             get_active_torch_device=lambda: torch.device("cpu"),
+            utils=StandIn("GPU driver", get_device_properties=_giving(properties)),
+            get_current_device=_giving(0),
             get_current_target=lambda: GPUTarget("cpu", 0, 32),
             # Every configuration takes the same time, so that the autotuner picks the first.
             get_benchmarker=lambda: lambda launch, quantiles, **options: [1.0] * len(quantiles),
         )
     )
-    # With few multiprocessors, a persistent kernel has to loop even over small data.
-    card = StandIn("GPU", major=8, minor=0, multi_processor_count=4, warp_size=32)
+    Autotuner.perf_model = property(_giving(None), _giving(None))  # it predicts times, from a real card's clocks
+
+
+def _answer_for_torch() -> None:
+    card = StandIn("GPU", major=8, minor=0, multi_processor_count=_MULTIPROCESSORS, warp_size=32)
     answers = {
         "current_device": 0,
         "get_device_capability": (card.major, card.minor),
@@ -60,6 +81,31 @@ def install() -> None:
     torch.cuda.device.__init__ = _for_wrappers(enter, lambda self, device: enter(self, -1))  # which selects nothing
     torch.Tensor.is_cuda = property(_for_wrappers(torch.Tensor.is_cuda.__get__, _giving(True)))
     torch.cuda._lazy_init = functools.partial(_start_cuda, torch.cuda._lazy_init)
+    define = InterpretedFunction.__init__
+
+    def define_kernel(kernel: Any, function: Any, **options: Any) -> None:
+        define(kernel, function, **options)
+        text = "".join(linecache.getlines(function.__code__.co_filename))
+        if function.__globals__.get("torch") is torch and re.search(r"""["']cuda""", text):
+            function.__globals__["torch"] = _torch_without_cuda()
+
+    InterpretedFunction.__init__ = define_kernel
+
+
+def _torch_without_cuda() -> ModuleType:
+    """Return torch for one module, with factories that take "cuda" for the CPU. torch itself must keep its own."""
+
+    def on_cpu(factory: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
+        if str(options.get("device")).startswith("cuda"):
+            options["device"] = "cpu"
+        return factory(*arguments, **options)
+
+    module = ModuleType("torch")
+    factories = {
+        name: functools.partial(on_cpu, getattr(torch, name)) for name in filter(_FACTORIES.fullmatch, dir(torch))
+    }
+    vars(module).update(factories, __getattr__=functools.partial(getattr, torch))
+    return module
 
 
 def _giving(answer: Any) -> Callable[..., Any]:
@@ -86,8 +132,12 @@ def _start_cuda(original: Callable[[], None]) -> None:
 
 
 def _is_wrapper(frame: FrameType) -> bool:
-    """Return whether this code is in a module of the user's that imports Triton."""
-    return not _is_library(frame) and ("triton" in frame.f_globals or "tl" in frame.f_globals)
+    """Return whether this code is in a module of the user's that imports Triton, or something of it."""
+    homes = (
+        value.__name__ if isinstance(value, ModuleType) else getattr(value, "__module__", "")
+        for value in frame.f_globals.values()
+    )
+    return not _is_library(frame) and any(str(home).partition(".")[0] == "triton" for home in homes)
 
 
 def _is_library(frame: FrameType) -> bool:
