@@ -22,14 +22,16 @@ STRAYS = {
     "double_from_table[(1,)](table_of(x), out, 46)": "read at addresses.py:36: program 0 reads the address 0x",
 }
 UNUSUAL = {
-    "add_one[(1,)](x, 'assembly')": ("error", "cannot emulate inline assembly, at unusual.py:12"),
-    "add_one[(1,)](x, 'libdevice')": ("error", "cannot emulate libdevice's __nv_fadd_rz, at unusual.py:14"),
-    "add_one[(1,)](x, 'warps')": ("error", "cannot emulate Triton's num_warps, at unusual.py:16"),
+    "add_one[(1,)](x, 'assembly')": ("error", "cannot emulate inline assembly, at unusual.py:13"),
+    "add_one[(1,)](x, 'libdevice')": ("error", "cannot emulate libdevice's __nv_fadd_rz, at unusual.py:15"),
+    "add_one[(1,)](x, 'warps')": ("error", "cannot emulate Triton's num_warps, at unusual.py:17"),
     "torch.cuda.get_device_properties().name": ("error", "has no GPU to ask for `name`"),
     "x.to('cuda')": ("error", 'cannot emulate torch\'s "cuda" device'),
-    "add_one[(1,)](x, 'misspelt')": ("failed", "no attribute 'tahn'", "(unusual.py, line 18)"),
-    "add_one[(1,)](x, 'shapes')": ("failed", "incompatible dimensions", "(unusual.py, line 20)"),
-    "add_one[(1,)](x, 'asserted')": ("failed", "only plain", "(unusual.py, line 22)"),
+    "padded[(1,)](x.bfloat16())": ("error", "cannot emulate NaN as the padding of bfloat16"),
+    "in_a_graph(x)": ("error", "cannot emulate a Triton kernel inside a compiled graph"),
+    "add_one[(1,)](x, 'misspelt')": ("failed", "no attribute 'tahn'", "(unusual.py, line 19)"),
+    "add_one[(1,)](x, 'shapes')": ("failed", "incompatible dimensions", "(unusual.py, line 21)"),
+    "add_one[(1,)](x, 'asserted')": ("failed", "only plain", "(unusual.py, line 23)"),
 }
 UNCHECKED = "double[(3,)](x, out, 47, 45)"
 CALLS = [*STRAYS, *UNUSUAL, UNCHECKED]

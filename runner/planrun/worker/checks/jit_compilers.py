@@ -15,7 +15,7 @@ from typing import Any
 import torch
 
 from ..emulator.kernel import LEAVE_IT_OUT
-from ..protocol import Task, TaskError
+from ..protocol import Task, TaskError, TaskFailed
 from .guards import GuardedTensor
 
 
@@ -29,7 +29,22 @@ def configured(task: Task) -> Iterator[None]:
         if task.backend.emulated:
             os.environ["TRITON_INTERPRET"] = "1"
             stack.enter_context(once_imported("triton", lambda: _take_over_the_interpreter(task)))
+            stack.enter_context(_unwrapping_limits())
         yield
+
+
+@contextlib.contextmanager
+def _unwrapping_limits() -> Iterator[None]:
+    """End the check as an error if torch.compile has wrapped a limit of the cpu backend in an exception of its own."""
+    try:
+        yield
+    except TaskFailed as failure:
+        cause = failure.__context__
+        while cause and not (isinstance(cause, TaskError) and LEAVE_IT_OUT in cause.result["remedy"]):
+            cause = cause.__context__
+        if cause:
+            raise cause from None
+        raise
 
 
 @contextlib.contextmanager

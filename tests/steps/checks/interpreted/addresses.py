@@ -79,3 +79,15 @@ def as_for_cuda(x):
         tuned[(torch.cuda.get_device_properties(x.device).multi_processor_count,)](x, out, len(x), len(x))
     torch.cuda.synchronize()
     return out
+
+
+def probing_as_torch_does(graph, inputs):
+    """Be a backend of torch.compile that, like Inductor, has torch ask for a GPU."""
+    assert "device" not in torch._inductor.codecache.CacheBase.get_system()
+    return graph
+
+
+def between_graphs(x):
+    out = torch.empty_like(x)
+    double[(3,)](x + 1, out, len(x), len(x))
+    return out - 2

@@ -64,3 +64,10 @@ checks:
       call: as_for_cuda(x)
       args: [{name: x, shape: [45], fill: randn}]
       equals: {result: 2 * x}
+  - id: under-torch-compile
+    function:
+      file: addresses.py
+      code: import torch._inductor.codecache
+      call: torch.compile(between_graphs, backend=probing_as_torch_does)(x)
+      args: [{name: x, shape: [45], fill: randn}]
+      equals: {result: 2 * x}

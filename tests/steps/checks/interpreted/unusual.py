@@ -1,5 +1,6 @@
 """Kernels that the interpreter cannot run, and mistakes that must not pass for those."""
 
+import torch
 import triton
 import triton.language as tl
 from triton.language.extra import libdevice
@@ -21,3 +22,17 @@ def add_one(x, HOW: tl.constexpr):
     if HOW == "asserted":
         tl.static_assert(HOW == "plain", "only plain")
     tl.store(x + tl.arange(0, 16), a + 1)
+
+
+@triton.jit
+def padded(x):
+    tl.load(tl.make_block_ptr(x, (8,), (1,), (0,), (16,), (0,)), boundary_check=(0,), padding_option="nan")
+
+
+def in_a_graph(x):
+    @torch.library.triton_op("unusual::plus_one", mutates_args=())
+    def plus_one(x: torch.Tensor) -> torch.Tensor:
+        torch.library.wrap_triton(add_one)[(1,)](y := x.clone(), "plain")
+        return y
+
+    return torch.compile(lambda x: plus_one(x), backend="eager")(x)

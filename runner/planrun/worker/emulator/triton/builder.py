@@ -16,6 +16,7 @@ from triton.runtime.interpreter import TensorHandle
 from . import libdevice
 from .bounds import Bounds
 from .floats import is_narrow, numbers, rounded, truncated
+from .limits import Lacking
 
 
 class Builder(interpreter.InterpreterBuilder):  # type: ignore[misc]
@@ -76,6 +77,14 @@ class Builder(interpreter.InterpreterBuilder):  # type: ignore[misc]
         self._check(pointers, mask, "writes")
         super().create_masked_store(pointers, values, mask, *rest)
 
+    def create_tensor_pointer_load(self, block: Any, checked: Any, padding: Any, *rest: Any) -> TensorHandle:
+        _require_padding(block.base, padding)
+        return super().create_tensor_pointer_load(block, checked, padding, *rest)
+
+    def create_descriptor_load(self, descriptor: Any, *rest: Any) -> TensorHandle:
+        _require_padding(descriptor.base, descriptor.padding)
+        return super().create_descriptor_load(descriptor, *rest)
+
     def create_atomic_cas(self, pointers: TensorHandle, *rest: Any) -> TensorHandle:
         self._check(pointers, True, "updates")
         return super().create_atomic_cas(pointers, *rest)
@@ -112,6 +121,11 @@ class Builder(interpreter.InterpreterBuilder):  # type: ignore[misc]
 
     def _show_program(self) -> str:
         return str(self.grid_idx[0] if self.grid_dim[1:] == (1, 1) else self.grid_idx)
+
+
+def _require_padding(base: TensorHandle, padding: Any) -> None:
+    if padding == ir.PADDING_OPTION.PAD_NAN and base.get_element_ty().is_bf16():  # the interpreter would pad with 0
+        raise Lacking("NaN as the padding of bfloat16")
 
 
 def in_float32(reduction: Callable[..., Any]) -> Callable[..., Any]:

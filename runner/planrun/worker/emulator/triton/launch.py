@@ -7,6 +7,7 @@ import functools
 import inspect
 import itertools
 import operator
+import sys
 import types
 import warnings
 from collections.abc import Mapping, Sequence
@@ -15,11 +16,13 @@ from typing import Any
 import numpy as np
 import torch
 import triton.language as tl
+from torch._subclasses import FakeTensor
 from triton.runtime import interpreter
 from triton.runtime.errors import InterpreterError
 from triton.runtime.jit import KernelParam, mangle_type
 
-from ...protocol import NotPassed
+from ...protocol import NotPassed, TaskError
+from ..kernel import LEAVE_IT_OUT
 from . import libdevice, syntax, wrappers
 from .bounds import Bounds, Guarded
 from .builder import Builder, in_float32
@@ -31,7 +34,7 @@ _builder = interpreter.interpreter_builder
 
 def install(guarded: Guarded | None) -> None:
     """Take over the interpreter for the rest of this process. Addresses are checked unless `guarded` is None."""
-    interpreter.InterpretedFunction.run = functools.partialmethod(_launch, guarded)
+    interpreter.InterpretedFunction.run = functools.partialmethod(_run, guarded)
     if isinstance(_builder, Builder):
         return
     _builder.__class__ = Builder
@@ -62,6 +65,11 @@ def _by_name(look_up: Any) -> Any:
         return known[dtype.name]
 
     return cached
+
+
+def _run(*args: Any, **kwargs: Any) -> Any:
+    """Keep torch.compile from tracing the interpreter. Where it is not in use, importing it would take seconds."""
+    return (torch.compiler.disable(_launch) if "torch._dynamo" in sys.modules else _launch)(*args, **kwargs)
 
 
 def _launch(kernel: Any, guarded: Guarded | None, /, *args: Any, grid: Any, warmup: bool, **kwargs: Any) -> Any:
@@ -111,6 +119,8 @@ def _in_kernel(value: Any, parameter: KernelParam) -> Any:
     if isinstance(value, tuple):
         items = [_in_kernel(item, parameter) for item in value]
         return value._make(items) if hasattr(value, "_make") else tuple(items)
+    if isinstance(value, FakeTensor):
+        raise TaskError("the cpu backend cannot emulate a Triton kernel inside a compiled graph", remedy=LEAVE_IT_OUT)
     if not isinstance(value, (int, float)):
         return interpreter._implicit_cvt(value)
     dtype = tl.str_to_ty(parameter.annotation_type or mangle_type(value), None)

@@ -52,7 +52,7 @@ def _lacking_feature(error: Exception, raiser: FrameType) -> str:
     if isinstance(error, AttributeError) and (name := error.name):
         if error.obj is interpreter.interpreter_builder or error.obj is interpreter.interpreter_builder.options:
             return _LACKING_METHODS.get(name, f"Triton's {name}")
-        if isinstance(error.obj, (int, float)) and name == "value":
+        if isinstance(error.obj, (int, float, str, tl.dtype)) and name == "value":
             return "`.value` of a constexpr"
         if isinstance(error.obj, (int, float)) and hasattr(tl.tensor, name):
             return f"`.{name}` of a scalar that the interpreter keeps as a Python number"
@@ -62,6 +62,11 @@ def _lacking_feature(error: Exception, raiser: FrameType) -> str:
     if not is_behind or isinstance(error, AssertionError):  # such as static_assert's
         return ""
     method = raiser.f_code.co_name
-    if method in ("<lambda>", "check_axis", "check_tensor", "_set_attr"):  # these pass on or check the kernel's arguments
+    if method in (
+        "<lambda>",
+        "check_axis",
+        "check_tensor",
+        "_set_attr",
+    ):  # these pass on or check the kernel's arguments
         return ""
     return _LACKING_METHODS.get(method, f"what breaks {method} in Triton's interpreter ({describe(error)})")

@@ -20,7 +20,9 @@ from ...protocol import TaskError
 from ..kernel import LEAVE_IT_OUT
 from .limits import place_in_kernel
 
-_LIBRARIES = ("torch", "triton", __name__.partition(".")[0])
+_WORKER = __name__.partition(".")[0]
+_LIBRARIES = ("torch", "triton", _WORKER)
+_GO_BETWEENS = ("torch.cuda", "torch.utils._device", f"{_WORKER}.")
 _MULTIPROCESSORS = 4  # so few that a persistent kernel has to loop even over small data
 _FACTORIES = re.compile(r"(empty|zeros|ones|full|randn?|randint)(_like)?|empty_strided|arange|tensor")
 
@@ -121,12 +123,13 @@ def _for_wrappers(original: Callable[..., Any], replacement: Callable[..., Any])
 
 
 def _start_cuda(original: Callable[[], None]) -> None:
-    """torch calls this for whatever else needs the GPU."""
-    frames = [(frame, line) for frame, line in traceback.walk_stack(sys._getframe()) if not _is_library(frame)]
+    """End the check if a wrapper asks anything else of the GPU. torch's own probes expect torch's error."""
+    stack = traceback.walk_stack(sys._getframe())
+    frames = [(frame, line) for frame, line in stack if not _module_of(frame).startswith(_GO_BETWEENS)]
     if frames and _is_wrapper(frames[0][0]):
         raise TaskError(
             f'the cpu backend cannot emulate torch\'s "cuda" device, at {place_in_kernel(frames)}',
-            remedy=f"Make tensors on an argument's device, as in `device=x.device`. {LEAVE_IT_OUT}",
+            remedy=f"Use an argument's device, as in `.to(x.device)`. {LEAVE_IT_OUT}",
         )
     original()
 
@@ -137,8 +140,9 @@ def _is_wrapper(frame: FrameType) -> bool:
         value.__name__ if isinstance(value, ModuleType) else getattr(value, "__module__", "")
         for value in frame.f_globals.values()
     )
-    return not _is_library(frame) and any(str(home).partition(".")[0] == "triton" for home in homes)
+    is_library = _module_of(frame).partition(".")[0] in _LIBRARIES
+    return not is_library and any(str(home).partition(".")[0] == "triton" for home in homes)
 
 
-def _is_library(frame: FrameType) -> bool:
-    return str(frame.f_globals.get("__name__")).partition(".")[0] in _LIBRARIES
+def _module_of(frame: FrameType) -> str:
+    return str(frame.f_globals.get("__name__"))
