@@ -123,7 +123,6 @@ checks:
       name: saxpy
       signature: {a: fp32, x: "*fp32", y: "*fp32", n: i32}
       constexprs: {BLOCK: 1024}
-      version: ">=3.5"      # earlier ones need ROCm's linker
       archs: ${{ vars.triton_archs }}
       optional: true
 

@@ -26,6 +26,7 @@ UNUSUAL = {
     "add_one[(1,)](x, 'libdevice')": ("error", "cannot emulate libdevice's __nv_fadd_rz, at unusual.py:15"),
     "add_one[(1,)](x, 'warps')": ("error", "cannot emulate Triton's num_warps, at unusual.py:17"),
     "torch.cuda.get_device_properties().name": ("error", "has no GPU to ask for `name`"),
+    "add_one.warmup(x, '', grid=(1,)).n_regs": ("error", "has no compiled kernel to ask for `n_regs`"),
     "x.to('cuda')": ("error", 'cannot emulate torch\'s "cuda" device'),
     "padded[(1,)](x.bfloat16())": ("error", "cannot emulate NaN as the padding of bfloat16"),
     "in_a_graph(x)": ("error", "cannot emulate a Triton kernel inside a compiled graph"),

@@ -34,6 +34,7 @@ KEYS = {
 }
 _SHARED_KEYS = ("file", "code", "archs", "compiler", "version", "optional")
 _TASK = "multiarch.triton"
+_SUPPORTED = ">=3.5"
 _PROCESSOR = re.compile(r"gfx[0-9a-f]+|sm_\d+a?")
 _BACK_ENDS = {AMD: "amd", NVIDIA: "nvidia"}
 _DESCRIBE_TRITON = """
@@ -99,7 +100,7 @@ def run(step: StepContext) -> str:
 
 def _find_triton(step: StepContext, archs: list[str]) -> str:
     """Return Triton's name and version, or end the step if none fits."""
-    python, wanted = step.require_python(), step.value["version"]
+    python = step.require_python()
     answer = step.run([python, "-c", _DESCRIBE_TRITON], check=False, quiet=True)
     if answer.code:
         raise StepFailed(f"`import triton` {describe_exit(answer.code)}", details=answer.stderr.strip())
@@ -107,8 +108,9 @@ def _find_triton(step: StepContext, archs: list[str]) -> str:
     if not (found := _DESCRIPTION.search(answer.stdout)):
         raise no_compiler(step, f"Triton is not installed in {python}", remedy)
     version, back_ends, folder = found.groups()
-    if wanted and not in_range(version, wanted):
-        raise no_compiler(step, f"no Triton {wanted} was found: {python} has {version}", remedy)
+    for wanted in filter(None, (step.value["version"], _SUPPORTED)):
+        if not in_range(version, wanted):
+            raise no_compiler(step, f"no Triton {wanted} was found: {python} has {version}", remedy)
     for vendor in map(vendor_of, archs):
         if _BACK_ENDS[vendor] not in back_ends.split(","):
             raise no_compiler(step, f"the Triton of {python} has no {vendor} back end", remedy)

@@ -104,9 +104,8 @@ def interprets_triton() -> bool:
 
 
 def _take_over_the_interpreter(task: Task) -> None:
-    interpreter = importlib.import_module("triton.runtime.interpreter")
-    if not hasattr(interpreter, "interpreter_semantic"):
-        interpreter.InterpretedFunction.run = _refuse_old_triton
+    if torch.torch_version.TorchVersion(sys.modules["triton"].__version__) < (3, 5):
+        vars(importlib.import_module("triton.runtime.interpreter")).update(GridExecutor=_refuse_old_triton)
         return
     from ..emulator.triton import launch
 
@@ -114,7 +113,7 @@ def _take_over_the_interpreter(task: Task) -> None:
 
 
 def _refuse_old_triton(*arguments: Any, **options: Any) -> None:
-    raise TaskError("the cpu backend needs Triton 3.4 or later to run its kernels", remedy=LEAVE_IT_OUT)
+    raise TaskError("the cpu backend needs Triton 3.5 or later to run its kernels", remedy=LEAVE_IT_OUT)
 
 
 def _guarded_tensors() -> list[torch.Tensor]:

@@ -34,7 +34,7 @@ _builder = interpreter.interpreter_builder
 
 def install(guarded: Guarded | None) -> None:
     """Take over the interpreter for the rest of this process. Addresses are checked unless `guarded` is None."""
-    interpreter.InterpretedFunction.run = functools.partialmethod(_run, guarded)
+    interpreter.GridExecutor = functools.partial(_launcher, guarded)
     if isinstance(_builder, Builder):
         return
     _builder.__class__ = Builder
@@ -67,17 +67,18 @@ def _by_name(look_up: Any) -> Any:
     return cached
 
 
-def _run(*args: Any, **kwargs: Any) -> Any:
+def _launcher(guarded: Guarded | None, function: Any, names: Any, grid: Any, hooks: Sequence[Any] = ()) -> Any:
     """Keep torch.compile from tracing the interpreter. Where it is not in use, importing it would take seconds."""
-    return (torch.compiler.disable(_launch) if "torch._dynamo" in sys.modules else _launch)(*args, **kwargs)
+    launch = torch.compiler.disable(_launch) if "torch._dynamo" in sys.modules else _launch
+    return functools.partial(launch, guarded, function, grid, hooks)
 
 
-def _launch(kernel: Any, guarded: Guarded | None, /, *args: Any, grid: Any, warmup: bool, **kwargs: Any) -> Any:
-    if warmup:
-        return wrappers.StandIn("compiled kernel")
-    signature, parameters = _parameters(kernel.fn)
+def _launch(
+    guarded: Guarded | None, function: Any, grid: Any, hooks: Sequence[Any], /, *args: Any, **kwargs: Any
+) -> None:
+    signature, parameters = _parameters(function)
     kwargs = {name: value for name, value in kwargs.items() if name in parameters}  # not num_warps and its kin
-    for hook in kernel.pre_run_hooks:
+    for hook in hooks:
         hook(*args, **kwargs)
     bound = signature.bind(*args, **kwargs)
     bound.apply_defaults()
@@ -88,10 +89,9 @@ def _launch(kernel: Any, guarded: Guarded | None, /, *args: Any, grid: Any, warm
         warnings.simplefilter("ignore", RuntimeWarning)  # a GPU overflows in silence, and masked lanes often do
         _builder.bounds = Bounds(bound.arguments, guarded) if guarded else None
         try:
-            _run_programs(kernel.rewrite(), values, [*sizes, 1, 1][: max(3, len(sizes))])
+            _run_programs(function, values, [*sizes, 1, 1][: max(3, len(sizes))])
         finally:
             _builder.bounds = None
-    return None
 
 
 def _run_programs(function: Any, values: Mapping[str, Any], grid: Sequence[int]) -> None:

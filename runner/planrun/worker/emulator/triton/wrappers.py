@@ -65,6 +65,7 @@ def _answer_for_triton() -> None:
             get_benchmarker=lambda: lambda launch, quantiles, **options: [1.0] * len(quantiles),
         )
     )
+    InterpretedFunction.warmup = _giving(StandIn("compiled kernel"))
     Autotuner.perf_model = property(_giving(None), _giving(None))  # it predicts times, from a real card's clocks
 
 
