@@ -5,8 +5,6 @@ import importlib.util
 import pytest
 import yaml
 
-from planrun.steps.checks import sanitize
-from planrun.steps.worker_process import run_worker
 from tests.steps.checks.running import HERE, assert_ended, only_on_cpu, run_file
 from tests.support import need
 
@@ -39,15 +37,8 @@ CALLS = [*STRAYS, *UNUSUAL, UNCHECKED]
 
 
 def run_plan(folder, plan):
-    """Run with the bounds checked, which they are unless the worker is told `sanitize: false`."""
     need(importlib.util.find_spec("triton"), "Triton")
-
-    def run_checked(step, task, settings, **options):
-        return run_worker(step, task, {**settings, "sanitize": settings["call"] != UNCHECKED}, **options)
-
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(sanitize, "run_worker", run_checked)
-        return run_file(folder, plan)
+    return run_file(folder, plan)
 
 
 def test_right_kernels_pass_and_round_as_on_a_gpu(tmp_path):

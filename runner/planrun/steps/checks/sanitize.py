@@ -75,7 +75,7 @@ class Sanitizers:
     def run(self, *, is_interpreted: bool = False) -> str:
         """Run the passes, as many at a time as there are cores, and say what they checked."""
         if is_interpreted and self._is_wanted:
-            return "sanitized for stray accesses only"
+            return "sanitized there for stray accesses, and races between programs"
         seconds = self._step.seconds_left
         until = time.monotonic() + (seconds if self._is_required else min(_MOST_SECONDS, seconds / 2))
         for first in range(0, len(self._passes), self._step.cores):

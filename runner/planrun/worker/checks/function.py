@@ -84,7 +84,7 @@ class _FunctionCheck:
                 f"{self._title} gave the right answer, but torch.compile compiled nothing",
                 remedy="See that TORCHDYNAMO_DISABLE and TORCH_COMPILE_DISABLE are unset, and try `fullgraph=True`.",
             )
-        if is_interpreted := self._monitor.took_address and jit_compilers.interprets_triton():
+        if is_interpreted := jit_compilers.has_interpreted_triton():
             notes.append("Triton was interpreted, not compiled")
         if self._is_own_reference:
             notes.append("compared with the same call in float64")

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import functools
+import weakref
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, ClassVar
 
 import torch
 
@@ -17,6 +18,8 @@ _MOST_GAPS = 1 << 24  # elements; wider gaps are not guarded, and their memory i
 
 class GuardedTensor:
     """A tensor on the device with known values before it, after it and in its gaps. Nothing may change those."""
+
+    _all: ClassVar[weakref.WeakSet[GuardedTensor]] = weakref.WeakSet()
 
     def __init__(
         self,
@@ -39,6 +42,11 @@ class GuardedTensor:
         for start, guards in self._guards.items():
             self._allocation[start : start + len(guards)].copy_(guards)
         self.load(initial)
+        self._all.add(self)
+
+    @classmethod
+    def in_use(cls) -> list[torch.Tensor]:
+        return [each.tensor for each in cls._all]
 
     def load(self, initial: torch.Tensor) -> None:
         """Put new values at the same addresses. The guards are not reset, so an earlier stray write still shows."""

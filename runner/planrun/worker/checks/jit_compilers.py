@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import gc
 import importlib
 import importlib.abc
 import importlib.machinery
@@ -103,19 +102,19 @@ def interprets_triton() -> bool:
     return "triton.runtime.interpreter" in sys.modules and bool(os.environ.get("TRITON_INTERPRET", "").strip("0"))
 
 
+def has_interpreted_triton() -> bool:
+    """Return whether the interpreter has run a kernel."""
+    return interprets_triton() and hasattr(sys.modules["triton.runtime.interpreter"].interpreter_builder, "grid_dim")
+
+
 def _take_over_the_interpreter(task: Task) -> None:
     if torch.torch_version.TorchVersion(sys.modules["triton"].__version__) < (3, 5):
         vars(importlib.import_module("triton.runtime.interpreter")).update(GridExecutor=_refuse_old_triton)
         return
     from ..emulator.triton import launch
 
-    launch.install(None if task.settings.get("sanitize") is False else _guarded_tensors)
+    launch.install(None if task.settings.get("sanitize") is False else GuardedTensor.in_use)
 
 
 def _refuse_old_triton(*arguments: Any, **options: Any) -> None:
     raise TaskError("the cpu backend needs Triton 3.5 or later to run its kernels", remedy=LEAVE_IT_OUT)
-
-
-def _guarded_tensors() -> list[torch.Tensor]:
-    """List the check's arguments. It is slow, and needed only when a kernel goes beyond a tensor that it was given."""
-    return [each.tensor for each in gc.get_objects() if type(each) is GuardedTensor]

@@ -43,12 +43,10 @@ class CallMonitor(TorchFunctionMode):  # type: ignore[misc]
         super().__init__()
         self.operators = Operators()
         self.to_host = ""  # the first call that brought a floating tensor from the device to the CPU
-        self.took_address = False  # whether `data_ptr()` was called, as it is for a Triton launch
 
     def __torch_function__(self, function: Any, types: Any, args: Sequence[Any] = (), kwargs: Any = None) -> Any:
         if torch.compiler.is_compiling():
             return function(*args, **(kwargs or {}))
-        self.took_address |= function is torch.Tensor.data_ptr
         self.operators.record(function, args, kwargs or {})
         with poisoned_allocations() if _allocates_for_the_user(function, args) else contextlib.nullcontext():
             result = function(*args, **(kwargs or {}))

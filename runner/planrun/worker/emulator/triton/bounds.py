@@ -1,4 +1,4 @@
-"""Checks the addresses of a launch's loads, stores and atomics against its tensors."""
+"""Checks the addresses of a launch's loads, stores and atomics against its tensors, and against one another."""
 
 from __future__ import annotations
 
@@ -15,6 +15,8 @@ from ...protocol import TaskFailed
 from .limits import place_in_kernel
 
 Guarded = Callable[[], Iterable[torch.Tensor]]  # lists the check's arguments, whose storages hold guard bands too
+
+_MOST_BYTES_FOLLOWED = 1 << 26
 
 
 class _Region(NamedTuple):
@@ -41,13 +43,23 @@ class Bounds:
         self._regions = {name: _Region.of(tensor) for name, tensor in self._tensors.items()}
         self._guarded = guarded
         self.makes_pointers = False  # from integers, which may be the address of any tensor
+        self.synchronizes = False  # with an atomic on integers, as a lock or a counter does
+        self._writers = {  # for each element, the program that last stored to it, counted from 1
+            region: np.zeros((region.end - region.start) // self._tensors[name].element_size(), np.int32)
+            for name, region in self._regions.items()
+            if 0 < region.end - region.start <= _MOST_BYTES_FOLLOWED
+        }
+        self._programs: dict[str, int] = {}
 
     def check(self, addresses: Any, size: int, verb: str, program: Callable[[], str]) -> None:
         """Fail the check unless `size` bytes at each address are the launch's."""
         if not addresses.size:
             return
         first, last = int(addresses.min()), int(addresses.max())
-        if any(start <= first and last + size <= end for start, end in self._regions.values()):
+        if region := next(
+            (each for each in self._regions.values() if each.start <= first <= last <= each.end - size), None
+        ):
+            self._follow(region, addresses, verb, program())
             return
         strays = addresses[~_inside(addresses, size, self._regions.values())]
         if strays.size:
@@ -61,6 +73,21 @@ class Bounds:
                 f"a stray {kind} at {place}: program {program()} {verb} {self._show(int(strays.view(np.int64)[0]))}"
             )
 
+    def _follow(self, region: _Region, addresses: Any, verb: str, program: str) -> None:
+        """Fail the check if a program loads what another has stored, since a GPU runs them in any order."""
+        if self.synchronizes or (writers := self._writers.get(region)) is None:
+            return
+        elements = (addresses.view(np.int64) - region.start) // ((region.end - region.start) // len(writers))
+        number = self._programs.setdefault(program, len(self._programs) + 1)
+        if verb == "writes":
+            writers[elements] = number
+        elif verb == "reads" and (others := (writers[elements] != 0) & (writers[elements] != number)).any():
+            writer = list(self._programs)[writers[elements[others][0]] - 1]
+            raise TaskFailed(
+                f"a race in global memory at {place_in_kernel(traceback.walk_stack(None))}: program {program} reads "
+                f"{self._show(int(addresses[others][0]), is_stray=False)}, and program {writer} writes it"
+            )
+
     @functools.cached_property
     def _arguments(self) -> dict[_Region, _Region]:
         """The check's arguments, by their storages."""
@@ -71,7 +98,7 @@ class Bounds:
         """What the launch's tensors are views of. A wrapper may pass `x[0]` for a kernel to walk on from there."""
         return [self._arguments.get(storage, storage) for storage in map(_Region.of_storage, self._tensors.values())]
 
-    def _show(self, address: int) -> str:
+    def _show(self, address: int, *, is_stray: bool = True) -> str:
         """Name an address by the nearest tensor."""
         storages = map(_Region.of_storage, self._tensors.values())
         if self.makes_pointers and not any(start <= address < end for start, end in storages):
@@ -81,7 +108,7 @@ class Bounds:
         (start, end), tensor = self._regions[name], self._tensors[name]
         span = (end - start) // tensor.element_size()
         spread = "" if span == tensor.numel() else f" in the memory of {span}"
-        index = ((end if start <= address < end else address) - start) // tensor.element_size()
+        index = ((end if is_stray and start <= address < end else address) - start) // tensor.element_size()
         return f"element {index} of {name}, which has {tensor.numel()}{spread}"
 
 

@@ -115,6 +115,7 @@ class Builder(interpreter.InterpreterBuilder):  # type: ignore[misc]
 
     def _check(self, pointers: TensorHandle, mask: Any, verb: str) -> None:
         if self.bounds:
+            self.bounds.synchronizes |= verb == "updates" and not pointers.get_element_ty().is_floating()
             size = max(1, pointers.get_element_ty().primitive_bitwidth // 8)
             lanes = mask.data if isinstance(mask, TensorHandle) else mask
             self.bounds.check(pointers.data[np.asarray(lanes, bool)], size, verb, self._show_program)
