@@ -36,7 +36,7 @@ _FEATURES = {
     ),
     # A message calls each of these by its own name.
     "": r"""
-        (__|nv_|__nv_|__hip_|make_)?(half2|bfloat162)(_raw)? | hip_bfloat16 | __(nv|hip)_(?!bfloat1\b)\w+
+        hip_bfloat16 | __(nv|hip)_(?!bfloat1\b)\w+
         | __builtin_(amdgcn|nontemporal|nvvm)_\w+ | __(ockl|ocml|pipeline|mbarrier|cvta|cluster)\w+ | __is[A-Z]\w+
         | __h(2\w+|(add|sub|mul|div|fma|cmadd|neg|abs|max|min|isnan|isinf|b?(eq|ne|[lg][te])u?)2?
             (_(sat|rn|relu|nan|mask))?)

@@ -18,7 +18,12 @@ _DIRECTIVE = re.compile(r"^[ \t]*#.*", re.MULTILINE)
 _WHOLE_PROGRAM = re.compile(r"<\s?<\s?<|\bhipLaunchKernelGGL\b|\bmain\s*\(")
 # Helper headers test these macros to detect the CUDA runtime.
 _RUNTIME_MACROS = {"__DRIVER_TYPES_H__": "", "__CUDA_RUNTIME_H__": "", "CUDART_VERSION": "12080"}
-AS_TORCH_COMPILES = ("__CUDA_NO_HALF_OPERATORS__", "__CUDA_NO_HALF_CONVERSIONS__", "__CUDA_NO_BFLOAT16_CONVERSIONS__")
+AS_TORCH_COMPILES = (
+    "__CUDA_NO_HALF_OPERATORS__",
+    "__CUDA_NO_HALF2_OPERATORS__",
+    "__CUDA_NO_HALF_CONVERSIONS__",
+    "__CUDA_NO_BFLOAT16_CONVERSIONS__",
+)
 
 
 def title_of(settings: Mapping[str, Any]) -> str:
@@ -94,6 +99,6 @@ def emulated_names() -> set[str]:
     text = "".join(without_text(path.read_text(encoding="utf-8")) for path in NATIVE_DIR.glob("*_on_cpu.h"))
     names = set(re.findall(r"\w+", text))
     names.update(api + rest for rest in re.findall(r"\bapi##(\w+)", text) for api in ("cuda", "hip"))
-    for start, end in re.findall(r"\b(__\w*)##name(?:##(\w+))?", text):
-        names.update(start + name + end for name in ("half", "bfloat16"))
+    for pasted in re.findall(r"\w+##name\b[\w#]*", text):
+        names.update(pasted.replace("##name", name).replace("##", "") for name in ("half", "bfloat16"))
     return names

@@ -31,69 +31,196 @@ inline uint16_t planrun_narrow_bfloat16(float x) {
 }
 
 #define PLANRUN_CONVERSIONS(Type, name)                                       \
-  Type() = default;                                                           \
   template <class From, class = std::enable_if_t<std::is_arithmetic_v<From>>> \
   Type(From value) : bits(planrun_narrow_##name(float(value))) {}             \
   operator float() const { return planrun_widen_##name(bits); }
+#define PLANRUN_BITS(Type, Raw)            \
+  uint16_t bits;                           \
+  Type() = default;                        \
+  constexpr Type(Raw raw) : bits(raw.x) {} \
+  operator Raw() const { return {bits}; }
+#define PLANRUN_PAIR(Pair, Type, Raw)                                             \
+  struct alignas(4) Raw { unsigned short x, y; };                                 \
+  struct alignas(4) Pair {                                                        \
+    Type x, y;                                                                    \
+    Pair() = default;                                                             \
+    constexpr Pair(Type low, Type high) : x(low), y(high) {}                      \
+    Pair(Raw raw) : x(planrun_cast<Type>(raw.x)), y(planrun_cast<Type>(raw.y)) {} \
+    operator Raw() const { return {x.bits, y.bits}; }                             \
+  };
 
+struct __half_raw { unsigned short x; };
 struct __half {
-  uint16_t bits;
+  PLANRUN_BITS(__half, __half_raw)
 #ifndef __CUDA_NO_HALF_CONVERSIONS__
   PLANRUN_CONVERSIONS(__half, half)
 #endif
 };
+struct __nv_bfloat16_raw { unsigned short x; };
 struct __nv_bfloat16 {
-  uint16_t bits;
+  PLANRUN_BITS(__nv_bfloat16, __nv_bfloat16_raw)
 #ifndef __CUDA_NO_BFLOAT16_CONVERSIONS__
   PLANRUN_CONVERSIONS(__nv_bfloat16, bfloat16)
 #endif
 };
+PLANRUN_PAIR(__half2, __half, __half2_raw)
+PLANRUN_PAIR(__nv_bfloat162, __nv_bfloat16, __nv_bfloat162_raw)
 using half = __half;
+using half2 = __half2;
+using nv_half = __half;
+using nv_half2 = __half2;
 using nv_bfloat16 = __nv_bfloat16;
+using nv_bfloat162 = __nv_bfloat162;
 using __hip_bfloat16 = __nv_bfloat16;
+using __hip_bfloat162 = __nv_bfloat162;
 
-#define PLANRUN_FUNCTIONS(Type, name)                                                                \
-  inline float __##name##2float(Type x) { return planrun_widen_##name(x.bits); }                     \
-  inline Type __float2##name(float x) { return planrun_cast<Type>(planrun_narrow_##name(x)); }       \
-  inline Type __float2##name##_rn(float x) { return __float2##name(x); }                             \
-  inline unsigned short __##name##_as_ushort(Type x) { return x.bits; }                              \
-  inline Type __ushort_as_##name(unsigned short bits) { return planrun_cast<Type>(bits); }           \
-  inline float planrun_widen(Type x) { return __##name##2float(x); }                                 \
-  inline Type __hadd(Type a, Type b) { return __float2##name(planrun_widen(a) + planrun_widen(b)); } \
-  inline Type __hsub(Type a, Type b) { return __float2##name(planrun_widen(a) - planrun_widen(b)); } \
-  inline Type __hmul(Type a, Type b) { return __float2##name(planrun_widen(a) * planrun_widen(b)); } \
-  inline Type __hdiv(Type a, Type b) { return __float2##name(planrun_widen(a) / planrun_widen(b)); } \
-  inline Type __hneg(Type a) { return __float2##name(-planrun_widen(a)); }                           \
-  inline Type __hfma(Type a, Type b, Type c) { return __float2##name(fmaf(planrun_widen(a), planrun_widen(b), planrun_widen(c))); }
-PLANRUN_FUNCTIONS(__half, half)
-PLANRUN_FUNCTIONS(__nv_bfloat16, bfloat16)
+// A template gives way to a source's own function of that name, as written for older GPUs.
+#define PLANRUN_INTRINSIC template <class = void> inline
 
-// The operators are templates, so that a source's own are preferred to them.
-template <class Type>
-struct planrun_has_operators {};
+#define PLANRUN_CASTS(Type, Pair, name)                                                                             \
+  inline float __##name##2float(Type x) { return planrun_widen_##name(x.bits); }                                    \
+  inline Type __float2##name(float x) { return planrun_cast<Type>(planrun_narrow_##name(x)); }                      \
+  inline float planrun_widen(Type x) { return __##name##2float(x); }                                                \
+  PLANRUN_INTRINSIC Type __float2##name##_rn(float x) { return __float2##name(x); }                                 \
+  PLANRUN_INTRINSIC Type __double2##name(double x) { return __float2##name(float(x)); }                             \
+  PLANRUN_INTRINSIC Type __int2##name##_rn(int x) { return __float2##name(float(x)); }                              \
+  PLANRUN_INTRINSIC Type __uint2##name##_rn(unsigned x) { return __float2##name(float(x)); }                        \
+  PLANRUN_INTRINSIC Type __short2##name##_rn(short x) { return __float2##name(x); }                                 \
+  PLANRUN_INTRINSIC Type __ushort2##name##_rn(unsigned short x) { return __float2##name(x); }                       \
+  PLANRUN_INTRINSIC int __##name##2int_rn(Type x) { return __float2int_rn(planrun_widen(x)); }                      \
+  PLANRUN_INTRINSIC int __##name##2int_rz(Type x) { return __float2int_rz(planrun_widen(x)); }                      \
+  PLANRUN_INTRINSIC short __##name##_as_short(Type x) { return short(x.bits); }                                     \
+  PLANRUN_INTRINSIC unsigned short __##name##_as_ushort(Type x) { return x.bits; }                                  \
+  PLANRUN_INTRINSIC Type __short_as_##name(short bits) { return planrun_cast<Type>(bits); }                         \
+  PLANRUN_INTRINSIC Type __ushort_as_##name(unsigned short bits) { return planrun_cast<Type>(bits); }               \
+  PLANRUN_INTRINSIC Pair make_##name##2(Type low, Type high) { return {low, high}; }                                \
+  PLANRUN_INTRINSIC Pair __halves2##name##2(Type low, Type high) { return {low, high}; }                            \
+  PLANRUN_INTRINSIC Pair __##name##2##name##2(Type x) { return {x, x}; }                                            \
+  PLANRUN_INTRINSIC Pair __floats2##name##2_rn(float x, float y) { return {__float2##name(x), __float2##name(y)}; } \
+  PLANRUN_INTRINSIC Pair __float2##name##2_rn(float x) { return __floats2##name##2_rn(x, x); }                      \
+  PLANRUN_INTRINSIC Pair __float22##name##2_rn(float2 both) { return __floats2##name##2_rn(both.x, both.y); }       \
+  PLANRUN_INTRINSIC float2 __##name##22float2(Pair a) { return {planrun_widen(a.x), planrun_widen(a.y)}; }          \
+  PLANRUN_INTRINSIC float __low2float(Pair a) { return planrun_widen(a.x); }                                        \
+  PLANRUN_INTRINSIC float __high2float(Pair a) { return planrun_widen(a.y); }                                       \
+  PLANRUN_INTRINSIC Type __low2##name(Pair a) { return a.x; }                                                       \
+  PLANRUN_INTRINSIC Type __high2##name(Pair a) { return a.y; }                                                      \
+  PLANRUN_INTRINSIC Pair __low2##name##2(Pair a) { return {a.x, a.x}; }                                             \
+  PLANRUN_INTRINSIC Pair __high2##name##2(Pair a) { return {a.y, a.y}; }                                            \
+  PLANRUN_INTRINSIC Pair __lows2##name##2(Pair a, Pair b) { return {a.x, b.x}; }                                    \
+  PLANRUN_INTRINSIC Pair __highs2##name##2(Pair a, Pair b) { return {a.y, b.y}; }                                   \
+  PLANRUN_INTRINSIC Pair __lowhigh2highlow(Pair a) { return {a.y, a.x}; }                                           \
+  PLANRUN_INTRINSIC bool __hisnan(Type x) { return isnan(planrun_widen(x)); }                                       \
+  PLANRUN_INTRINSIC int __hisinf(Type x) { return isinf(planrun_widen(x)) ? (x.bits >> 15 ? -1 : 1) : 0; }
+PLANRUN_CASTS(__half, __half2, half)
+PLANRUN_CASTS(__nv_bfloat16, __nv_bfloat162, bfloat16)
+
+// Each of these defines a function of one value and its twin for pairs, from a `result` over the floats a, b and c.
+#define PLANRUN_UNARY(Type, Pair, narrow, one, two, result) \
+  PLANRUN_INTRINSIC Type one(Type x) {                      \
+    const float a = planrun_widen(x);                       \
+    return narrow(result);                                  \
+  }                                                         \
+  PLANRUN_INTRINSIC Pair two(Pair a) { return {one(a.x), one(a.y)}; }
+#define PLANRUN_BINARY(Type, Pair, narrow, one, two, result) \
+  PLANRUN_INTRINSIC Type one(Type x, Type y) {               \
+    const float a = planrun_widen(x), b = planrun_widen(y);  \
+    return narrow(result);                                   \
+  }                                                          \
+  PLANRUN_INTRINSIC Pair two(Pair a, Pair b) { return {one(a.x, b.x), one(a.y, b.y)}; }
+#define PLANRUN_TERNARY(Type, Pair, narrow, one, two, result)                     \
+  PLANRUN_INTRINSIC Type one(Type x, Type y, Type z) {                            \
+    const float a = planrun_widen(x), b = planrun_widen(y), c = planrun_widen(z); \
+    return narrow(result);                                                        \
+  }                                                                               \
+  PLANRUN_INTRINSIC Pair two(Pair a, Pair b, Pair c) { return {one(a.x, b.x, c.x), one(a.y, b.y, c.y)}; }
+#define PLANRUN_TEST(Type, Pair, narrow, one, two, both, result)                                        \
+  PLANRUN_INTRINSIC bool one(Type x, Type y) {                                                          \
+    const float a = planrun_widen(x), b = planrun_widen(y);                                             \
+    return result;                                                                                      \
+  }                                                                                                     \
+  PLANRUN_INTRINSIC Pair two(Pair a, Pair b) { return {narrow(one(a.x, b.x)), narrow(one(a.y, b.y))}; } \
+  PLANRUN_INTRINSIC bool both(Pair a, Pair b) { return one(a.x, b.x) && one(a.y, b.y); }
+#define PLANRUN_SUM(Type, Pair, narrow, atomic)                        \
+  PLANRUN_INTRINSIC Type atomic(Type* address, Type value) {           \
+    const planrun_atomic whole(address, sizeof(Type), planrun_update); \
+    return std::exchange(*address, __hadd(*address, value));           \
+  }                                                                    \
+  PLANRUN_INTRINSIC Pair atomic(Pair* address, Pair a) { return {atomic(&address->x, a.x), atomic(&address->y, a.y)}; }
+#define PLANRUN_BOTH(kind, ...)                                    \
+  PLANRUN_EXPAND(kind(__half, __half2, __float2half, __VA_ARGS__)) \
+  PLANRUN_EXPAND(kind(__nv_bfloat16, __nv_bfloat162, __float2bfloat16, __VA_ARGS__))
+#define PLANRUN_EXPAND(...) __VA_ARGS__  // MSVC would pass __VA_ARGS__ on as one argument
+PLANRUN_BOTH(PLANRUN_UNARY, __hneg, __hneg2, -a)
+PLANRUN_BOTH(PLANRUN_UNARY, __habs, __habs2, fabsf(a))
+PLANRUN_BOTH(PLANRUN_UNARY, hrcp, h2rcp, 1 / a)
+PLANRUN_BOTH(PLANRUN_UNARY, hexp10, h2exp10, powf(10, a))
+PLANRUN_BOTH(PLANRUN_UNARY, hsqrt, h2sqrt, sqrtf(a))
+PLANRUN_BOTH(PLANRUN_UNARY, hrsqrt, h2rsqrt, rsqrtf(a))
+PLANRUN_BOTH(PLANRUN_UNARY, hexp, h2exp, expf(a))
+PLANRUN_BOTH(PLANRUN_UNARY, hexp2, h2exp2, exp2f(a))
+PLANRUN_BOTH(PLANRUN_UNARY, hlog, h2log, logf(a))
+PLANRUN_BOTH(PLANRUN_UNARY, hlog2, h2log2, log2f(a))
+PLANRUN_BOTH(PLANRUN_UNARY, hlog10, h2log10, log10f(a))
+PLANRUN_BOTH(PLANRUN_UNARY, hsin, h2sin, sinf(a))
+PLANRUN_BOTH(PLANRUN_UNARY, hcos, h2cos, cosf(a))
+PLANRUN_BOTH(PLANRUN_UNARY, htanh, h2tanh, tanhf(a))
+PLANRUN_BOTH(PLANRUN_UNARY, hceil, h2ceil, ceilf(a))
+PLANRUN_BOTH(PLANRUN_UNARY, hfloor, h2floor, floorf(a))
+PLANRUN_BOTH(PLANRUN_UNARY, htrunc, h2trunc, truncf(a))
+PLANRUN_BOTH(PLANRUN_UNARY, hrint, h2rint, rintf(a))
+PLANRUN_BOTH(PLANRUN_BINARY, __hadd, __hadd2, a + b)
+PLANRUN_BOTH(PLANRUN_BINARY, __hsub, __hsub2, a - b)
+PLANRUN_BOTH(PLANRUN_BINARY, __hmul, __hmul2, a * b)
+PLANRUN_BOTH(PLANRUN_BINARY, __hadd_rn, __hadd2_rn, a + b)
+PLANRUN_BOTH(PLANRUN_BINARY, __hsub_rn, __hsub2_rn, a - b)
+PLANRUN_BOTH(PLANRUN_BINARY, __hmul_rn, __hmul2_rn, a * b)
+PLANRUN_BOTH(PLANRUN_BINARY, __hadd_sat, __hadd2_sat, __saturatef(a + b))
+PLANRUN_BOTH(PLANRUN_BINARY, __hsub_sat, __hsub2_sat, __saturatef(a - b))
+PLANRUN_BOTH(PLANRUN_BINARY, __hmul_sat, __hmul2_sat, __saturatef(a * b))
+PLANRUN_BOTH(PLANRUN_BINARY, __hdiv, __h2div, a / b)
+PLANRUN_BOTH(PLANRUN_BINARY, __hmax, __hmax2, fmaxf(a, b))
+PLANRUN_BOTH(PLANRUN_BINARY, __hmin, __hmin2, fminf(a, b))
+PLANRUN_BOTH(PLANRUN_BINARY, __hmax_nan, __hmax2_nan, a > b || a != a ? a : b)
+PLANRUN_BOTH(PLANRUN_BINARY, __hmin_nan, __hmin2_nan, a < b || a != a ? a : b)
+PLANRUN_BOTH(PLANRUN_TERNARY, __hfma, __hfma2, fmaf(a, b, c))
+PLANRUN_BOTH(PLANRUN_TERNARY, __hfma_sat, __hfma2_sat, __saturatef(fmaf(a, b, c)))
+PLANRUN_BOTH(PLANRUN_TERNARY, __hfma_relu, __hfma2_relu, fmaf(a, b, c) < 0 ? 0 : fmaf(a, b, c))
+PLANRUN_BOTH(PLANRUN_TEST, __heq, __heq2, __hbeq2, a == b)
+PLANRUN_BOTH(PLANRUN_TEST, __hne, __hne2, __hbne2, a < b || a > b)
+PLANRUN_BOTH(PLANRUN_TEST, __hneu, __hneu2, __hbneu2, a != b)
+PLANRUN_BOTH(PLANRUN_TEST, __hlt, __hlt2, __hblt2, a < b)
+PLANRUN_BOTH(PLANRUN_TEST, __hle, __hle2, __hble2, a <= b)
+PLANRUN_BOTH(PLANRUN_TEST, __hgt, __hgt2, __hbgt2, a > b)
+PLANRUN_BOTH(PLANRUN_TEST, __hge, __hge2, __hbge2, a >= b)
+PLANRUN_BOTH(PLANRUN_SUM, atomicAdd)
+
+#define PLANRUN_ARITHMETIC(Type, sign, function)                              \
+  PLANRUN_OPERATOR(Type) T operator sign(T a, T b) { return function(a, b); } \
+  PLANRUN_OPERATOR(Type) T& operator sign##=(T& a, std::common_type_t<T> b) { return a = function(a, b); }
+#define PLANRUN_COMPARISON(Type, sign, function) \
+  PLANRUN_OPERATOR(Type) bool operator sign(T a, T b) { return function(a, b); }
+// The operators are templates too, and convert neither side.
+#define PLANRUN_OPERATOR(Type) template <class T, std::enable_if_t<std::is_same_v<T, Type>, int> = 0> inline
+#define PLANRUN_OPERATORS(Type, two, divide, all)                    \
+  PLANRUN_OPERATOR(Type) T operator-(T a) { return __hneg##two(a); } \
+  PLANRUN_ARITHMETIC(Type, +, __hadd##two)                           \
+  PLANRUN_ARITHMETIC(Type, -, __hsub##two)                           \
+  PLANRUN_ARITHMETIC(Type, *, __hmul##two)                           \
+  PLANRUN_ARITHMETIC(Type, /, divide)                                \
+  PLANRUN_COMPARISON(Type, ==, all##eq##two)                         \
+  PLANRUN_COMPARISON(Type, !=, all##neu##two)                        \
+  PLANRUN_COMPARISON(Type, <, all##lt##two)                          \
+  PLANRUN_COMPARISON(Type, <=, all##le##two)                         \
+  PLANRUN_COMPARISON(Type, >, all##gt##two)                          \
+  PLANRUN_COMPARISON(Type, >=, all##ge##two)
 #ifndef __CUDA_NO_HALF_OPERATORS__
-template <>
-struct planrun_has_operators<__half> { using type = __half; };
+PLANRUN_OPERATORS(__half, , __hdiv, __h)
 #endif
-template <>
-struct planrun_has_operators<__nv_bfloat16> { using type = __nv_bfloat16; };
-#define PLANRUN_OPERATOR template <class Type, class Same = typename planrun_has_operators<Type>::type> inline
-#define PLANRUN_ARITHMETIC(sign, function)                                       \
-  PLANRUN_OPERATOR Type operator sign(Type a, Type b) { return function(a, b); } \
-  PLANRUN_OPERATOR Type& operator sign##=(Type& a, std::common_type_t<Type> b) { return a = function(a, b); }
-#define PLANRUN_COMPARISON(sign) \
-  PLANRUN_OPERATOR bool operator sign(Type a, Type b) { return planrun_widen(a) sign planrun_widen(b); }
-PLANRUN_OPERATOR Type operator-(Type a) { return __hneg(a); }
-PLANRUN_ARITHMETIC(+, __hadd)
-PLANRUN_ARITHMETIC(-, __hsub)
-PLANRUN_ARITHMETIC(*, __hmul)
-PLANRUN_ARITHMETIC(/, __hdiv)
-PLANRUN_COMPARISON(==)
-PLANRUN_COMPARISON(!=)
-PLANRUN_COMPARISON(<)
-PLANRUN_COMPARISON(<=)
-PLANRUN_COMPARISON(>)
-PLANRUN_COMPARISON(>=)
+#ifndef __CUDA_NO_HALF2_OPERATORS__
+PLANRUN_OPERATORS(__half2, 2, __h2div, __hb)
+#endif
+PLANRUN_OPERATORS(__nv_bfloat16, , __hdiv, __h)
+PLANRUN_OPERATORS(__nv_bfloat162, 2, __h2div, __hb)
 
 // `Largest` is the bits of the largest finite number, at which a conversion saturates. A format whose NaN is 0x80 has
 // no negative zero.
