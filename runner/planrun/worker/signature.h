@@ -9,6 +9,10 @@ struct __hip_bfloat16;
 struct __nv_bfloat16;
 #define PLANRUN_BFLOAT16 __nv_bfloat16
 #endif
+namespace c10 {
+struct Half;
+struct BFloat16;
+}  // namespace c10
 
 template <int planrun_k, int planrun_s>
 struct planrun_row {
@@ -36,6 +40,8 @@ PLANRUN_TYPE(bool, 4, 1)
 PLANRUN_TYPE(void, 5, 1)
 PLANRUN_TYPE(__half, 6, 2)
 PLANRUN_TYPE(PLANRUN_BFLOAT16, 7, 2)
+PLANRUN_TYPE(c10::Half, 6, 2)
+PLANRUN_TYPE(c10::BFloat16, 7, 2)
 
 template <class planrun_t>
 struct planrun_target : planrun_type<planrun_t> {};
@@ -58,7 +64,7 @@ struct planrun_parameter<planrun_t*> : planrun_target<planrun_t> {
 template <class planrun_t>
 __device__ int planrun_describe(long long* planrun_out) {
   const long long planrun_index = planrun_out[0]++;
-  planrun_out += 2 + 4 * planrun_index;
+  planrun_out += 3 + 4 * planrun_index;
   planrun_out[0] = planrun_t::planrun_kind;
   planrun_out[1] = planrun_t::planrun_size;
   planrun_out[2] = planrun_t::planrun_const;
@@ -74,8 +80,35 @@ __device__ void planrun_describe_all(void (*)(planrun_ts...), long long* planrun
 
 typedef decltype(&PLANRUN_KERNEL) planrun_kernel_type;
 
+#ifdef PLANRUN_HAS_DEFAULTS
+template <int planrun_i, class planrun_t>
+struct planrun_nth;
+template <int planrun_i, class planrun_t, class... planrun_ts>
+struct planrun_nth<planrun_i, void (*)(planrun_t, planrun_ts...)> : planrun_nth<planrun_i - 1, void (*)(planrun_ts...)> {};
+template <class planrun_t, class... planrun_ts>
+struct planrun_nth<0, void (*)(planrun_t, planrun_ts...)> {
+  typedef planrun_t planrun_is;
+};
+
+// Counts the default arguments, and writes each in its parameter's type.
+struct planrun_defaults {
+  long long *planrun_count, *planrun_next;
+  template <int planrun_i>
+  __device__ void planrun_add(typename planrun_nth<planrun_i, planrun_kernel_type>::planrun_is planrun_value) {
+    for (unsigned planrun_at = 0; planrun_at < sizeof planrun_value; ++planrun_at)
+      ((char*)planrun_next)[planrun_at] = ((const char*)&planrun_value)[planrun_at];
+    planrun_next += (sizeof planrun_value + 7) / 8;
+    ++*planrun_count;
+  }
+};
+__device__ void planrun_add_defaults(planrun_defaults);  // emulator/defaults.py writes it
+#endif
+
 // The echo proves that a scalar arrives bit for bit.
 extern "C" __global__ void planrun_signature(long long* planrun_out, long long planrun_echo) {
   planrun_describe_all(planrun_kernel_type(), planrun_out);
   planrun_out[1] = planrun_echo;
+#ifdef PLANRUN_HAS_DEFAULTS
+  planrun_add_defaults({planrun_out + 2, planrun_out + 3 + 4 * planrun_out[0]});
+#endif
 }

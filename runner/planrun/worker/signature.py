@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import struct
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -11,8 +12,9 @@ import torch
 from .arguments import Argument, dtype_name, is_fp8
 from .protocol import TaskError
 
-# signature.h reports a count, an echoed scalar, and four numbers for each parameter. A GPU allows 4 KiB of them.
-REPORT_LENGTH = 2 + 4 * 4096
+# signature.h reports a count, an echoed scalar and a count of defaults, then four numbers for each parameter, then the
+# defaults. A GPU allows 4 KiB of parameters.
+REPORT_LENGTH = 3 + 5 * 4096
 _KINDS = ("other", "int", "uint", "float", "bool", "void", "half", "bfloat16")  # as in signature.h
 _FLOAT_DTYPES = {("float", 4): "float32", ("float", 8): "float64", ("half", 2): "float16", ("bfloat16", 2): "bfloat16"}
 
@@ -22,6 +24,12 @@ class Parameter(NamedTuple):
     size: int
     is_const: bool
     is_pointer: bool
+    default: int | None = None  # its bits, if `args` leaves it out
+
+    @property
+    def slots(self) -> int:
+        """How many words of eight bytes it takes."""
+        return 1 if self.is_pointer else -(-self.size // 8)
 
     @property
     def element(self) -> str:
@@ -35,44 +43,67 @@ class Parameter(NamedTuple):
         return f"a pointer to {self.element}" if self.is_pointer else self.element
 
 
-def with_signature_kernel(code: str, name: str) -> str:
-    """Append the kernel `planrun_signature`, which reports the parameters of the kernel `name`."""
+def with_signature_kernel(code: str, name: str, defaults: str = "") -> str:
+    """Append the kernel `planrun_signature`, which reports the parameters of the kernel `name`.
+
+    `defaults` is what emulator/defaults.py has written for it.
+    """
     probe = Path(__file__).with_name("signature.h").read_text(encoding="utf-8")
-    return f'{code}\n\n#define PLANRUN_KERNEL {name}\n#line 1 "signature.h"\n{probe}'
+    switch = "#define PLANRUN_HAS_DEFAULTS\n" if defaults else ""
+    return f'{code}\n\n{switch}#define PLANRUN_KERNEL {name}\n#line 1 "signature.h"\n{probe}{defaults}'
 
 
 def read_report(report: Sequence[int]) -> list[Parameter]:
-    rows = (report[2 + 4 * index : 6 + 4 * index] for index in range(report[0]))
-    return [Parameter(_KINDS[kind], size, bool(const), bool(pointer)) for kind, size, const, pointer in rows]
+    count, _, defaults = report[:3]
+    rows = (report[3 + 4 * index : 7 + 4 * index] for index in range(count))
+    parameters = [Parameter(_KINDS[kind], size, bool(const), bool(pointer)) for kind, size, const, pointer in rows]
+    start = 3 + 4 * count
+    for index in range(count - defaults, count):
+        slots = parameters[index].slots
+        packed = struct.pack(f"<{slots}q", *report[start : start + slots])
+        parameters[index] = parameters[index]._replace(default=int.from_bytes(packed, "little"))
+        start += slots
+    return parameters
 
 
 def fit(kernel: str, parameters: Sequence[Parameter], arguments: Sequence[Argument]) -> dict[str, int]:
-    """Check the arguments against the parameters, and return each scalar's bits in its parameter's type.
+    """Check the arguments against the parameters, and return the bits of each that is passed by value.
 
-    It also rounds each scalar in `arguments` to that type, so that the reference sees what the kernel does.
+    It also rounds each scalar in `arguments` to its parameter's type, so that the reference sees what the kernel does.
     """
-    if len(parameters) != len(arguments):
+    if len(arguments) != sum(parameter.default is None for parameter in parameters):
         raise TaskError(
             f"{kernel} takes {len(parameters)} arguments ({', '.join(map(str, parameters))}), "
             f"and `args` has {len(arguments)}"
         )
-    scalars = {}
-    for number, (parameter, argument) in enumerate(zip(parameters, arguments, strict=True), 1):
+    by_value = {}
+    for number, (parameter, argument) in enumerate(zip(parameters, arguments, strict=False), 1):
         try:
-            if argument.is_tensor:
-                _check_tensor(parameter, argument)
-            else:
+            if not argument.is_tensor:
                 argument.value, packed = _pack(parameter, argument.value)
-                scalars[argument.name] = int.from_bytes(packed, "little")
+            elif parameter.is_pointer:
+                _check_tensor(parameter, argument)
+                continue
+            else:
+                packed = _pack_struct(parameter, argument)
         except ValueError as problem:
             raise TaskError(f"parameter {number} of {kernel} is {parameter}, but {argument.name} {problem}") from None
-    return scalars
+        by_value[argument.name] = int.from_bytes(packed, "little")
+    return by_value
+
+
+def with_defaults(parameters: Sequence[Parameter], values: Sequence[torch.Tensor | int]) -> list[torch.Tensor | int]:
+    return [*values, *(each.default for each in parameters if each.default is not None)]
+
+
+def as_bytes(parameters: Sequence[Parameter], values: Sequence[torch.Tensor | int]) -> Iterator[bytes]:
+    """Yield what each parameter gets, in whole slots. An int among the values holds the bits of a scalar or a struct."""
+    for parameter, value in zip(parameters, values, strict=True):
+        yield (value if isinstance(value, int) else value.data_ptr()).to_bytes(8 * parameter.slots, "little")
 
 
 def _check_tensor(parameter: Parameter, argument: Argument) -> None:
     tensor = argument.value
-    if not parameter.is_pointer:
-        raise ValueError("is a tensor")
     if parameter.is_const and argument.is_output:
         raise ValueError("has no `fill`, and a const parameter cannot be an output")
     if parameter.kind == "other":  # a struct, or a vector such as float4
@@ -89,7 +120,9 @@ def _check_tensor(parameter: Parameter, argument: Argument) -> None:
 def _pack(parameter: Parameter, value: Any) -> tuple[Any, bytes]:
     """Return the value that the kernel will see, and its bytes."""
     if parameter.is_pointer:
-        raise ValueError("is a scalar")
+        if value or isinstance(value, bool):
+            raise ValueError("is a scalar, and only 0 stands for a null pointer")
+        return 0, bytes(8)
     if parameter.kind == "bool" and value in (0, 1):
         return bool(value), bytes([bool(value)])
     if parameter.kind == "bool" or isinstance(value, bool):
@@ -98,7 +131,17 @@ def _pack(parameter: Parameter, value: Any) -> tuple[Any, bytes]:
         return _pack_integer(parameter, value)
     if (parameter.kind, parameter.size) in _FLOAT_DTYPES:
         return _pack_float(parameter, value)
-    raise ValueError("cannot be made into that: a plan passes only numbers, booleans and tensors")
+    raise ValueError("is a scalar; for a struct, give a tensor that has its bytes")
+
+
+def _pack_struct(parameter: Parameter, argument: Argument) -> bytes:
+    if parameter.kind != "other":
+        raise ValueError("is a tensor")
+    if argument.is_output:
+        raise ValueError("has no `fill`, and what is passed by value cannot be an output")
+    if (size := argument.value.numel() * argument.value.element_size()) != parameter.size:
+        raise ValueError(f"has {size} bytes")
+    return bytes(argument.value.flatten().view(torch.uint8).tolist())
 
 
 def _pack_integer(parameter: Parameter, value: float) -> tuple[int, bytes]:

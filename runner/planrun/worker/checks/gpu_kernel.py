@@ -9,7 +9,7 @@ import ctypes
 import os
 import re
 import subprocess
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -19,9 +19,10 @@ import torch
 from ..arguments import Geometry
 from ..compiler_output import decode, first_error
 from ..device import architecture
+from ..emulator.defaults import reporting_defaults
 from ..emulator.host_source import included_headers, without_text
 from ..protocol import Task, TaskError, TaskFailed
-from ..signature import REPORT_LENGTH, Parameter, read_report, with_signature_kernel
+from ..signature import REPORT_LENGTH, Parameter, as_bytes, read_report, with_defaults, with_signature_kernel
 
 _ECHO = 0x0123456789ABCDEF
 _SIGNATURE = "planrun_signature"
@@ -60,12 +61,13 @@ class GpuKernel:
             )
         self._settings, self._device = task.settings, device
         code, name = task.settings["code"], task.settings["name"]
+        defaults = reporting_defaults(task.settings)
         torch.zeros(1, device=device)  # loading a module needs the context, which torch makes on first use
         with _naming_hip_errors():
             try:
                 # Compiled apart, so that the kernel that reports the parameters cannot affect the one under test.
                 self._kernel = self._compile(code, name)
-                signature = self._compile(with_signature_kernel(code, name), _SIGNATURE)
+                signature = self._compile(with_signature_kernel(code, name, defaults), _SIGNATURE)
             except TaskFailed as refusal:
                 if not needs_offline_compiler(task.settings, str(refusal.__cause__)):
                     raise
@@ -73,13 +75,17 @@ class GpuKernel:
             self.parameters = self._read_parameters(signature)
 
     def launch(self, values: Sequence[torch.Tensor | int], geometry: Geometry) -> None:
-        """Launch the kernel. An int among the values holds the bits of a scalar."""
+        """Launch the kernel. An int among the values holds the bits of a scalar or a struct."""
         grid, block, shared_mem = geometry
-        arguments = as_launch_arguments(values, self._device)
+        values = with_defaults(self.parameters, values)
         with _naming_hip_errors():
             if shared_mem and hasattr(self._kernel, "set_shared_memory_config"):
                 self._kernel.set_shared_memory_config(shared_mem)
-            self._kernel(grid=tuple(grid), block=tuple(block), args=arguments, shared_mem=shared_mem)
+            if any(parameter.slots > 1 for parameter in self.parameters):
+                _launch_by_the_driver(self._kernel, as_bytes(self.parameters, values), geometry)
+            else:
+                arguments = as_launch_arguments(values, self._device)
+                self._kernel(grid=tuple(grid), block=tuple(block), args=arguments, shared_mem=shared_mem)
 
     def _compile_whole_file(self, task: Task) -> tuple[Any, Any]:
         print("The source has more than the JIT compiler takes, so the vendor's whole compiler gets it.")
@@ -123,6 +129,15 @@ def as_launch_arguments(values: Sequence[torch.Tensor | int], device: torch.devi
         return tensor
 
     return [wrap(value) if isinstance(value, int) else value for value in values]
+
+
+def _launch_by_the_driver(kernel: Any, values: Iterable[bytes], geometry: Geometry) -> None:
+    """Make the call that torch's launcher would. That cannot pass an argument of more than eight bytes."""
+    utilities, packed = torch.cuda._utils, list(values)
+    driver = getattr(utilities, "_get_gpu_runtime_library", None) or utilities._get_cuda_library  # as in torch 2.8
+    sizes, stream = (*geometry.grid, *geometry.block, geometry.shared_mem), torch.cuda.current_stream()._as_parameter_
+    addresses = (ctypes.c_char_p * len(packed))(*packed)
+    utilities._check_cuda(driver().cuLaunchKernel(kernel.func, *sizes, stream, addresses, None))
 
 
 @contextmanager
@@ -197,7 +212,7 @@ def _translation_unit(settings: Mapping[str, Any], *, is_hip: bool) -> str:
         lines.append("#include <hip/hip_runtime.h>")  # nvcc and the JIT compilers include their runtime's themselves
     title = Path(settings.get("file", "code.cu")).as_posix().replace('"', "_")
     source = "\n".join([*lines, f'#line 1 "{title}"', settings["code"]])
-    return with_signature_kernel(source, settings["name"]) + _ADDRESS
+    return with_signature_kernel(source, settings["name"], reporting_defaults(settings)) + _ADDRESS
 
 
 def _command(settings: Mapping[str, Any], arch: str, *, is_hip: bool) -> list[str]:

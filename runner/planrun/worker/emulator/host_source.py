@@ -20,7 +20,7 @@ _LAUNCH = re.compile(r"(?<!operator)(?<!operator )<\s?<\s?<(?P<sizes>[^;]*?)>\s?
 _NAME_AT_END = re.compile(r"(?:\w|\s*##\s*)*\Z")
 _LINK_AT_END = re.compile(r"(?:::\s*template|::|\.|->)\s*\Z")
 _BEFORE_A_STATEMENT = ("", "else", "do", "return")
-_TYPELESS = re.compile(r"\s*(0|NULL|__null)\s*")  # these convert to a null pointer only as literals
+_TYPELESS = re.compile(r"\s*(0|NULL|__null|\{\s*\})\s*")  # these get their type from the kernel's parameter
 _ATTRIBUTE = r"(?:__align__|alignas|__attribute__|__declspec)\s*\((?:[^()]|\((?:[^()]|\([^()]*\))*\))*\)"
 _SHARED = re.compile(
     r"(?:\b(?:extern|static)\b[\w \t:]{0,80}?)?"  # the type may stand between the two
@@ -52,7 +52,7 @@ def translate(code: str) -> str:
     Every line keeps its number. The result needs native/gpu_on_cpu.h before it, and native/scheduler.cpp beside it.
     """
     bare = without_text(code)
-    return apply_edits(code, [*_launches(bare), *_shared_declarations(bare)])
+    return apply_edits(code, [*_launches(code, bare), *_shared_declarations(bare)])
 
 
 def write_headers(folder: Path, included: Iterable[str] = ()) -> None:
@@ -85,6 +85,11 @@ def included_headers(code: str, folder: Path, include_dirs: Sequence[Path]) -> d
 def without_text(code: str) -> str:
     """Blank out comments, strings and line markers, so that patterns match only code. Offsets stay the same."""
     return _NOT_CODE.sub(lambda found: blank(found[0]), code)
+
+
+def on_one_line(code: str) -> str:
+    """Drop a piece of code's comments and line breaks, so that it can be put anywhere."""
+    return _NOT_CODE.sub(lambda found: " " if found[0][0] in "/#\\" else found[0], code).replace("\n", " ").strip()
 
 
 def blank(text: str) -> str:
@@ -125,15 +130,21 @@ def outline(bare: str) -> str:
     return bare
 
 
-def _launches(bare: str) -> Iterator[Edit]:
+def _launches(code: str, bare: str) -> Iterator[Edit]:
     """Turn `k<<<sizes>>>(values)` into `planrun_launcher(a lambda that calls k, sizes)(values)`."""
     for launch in _LAUNCH.finditer(bare):
-        values = outline(bare[launch.end() + 1 : closing(bare, launch.end()) - 1]).split(",")
+        first = launch.end() + 1
+        listed = outline(bare[first : closing(bare, launch.end()) - 1])
+        values = list(re.finditer("[^,]+", listed))
         parameters, passed = "auto&... planrun_values", "planrun_values..."
-        if any(_TYPELESS.fullmatch(value) for value in values) and not re.search(r"\.\.\.|__VA_", "".join(values)):
+        if any(_TYPELESS.fullmatch(value[0]) for value in values) and not re.search(r"\.\.\.|__VA_", listed):
             names = [f"planrun_{number}" for number in range(len(values))]
             parameters = ", ".join(f"auto& {name}" for name in names)
-            passed = ", ".join("0" if _TYPELESS.fullmatch(v) else name for name, v in zip(names, values, strict=True))
+            for number, value in enumerate(values):
+                if _TYPELESS.fullmatch(value[0]):  # it moves into the lambda
+                    names[number] = on_one_line(code[first + value.start() : first + value.end()])
+                    yield first + value.start(), first + value.end(), "0"
+            passed = ", ".join(names)
         start = _start_of_kernel(bare, launch.start())
         yield start, start, f"planrun_launcher([&]({parameters}) {{ "
         yield launch.start(), launch.start("sizes"), f"({passed}); }}, "

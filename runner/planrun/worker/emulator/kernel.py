@@ -15,7 +15,7 @@ import torch
 from ..arguments import Geometry
 from ..compiler_output import decode, first_error
 from ..protocol import Task, TaskError, TaskFailed
-from ..signature import REPORT_LENGTH, read_report
+from ..signature import REPORT_LENGTH, as_bytes, read_report, with_defaults
 from .host_source import NATIVE_DIR, included_headers, write_headers
 from .translation_unit import after_preprocessing, before_preprocessing, title_of
 
@@ -43,7 +43,7 @@ class CpuKernel:
         self.parameters = read_report(list(report))
 
     def launch(self, values: Sequence[torch.Tensor | int], geometry: Geometry) -> None:
-        """Launch the kernel. An int among the values holds the bits of a scalar."""
+        """Launch the kernel. An int among the values holds the bits of a scalar or a struct."""
         fault = self._library.planrun_launch(
             (ctypes.c_uint * 6)(*geometry.grid, *geometry.block),
             ctypes.c_size_t(geometry.shared_mem),
@@ -59,8 +59,8 @@ class CpuKernel:
         return build.compile([UNIT, build.scheduler()], "kernel.dll" if sys.platform == "win32" else "kernel.so")
 
     def _slots(self, values: Sequence[torch.Tensor | int]) -> ctypes.Array[ctypes.c_uint64]:
-        slots = [value if isinstance(value, int) else value.data_ptr() for value in values]
-        return (ctypes.c_uint64 * len(slots))(*slots)
+        packed = b"".join(as_bytes(self.parameters, with_defaults(self.parameters, values)))
+        return (ctypes.c_uint64 * (len(packed) // 8)).from_buffer_copy(packed)
 
 
 class HostBuild:

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from ..signature import with_signature_kernel
+from .defaults import reporting_defaults
 from .host_source import NATIVE_DIR, apply_edits, blank, translate, without_text
 from .pruning import Pruning, prune
 
@@ -46,7 +47,8 @@ def before_preprocessing(settings: Mapping[str, Any], flags: Iterable[tuple[str,
             preamble += _defining({macro: text if equals else "1"})
         elif flag == "-U":
             preamble += f"#undef {macro}\n"
-    source = with_signature_kernel(f'{preamble}#line 1 "{title_of(settings)}"\n{settings["code"]}', settings["name"])
+    code = f'{preamble}#line 1 "{title_of(settings)}"\n{settings["code"]}'
+    source = with_signature_kernel(code, settings["name"], reporting_defaults(settings))
     return f'{source}\n#include "entry_points.h"\n'
 
 

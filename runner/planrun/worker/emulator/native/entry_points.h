@@ -5,11 +5,27 @@
 #define PLANRUN_EXPORT extern "C" __attribute__((visibility("default")))
 #endif
 
-static const unsigned long long* planrun_slots;  // an argument's bytes are at the start of its slot
+static const unsigned long long* planrun_slots;  // each argument's bytes start at a slot of their own
+
+// A struct may need more alignment than a slot has, and may have no default constructor.
+template <class planrun_t>
+static planrun_t planrun_argument(size_t planrun_slot) {
+  alignas(planrun_t) char planrun_bytes[sizeof(planrun_t)];
+  memcpy(planrun_bytes, planrun_slots + planrun_slot, sizeof planrun_bytes);
+  return *reinterpret_cast<planrun_t*>(planrun_bytes);
+}
+
+template <class... planrun_ts>
+constexpr size_t planrun_slots_before(size_t planrun_index) {
+  size_t planrun_at = 0, planrun_sum = 0;
+  ((planrun_sum += planrun_at++ < planrun_index ? (sizeof(planrun_ts) + 7) / 8 : 0), ...);
+  return planrun_sum;
+}
 
 template <class... planrun_ts, size_t... planrun_is>
 static void planrun_unpack(void (*planrun_kernel)(planrun_ts...), std::index_sequence<planrun_is...>) {
-  planrun_kernel(planrun_cast<planrun_ts>(planrun_slots[planrun_is])...);
+  planrun_kernel(
+      planrun_argument<planrun_ts>(std::integral_constant<size_t, planrun_slots_before<planrun_ts...>(planrun_is)>::value)...);
 }
 
 template <class... planrun_ts>
