@@ -97,7 +97,7 @@ def with_defaults(parameters: Sequence[Parameter], values: Sequence[torch.Tensor
 
 
 def as_bytes(parameters: Sequence[Parameter], values: Sequence[torch.Tensor | int]) -> Iterator[bytes]:
-    """Yield what each parameter gets, in whole slots. An int among the values holds the bits of a scalar or a struct."""
+    """Yield what each parameter gets, in whole slots. An int among the values holds the bits of one by value."""
     for parameter, value in zip(parameters, values, strict=True):
         yield (value if isinstance(value, int) else value.data_ptr()).to_bytes(8 * parameter.slots, "little")
 

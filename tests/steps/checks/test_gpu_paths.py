@@ -13,7 +13,7 @@ import yaml
 from torch.cuda import _utils
 
 from planrun.resources import WORKER_DIR
-from planrun.worker.checks import extension, gpu_kernel
+from planrun.worker.checks import build_environment, gpu_kernel
 from planrun.worker.checks import torch as torch_check
 from planrun.worker.protocol import TaskError, TaskFailed
 from planrun.worker.signature import with_signature_kernel
@@ -110,7 +110,7 @@ def test_a_rocm_extension_is_built_for_the_gpu_present_unless_told_otherwise(
     request.getfixturevalue("rocm")
     monkeypatch.setattr(cpp_extension, "ROCM_HOME", "/sdk")
     monkeypatch.setattr(os, "environ", dict(inherited))
-    extension._configure(task, torch.device("cuda", 0))
+    build_environment.configure_build(task, torch.device("cuda", 0))
     assert os.environ == {"MAX_JOBS": "3", "PYTORCH_ROCM_ARCH": expected, "ROCM_HOME": "/sdk"}
 
 
@@ -120,7 +120,7 @@ def test_a_cuda_extension_is_built_for_the_gpu_present_if_torch_knows_it(task, m
     monkeypatch.setattr(torch.cuda, "get_arch_list", lambda: [built_for])
     monkeypatch.setattr(os, "environ", {"PYTORCH_NVCC": "ccache nvcc"})
     task.backend = fields_of("cuda")
-    extension._configure(task, torch.device("cuda", 0))
+    build_environment.configure_build(task, torch.device("cuda", 0))
     assert os.environ.get("TORCH_CUDA_ARCH_LIST") == expected
 
 
@@ -129,7 +129,7 @@ def on_windows(monkeypatch):
     """Gives torch's build module, with the worker taking this system for Windows."""
     from torch.utils import cpp_extension  # before torch is changed, since it keeps what it finds
 
-    monkeypatch.setattr(extension, "sys", SimpleNamespace(platform="win32"))
+    monkeypatch.setattr(build_environment, "sys", SimpleNamespace(platform="win32"))
     monkeypatch.setattr(cpp_extension, "shlex", cpp_extension.shlex)
     monkeypatch.setattr(os, "environ", {})
     return cpp_extension
@@ -143,16 +143,16 @@ def test_hip_on_windows_finds_a_python_and_a_rocm_whose_paths_have_a_space(
 ):
     for name, value in {"ROCM_HOME": "/my venv/rocm", "IS_HIP_EXTENSION": True, "_TORCH_PATH": "/torch"}.items():
         monkeypatch.setattr(on_windows, name, value)
-    monkeypatch.setattr(extension.sysconfig, "get_path", lambda name: "C:/Program Files/Python/Include")
+    monkeypatch.setattr(build_environment.sysconfig, "get_path", lambda name: "C:/Program Files/Python/Include")
     os.environ.update({"INCLUDE": inherited} if inherited else {})
-    extension._configure(task, torch.device("cuda", 0))
+    build_environment.configure_build(task, torch.device("cuda", 0))
     assert os.environ.get("INCLUDE", "") == expected
 
 
 def test_a_torch_that_quotes_as_posix_does_gets_windows_quotes(task, monkeypatch, on_windows, rocm, tmp_path):
     monkeypatch.setattr(on_windows, "_shell_join", lambda words: on_windows.shlex.join(words))  # as before 2.13
     os.environ.update(CXX="C:\\Program Files\\LLVM\\clang-cl.exe", TORCH_NO_COMPILER_WRAPPER="1")
-    extension._configure(task, torch.device("cuda", 0))
+    build_environment.configure_build(task, torch.device("cuda", 0))
     on_windows._write_ninja_file(
         str(tmp_path / "build.ninja"), *[None] * 8, ["a.cpp"], ["a.o"], None, None, False, False
     )

@@ -8,27 +8,28 @@ import functools
 import importlib
 import json
 import os
+import re
 import runpy
-import shlex
 import shutil
 import subprocess
 import sys
-import sysconfig
 import traceback
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from types import SimpleNamespace
-from typing import Any, NoReturn
+from typing import Any
 
 import torch
 
 from ..arguments import poisoned_allocations
 from ..compiler_output import copying_output, decode, first_error
-from ..device import architecture, as_torch_spells
 from ..emulator.extension import emulate_cuda_extensions, posing_as_cuda, refuse_what_is_not_emulated
 from ..protocol import NotPassed, Passed, Task, TaskError, TaskFailed, describe
+from .build_environment import configure_build
 from .harness import Harness, open_for_check
 from .operators import Operators
+
+_COMPILES_KERNELS = re.compile(r"\s[-/]c\s.*\.(cu|hip)\b")
+_DEVICE_CODE = re.compile(rb"\.nv_fatb|\.hip_fat|planrun_launches")  # the vendors' sections, and the emulator's mark
 
 
 def run(task: Task) -> Passed:
@@ -65,7 +66,9 @@ def _shared_build(task: Task, device: torch.device) -> tuple[Path, list[Path]]:
     The `record` file stores the build's result, so that each check that shares a failed build reports the same failure.
     """
     record = Path(task.settings["record"])
-    _configure(task, device)
+    configure_build(task, device)
+    if task.backend.emulated:
+        emulate_cuda_extensions(Path(task.settings["path"]), task.settings["lanes"])
     if record.exists():
         build = json.loads(record.read_text(encoding="utf-8"))
         print(f"This check shares the build of the step {build['step']}.")
@@ -74,7 +77,9 @@ def _shared_build(task: Task, device: torch.device) -> tuple[Path, list[Path]]:
         build = {"step": task.settings["step"], "folder": task.settings["path"]}
         output = bytearray()
         try:
-            build["libraries"] = list(map(str, _build(Path(build["folder"]), output)))
+            libraries = _build(Path(build["folder"]), output)
+            _require_kernels(task, libraries, decode(output))
+            build["libraries"] = list(map(str, libraries))
         except NotPassed as failure:
             build.update(failure=failure.result, output=decode(output))  # each step's hints come from its own log
         record.with_suffix(".part").write_text(json.dumps(build), encoding="utf-8")
@@ -108,6 +113,21 @@ def _build(folder: Path, output: bytearray) -> list[Path]:
     return sorted(libraries)
 
 
+def _require_kernels(task: Task, libraries: Sequence[Path], log: str) -> None:
+    """Refuse a build that took none of its folder's kernels, as when setup.py falls back to C++ for want of a GPU."""
+    folder = Path(task.settings["path"])
+    sources = sorted(path.relative_to(folder) for suffix in ("cu", "hip") for path in folder.rglob(f"*.{suffix}"))
+    if not sources or not task.backend.kernel_launcher or _COMPILES_KERNELS.search(log):
+        return
+    if not any(_DEVICE_CODE.search(library.read_bytes()) for library in libraries):  # a build may print no commands
+        raise TaskError(
+            f"setup.py built no .cu or .hip source, such as {sources[0].as_posix()}, so no kernel was checked",
+            remedy="Have it choose a CUDAExtension even where torch sees no GPU, or leave this check out there."
+            if task.backend.emulated
+            else "See why it did not choose a CUDAExtension: it may have found no toolkit.",
+        )
+
+
 def _is_generic_tool_failure(error: BaseException) -> bool:
     """Return whether the error only says that a compiler failed. The cause is then in the compiler's output."""
     return isinstance(error, (SystemExit, subprocess.CalledProcessError)) or "Error compiling objects" in str(error)
@@ -115,67 +135,6 @@ def _is_generic_tool_failure(error: BaseException) -> bool:
 
 def _libraries(folder: Path) -> set[Path]:
     return {path for path in folder.rglob("*") if path.suffix in (".so", ".pyd", ".dll")}
-
-
-def _configure(task: Task, device: torch.device) -> None:
-    """Build only for this GPU, on this step's share of the cores, unless the environment says otherwise."""
-    try:
-        from torch.utils import cpp_extension
-    except ModuleNotFoundError as error:
-        raise TaskError(
-            f"torch cannot build extensions without {error.name}", remedy=f"Install {error.name} beside torch."
-        ) from None
-    backend, arch = task.backend, architecture(device)
-    defaults = {"MAX_JOBS": str(task.cores)}
-    if sys.platform == "win32":
-        # Some releases put the compiler's path into build.ninja in POSIX quotes, and Windows finds no such program.
-        cpp_extension.shlex = SimpleNamespace(**{**vars(shlex), "join": subprocess.list2cmdline})
-    if backend.is_hip:
-        defaults[backend.arch_variable] = arch
-        defaults["ROCM_HOME"] = cpp_extension.ROCM_HOME or ""
-        if sys.platform == "win32":
-            # Without ROCm, asking for the "cuda" paths raises, but plain C++ can still be built.
-            includes = cpp_extension.include_paths("cuda" if cpp_extension.ROCM_HOME else "cpu")
-            _keep_spaced_includes([sysconfig.get_path("include"), *includes])
-    elif backend.arch_variable:
-        if arch in torch.cuda.get_arch_list():  # otherwise torch picks a compatible one
-            defaults[backend.arch_variable] = as_torch_spells(arch)
-        _configure_nvcc(cpp_extension)
-    elif backend.emulated:
-        emulate_cuda_extensions(cpp_extension, Path(task.settings["path"]), task.settings["lanes"])
-    os.environ.update({name: value for name, value in defaults.items() if value and not os.environ.get(name)})
-    print("Building with", *(f"{name}={os.environ[name]}" for name in defaults if name in os.environ))
-
-
-def _configure_nvcc(cpp_extension: Any) -> None:
-    """Set the options that nvcc needs and torch omits. If there is no nvcc, make CUDAExtension say so."""
-    programs = os.path.join(cpp_extension.CUDA_HOME or os.devnull, "bin")
-    if not os.environ.get("PYTORCH_NVCC") and not shutil.which("nvcc", path=programs):
-        cpp_extension.CUDAExtension = _needs_nvcc
-    if sys.platform == "win32":
-        # From CUDA 13.2 on, CCCL refuses MSVC's default preprocessor. Of two such options, the user's comes last.
-        flags = os.environ.get("NVCC_APPEND_FLAGS", "")
-        os.environ["NVCC_APPEND_FLAGS"] = f"-Xcompiler /Zc:preprocessor {flags}".strip()
-    else:
-        # nvcc checks its own host compiler. torch would check the default one, which Ubuntu's nvcc does not use.
-        os.environ.setdefault("TORCH_DONT_CHECK_COMPILER_ABI", "1")
-
-
-def _needs_nvcc(*arguments: Any, **options: Any) -> NoReturn:
-    raise TaskError(
-        f"there is no nvcc for torch's CUDA {torch.version.cuda}, so a CUDAExtension cannot be built",
-        remedy=f"Install the CUDA toolkit {torch.version.cuda}, and set CUDA_HOME to its folder. From CUDA 13 on, "
-        "`cuda-toolkit[nvcc,cccl]` of that version, installed beside torch, does too.",
-    )
-
-
-def _keep_spaced_includes(folders: list[str]) -> None:
-    """Add the folders that have a space to INCLUDE, which clang reads too.
-
-    torch turns a space in -I into a backslash, which loses a Python in Program Files.
-    """
-    if active := os.environ.get("INCLUDE"):  # setting it afresh would stop clang's own search for MSVC
-        os.environ["INCLUDE"] = ";".join([active.rstrip(";"), *(folder for folder in folders if " " in folder)])
 
 
 def _run_setup(folder: Path, arguments: list[str]) -> BaseException | None:

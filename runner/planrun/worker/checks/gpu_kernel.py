@@ -9,6 +9,7 @@ import ctypes
 import os
 import re
 import subprocess
+import sysconfig
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -20,7 +21,9 @@ from ..arguments import Geometry
 from ..compiler_output import decode, first_error
 from ..device import architecture
 from ..emulator.defaults import reporting_defaults
-from ..emulator.host_source import included_headers, without_text
+from ..emulator.host_source import apply_edits, headers_of, without_text
+from ..emulator.pruning import host_functions
+from ..emulator.torch_headers import INCLUDE_DIR, torch_headers, write_stubs
 from ..protocol import Task, TaskError, TaskFailed
 from ..signature import REPORT_LENGTH, Parameter, as_bytes, read_report, with_defaults, with_signature_kernel
 
@@ -169,8 +172,7 @@ def needs_offline_compiler(settings: Mapping[str, Any], refusal: str) -> bool:
     """
     if settings["flags"] or "not allowed in JIT mode" in refusal:
         return True
-    folders = [Path(folder) for folder in settings["include_dirs"]]
-    headers = included_headers(settings["code"], folders[0], folders)
+    headers = headers_of(settings)
     if any(path is None and not _JIT_HEADER.fullmatch(name) for name, path in headers.items()):
         return True
     texts = [settings["code"], *(decode(path.read_bytes()) for path in headers.values() if path)]
@@ -183,9 +185,29 @@ def compile_device_code(task: Task, device: torch.device) -> tuple[bytes, str]:
     compiler = settings["device_compiler"]
     if "path" not in compiler:
         raise TaskError(compiler["problem"], remedy=compiler["remedy"])
+    headers = headers_of(settings)
+    if not torch_headers(headers):
+        return _run_compiler(task, device, folder, settings["code"])
+    options = ["-DUSE_ROCM=1"] if task.backend.is_hip else ["--expt-relaxed-constexpr"]
+    options += [
+        f"-I{path}" for path in (INCLUDE_DIR, INCLUDE_DIR / "torch/csrc/api/include", sysconfig.get_path("include"))
+    ]
+    stubs, code = folder.with_name("torch-stubs"), settings["code"]
+    write_stubs(stubs, headers, emulated=False)
+    try:  # torch's headers take a minute to compile, and seldom does any but the host's code need them
+        return _run_compiler(task, device, folder, apply_edits(code, host_functions(code)), [f"-I{stubs}", *options])
+    except TaskFailed:
+        print("That was without the host's functions and most of torch's headers. Now with them.")
+    return _run_compiler(task, device, folder.with_name("with-torch"), code, options)
+
+
+def _run_compiler(
+    task: Task, device: torch.device, folder: Path, code: str, for_torch: Sequence[str] = ()
+) -> tuple[bytes, str]:
+    settings, compiler = task.settings, task.settings["device_compiler"]
     folder.mkdir()
-    (folder / _UNIT).write_text(_translation_unit(settings, is_hip=task.backend.is_hip), encoding="utf-8")
-    command = _command(settings, architecture(device), is_hip=task.backend.is_hip)
+    (folder / _UNIT).write_text(_translation_unit(settings, code, is_hip=task.backend.is_hip), encoding="utf-8")
+    command = _command(settings, architecture(device), for_torch, is_hip=task.backend.is_hip)
     print(subprocess.list2cmdline(command))
     done = subprocess.run(
         command,
@@ -206,16 +228,16 @@ def compile_device_code(task: Task, device: torch.device) -> tuple[bytes, str]:
     raise TaskError(f"{compiler['name']} left no assembly that names {settings['name']}")
 
 
-def _translation_unit(settings: Mapping[str, Any], *, is_hip: bool) -> str:
+def _translation_unit(settings: Mapping[str, Any], code: str, *, is_hip: bool) -> str:
     lines = [f"#define {macro} {text}" for macro, text in settings.get("defines", {}).items()]
     if is_hip:
         lines.append("#include <hip/hip_runtime.h>")  # nvcc and the JIT compilers include their runtime's themselves
     title = Path(settings.get("file", "code.cu")).as_posix().replace('"', "_")
-    source = "\n".join([*lines, f'#line 1 "{title}"', settings["code"]])
+    source = "\n".join([*lines, f'#line 1 "{title}"', code])
     return with_signature_kernel(source, settings["name"], reporting_defaults(settings)) + _ADDRESS
 
 
-def _command(settings: Mapping[str, Any], arch: str, *, is_hip: bool) -> list[str]:
+def _command(settings: Mapping[str, Any], arch: str, for_torch: Sequence[str], *, is_hip: bool) -> list[str]:
     if is_hip:
         options, target = ["--genco", "-save-temps", "-x", "hip"], f"--offload-arch={arch}"
     else:
@@ -223,6 +245,17 @@ def _command(settings: Mapping[str, Any], arch: str, *, is_hip: bool) -> list[st
     if not any(map(_NAMES_AN_ARCH.match, settings["flags"])):
         options.append(target)
     if not any(flag.startswith(("-std", "--std")) for flag in settings["flags"]):
-        options.append("-std=c++17")  # as on the cpu backend; an older hipcc's own is C++11
+        options.append(
+            "-std=c++20" if for_torch else "-std=c++17"
+        )  # as on the cpu backend; an older hipcc's own is C++11
     includes = [f"-I{folder}" for folder in settings["include_dirs"]]
-    return [settings["device_compiler"]["path"], *options, *includes, *settings["flags"], _UNIT, "-o", _PRODUCT]
+    return [
+        settings["device_compiler"]["path"],
+        *options,
+        *for_torch,
+        *includes,
+        *settings["flags"],
+        _UNIT,
+        "-o",
+        _PRODUCT,
+    ]

@@ -17,6 +17,7 @@ from unittest import SkipTest
 import torch
 
 from ..protocol import Task, TaskError, TaskSkipped, describe
+from .inline_extensions import InlineExtensions
 
 _MODULE = "planrun_function"
 
@@ -25,7 +26,7 @@ class PythonSource:
     """A task's `file` and `code`, in that order, as one module. With neither, it is empty."""
 
     def __init__(self, task: Task) -> None:
-        self._settings = task.settings
+        self._task, self._settings = task, task.settings
         self._module = types.ModuleType(_MODULE)
         self._code = Path(task.scratch, f"{_MODULE}.py")  # Triton reads a kernel's source from its file
         self._code.write_text(task.settings.get("code", ""), encoding="utf-8")
@@ -39,8 +40,10 @@ class PythonSource:
     @contextlib.contextmanager
     def loaded(self, device: torch.device) -> Iterator[None]:
         """Run the source as a module, which may import the modules in its folder. The block holds the whole check."""
-        self._load()
-        yield
+        self._extensions = InlineExtensions(self._task, device, self.text, self._is_own)
+        with self._extensions.building():
+            self._load()
+            yield
 
     @property
     def names(self) -> dict[str, Any]:
@@ -71,7 +74,8 @@ class PythonSource:
 
         def call(*values: Any) -> Any:
             try:
-                return evaluate(*values)
+                with self._extensions.showing_launches():
+                    return evaluate(*values)
             except SkipTest as reason:
                 raise TaskSkipped(str(reason)) from None
 

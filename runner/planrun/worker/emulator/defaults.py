@@ -4,10 +4,9 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Mapping
-from pathlib import Path
 from typing import Any
 
-from .host_source import closing, included_headers, on_one_line, outline, without_text
+from .host_source import closing, headers_of, on_one_line, outline, without_text
 
 _LAST_NAME = re.compile(r"(\w+)\s*\Z")
 _TEMPLATE = re.compile(r"\btemplate\s*(?=<)")
@@ -15,12 +14,11 @@ _FUNCTION = "planrun_defaults_in_scope"
 
 
 def reporting_defaults(settings: Mapping[str, Any]) -> str:
-    """Return the code that gives signature.h the defaults of the parameters that `args` leaves out, if they have any."""
+    """Return the code that gives signature.h the defaults of the parameters that `args` leaves out, if any."""
     name = settings["name"]
     if not (kernel := _LAST_NAME.search(outline(name))):
         return ""
-    folders = [Path(folder) for folder in settings["include_dirs"]]
-    headers = filter(None, included_headers(settings["code"], folders[0], folders).values())
+    headers = filter(None, headers_of(settings).values())
     texts = [settings["code"], *(path.read_text(encoding="utf-8-sig", errors="replace") for path in headers)]
     found = {each for text in texts for each in _declarations(text, kernel[1], len(settings["args"]))}
     if len(found) != 1:  # of two that differ, as under `#if`, only the compiler knows which counts

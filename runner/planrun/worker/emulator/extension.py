@@ -7,19 +7,28 @@ import ctypes
 import os
 import re
 import sys
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 import torch
 
 from ..compiler_output import decode
 from ..protocol import TaskError, TaskFailed
-from .host_source import NATIVE_DIR, Edit, apply_edits, included_headers, translate, without_text, write_headers
-from .kernel import LEAVE_IT_OUT, meaningful_flags
-from .limits import lacking_feature
+from .host_source import (
+    NATIVE_DIR,
+    Edit,
+    apply_edits,
+    included_headers,
+    translate,
+    without_text,
+    write_file,
+    write_headers,
+)
+from .kernel import LEAVE_IT_OUT, feature_named_in, meaningful_flags
 from .pruning import assembly_edits
-from .translation_unit import AS_TORCH_COMPILES, emulated_names
+from .translation_unit import AS_TORCH_COMPILES
 
 _TRANSLATED = Path("build", "on_cpu")  # within the extension's folder
 _DEVICE_SUFFIXES = (".cu", ".hip")
@@ -50,55 +59,93 @@ _DEVICE_WORDS = {
     }.items()
 }
 _DEVICE_BY_NAME = re.compile(r'\b(?:[dD]evice(?:\s+\w+)?|to)\s*\(\s*"(cuda(?::\d+)?)"')
-_TORCHS_GPU_HEADER = re.compile(r"\b(?:(?:ATen|ATen[/\\]native|c10)[/\\](?:cuda|hip|cudnn)|THC)[/\\][\w/\\.]+")
-_UNDECLARED = re.compile(r"not (been )?declared|undeclared|does not name|unknown type|(not a|no) member|not found")
 
 
-def emulate_cuda_extensions(cpp_extension: Any, folder: Path, lanes: int) -> None:
+def emulate_cuda_extensions(folder: Path, lanes: int) -> None:
     """Patch torch's CUDAExtension to build a CppExtension from translated copies of the sources in `folder`."""
+    from torch.utils import cpp_extension
 
     def cuda_extension(name: str, sources: Sequence[Any], *arguments: Any, **options: Any) -> Any:
         for key in ("dlink", "dlink_libraries"):
             options.pop(key, None)
         extension = cpp_extension.CppExtension(name, list(map(os.fspath, sources)), *arguments, **options)
         _Translation(folder, folder / _TRANSLATED / name, extension).apply(lanes)
+        extension.sources = list(map(os.path.relpath, extension.sources))
         return extension
 
     cpp_extension.CUDAExtension = cuda_extension
 
 
+def emulate_jit_builds(cpp_extension: Any, lanes: int) -> None:
+    """Patch the build behind torch's `load` and `load_inline` in the same way."""
+    build = cpp_extension._write_ninja_file_and_build_library
+
+    def build_for_the_emulator(**options: Any) -> None:
+        if options["with_cuda"]:
+            extension = SimpleNamespace(
+                sources=options["sources"],
+                include_dirs=options["extra_include_paths"],
+                define_macros=[],
+                libraries=[],
+                extra_compile_args={"cxx": options["extra_cflags"], "nvcc": options["extra_cuda_cflags"]},
+            )
+            root = Path(Path(extension.sources[0]).absolute().anchor)  # its headers may be anywhere
+            _Translation(root, Path(options["build_directory"]) / _TRANSLATED, extension).apply(lanes)
+            options.update(
+                sources=extension.sources,
+                extra_include_paths=extension.include_dirs,
+                extra_cflags=[*extension.extra_compile_args["cxx"], f"-DPLANRUN_LANES={lanes}"],
+                extra_ldflags=[each for each in options["extra_ldflags"] if not _GPU_LIBRARY.fullmatch(each[2:])],
+                with_cuda=False,
+            )
+        build(**options)
+
+    cpp_extension._write_ninja_file_and_build_library = build_for_the_emulator
+
+
 def refuse_what_is_not_emulated(folder: Path, error: str) -> None:
     """Raise TaskError if a translated build failed only because the emulator lacks a GPU feature."""
-    if not (folder / _TRANSLATED).exists():
-        return
-    feature = ""
-    if (header := _TORCHS_GPU_HEADER.search(error)) and _torch_has(header[0]):
-        feature = f"what is in <{header[0]}>"
-    elif _UNDECLARED.search(error):
-        names = re.findall(r"[\"'\u2018](\w+)[\"'\u2019]", error.partition("did you mean")[0])
-        feature = next(filter(None, map(_lacking, names)), "")
-    if feature:
+    if (folder / _TRANSLATED).exists() and (feature := feature_named_in(error)):
         raise TaskError(f"the cpu backend cannot emulate {feature}", details=error, remedy=LEAVE_IT_OUT)
 
 
 @contextlib.contextmanager
 def posing_as_cuda(call: str, folder: Path, libraries: Sequence[Path]) -> Iterator[None]:
     """Let an emulated extension take CPU tensors for CUDA's, and require that it launches a kernel."""
-    emulated = [str(library) for library in libraries if b"planrun_has_launched" in library.read_bytes()]
-
-    def is_cuda(tensor: torch.Tensor) -> bool:
-        """Return True only to the extension's own Python code."""
-        return Path(sys._getframe(1).f_code.co_filename).is_relative_to(folder)
-
+    if emulated := emulated_among(libraries):
+        pose_as_cuda(lambda file: Path(file).is_relative_to(folder))
+    with naming_limits(emulated):
+        yield
     if emulated:
-        torch.Tensor.is_cuda = property(is_cuda)
+        require_a_launch(call, emulated)
+
+
+def emulated_among(libraries: Sequence[Path]) -> list[str]:
+    return [str(library) for library in libraries if b"planrun_launches" in library.read_bytes()]
+
+
+def pose_as_cuda(is_own: Callable[[str], bool]) -> None:
+    """Make `is_cuda` true, but only to the Python files that are the user's own."""
+    torch.Tensor.is_cuda = property(lambda tensor: is_own(sys._getframe(1).f_code.co_filename))
+
+
+@contextlib.contextmanager
+def naming_limits(emulated: Sequence[str]) -> Iterator[None]:
+    """Turn a failure into an error, if a launch in one of these libraries has met a limit of the emulator."""
     try:
         yield
     except TaskFailed:
         if limit := next(filter(None, map(_limit_met, emulated)), ""):
             raise TaskError(limit, remedy=LEAVE_IT_OUT) from None
         raise
-    if emulated and not any(ctypes.CDLL(library).planrun_has_launched() for library in emulated):
+
+
+def launches(emulated: Sequence[str]) -> int:
+    return sum(ctypes.CDLL(library).planrun_launches() for library in emulated)
+
+
+def require_a_launch(call: str, emulated: Sequence[str]) -> None:
+    if not launches(emulated):
         raise TaskError(
             f"{call} gave the right answer, but launched no kernel, so the cpu backend has checked none",
             details="The extension may have a path of its own for tensors on the CPU.",
@@ -113,20 +160,6 @@ def _limit_met(library: str) -> str:
         return ""
     limit.restype = ctypes.c_char_p
     return decode(limit() or b"")
-
-
-def _torch_has(header: str) -> bool:
-    return (Path(torch.__file__).with_name("include") / header).exists() or "hip" in header
-
-
-def _lacking(name: str) -> str:
-    """Return the missing feature that a name belongs to, if it is a vendor's name or is in torch's CUDA headers."""
-    if feature := lacking_feature(name, emulated_names()):
-        return feature
-    headers = Path(torch.__file__).with_name("include").glob("*/cuda/*.h")
-    if re.search("CUDA|[A-Z][a-z]+[A-Z]", name) and any(re.search(rf"\b{name}\b", _read(each)) for each in headers):
-        return f"torch's {name}"
-    return ""
 
 
 class _Translation:
@@ -151,9 +184,9 @@ class _Translation:
         preamble = _device_preamble(host_flags, device_options)
         units = [self._unit(source, own_dirs, preamble) for source in sources]
         if any(source.suffix in _DEVICE_SUFFIXES for source in sources):
-            units.append(_write(self._home / "scheduler_unit.cpp", '#include "extension_scheduler.cpp"\n'))
+            units.append(write_file(self._home / "scheduler_unit.cpp", '#include "extension_scheduler.cpp"\n'))
         _write_headers(self._home / "include", self._included)
-        extension.sources = [os.path.relpath(unit) for unit in units]
+        extension.sources = list(map(str, units))
         # The sources' own folders come last, for an `#include MACRO`, which the translation cannot follow.
         searched = [self._home / "include", NATIVE_DIR, *map(self._mirrored, own_dirs), *include_dirs]
         extension.include_dirs = list(dict.fromkeys(map(str, [*searched, *(source.parent for source in sources)])))
@@ -173,14 +206,14 @@ class _Translation:
         mirror = self._mirror(source)
         if source.suffix not in _DEVICE_SUFFIXES:
             return mirror
-        return _write(mirror.with_name(f"{mirror.name}.cpp"), f'{preamble}#include "{mirror.name}"\n')
+        return write_file(mirror.with_name(f"{mirror.name}.cpp"), f'{preamble}#include "{mirror.name}"\n')
 
     def _mirror(self, path: Path) -> Path:
         code = _read(path)
         if path.suffix in (*_DEVICE_SUFFIXES, ".cuh"):
             code = apply_edits(code, assembly_edits(code, without_text(code)))
         code = translate(apply_edits(code, _device_words(code)))
-        return _write(self._mirrored(path), f'#line 1 "{path.as_posix()}"\n{code}')
+        return write_file(self._mirrored(path), f'#line 1 "{path.as_posix()}"\n{code}')
 
     def _mirrored(self, path: Path) -> Path:
         if path.is_relative_to(self._folder):
@@ -236,14 +269,8 @@ def _write_headers(folder: Path, included: Iterable[str]) -> None:
     for brought, names in _TORCH_HEADERS.items():
         also = f"#include <{brought}>\n" if brought else ""
         for name in names.split():
-            _write(folder / name, f'{also}#include "extension_torch.h"\n')
+            write_file(folder / name, f'{also}#include "extension_torch.h"\n')
 
 
 def _read(path: Path) -> str:
     return path.read_text(encoding="utf-8-sig", errors="surrogateescape")
-
-
-def _write(path: Path, text: str) -> Path:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(text, encoding="utf-8", errors="surrogateescape")
-    return path

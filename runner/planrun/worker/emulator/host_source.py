@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from .limits import LIBRARY_HEADER
 
@@ -21,7 +22,8 @@ _NAME_AT_END = re.compile(r"(?:\w|\s*##\s*)*\Z")
 _LINK_AT_END = re.compile(r"(?:::\s*template|::|\.|->)\s*\Z")
 _BEFORE_A_STATEMENT = ("", "else", "do", "return")
 _TYPELESS = re.compile(r"\s*(0|NULL|__null|\{\s*\})\s*")  # these get their type from the kernel's parameter
-_ATTRIBUTE = r"(?:__align__|alignas|__attribute__|__declspec)\s*\((?:[^()]|\((?:[^()]|\([^()]*\))*\))*\)"
+_NESTED = r"\((?:[^()]|" * 5 + r"\([^()]*\)" + r")*\)" * 5  # parentheses, six deep at most
+_ATTRIBUTE = rf"(?:__align__|alignas|__attribute__|__declspec)\s*{_NESTED}"
 _SHARED = re.compile(
     r"(?:\b(?:extern|static)\b[\w \t:]{0,80}?)?"  # the type may stand between the two
     rf"(?:\b(?:(?:extern|static|volatile|__device__)\b|{_ATTRIBUTE})\s*)*\b__shared__\b"
@@ -40,6 +42,7 @@ _EMULATED_HEADERS = {
         "hip/hip_vector_types.h hip/device_functions.h hip/math_functions.h hip/hip_math_constants.h"
     ),
     "half_on_cpu.h": "cuda_fp16.h cuda_bf16.h cuda_fp8.h hip/hip_fp16.h hip/hip_bf16.h hip/hip_fp8.h",
+    "cub_on_cpu.h": "cub/cub.cuh cub/block/block_reduce.cuh hipcub/hipcub.hpp",
     "groups_on_cpu.h": (
         "cooperative_groups.h cooperative_groups/reduce.h cooperative_groups/scan.h hip/hip_cooperative_groups.h"
     ),
@@ -63,14 +66,23 @@ def write_headers(folder: Path, included: Iterable[str] = ()) -> None:
     headers = {name: "half_on_cpu.h" for name in included if LIBRARY_HEADER.fullmatch(name) and ".." not in name}
     headers.update((name, native) for native, names in _EMULATED_HEADERS.items() for name in names.split())
     for name, native in headers.items():
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).write_text(f'#include "{native}"\n', encoding="utf-8")
+        write_file(folder / name, f'#include "{native}"\n')
+
+
+def write_file(path: Path, text: str) -> Path:
+    """Write a file, unless it has that text already: ninja would take it for changed."""
+    content = text.encode("utf-8", "surrogateescape")
+    if not path.exists() or path.read_bytes() != content:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content)
+    return path
 
 
 def included_headers(code: str, folder: Path, include_dirs: Sequence[Path]) -> dict[str, Path | None]:
     """Return each header that code in `folder` includes, at any depth, with its file if these folders have it."""
     headers: dict[str, Path | None] = {}
     pending, seen = [(code, folder)], set()
+    include_dirs = [each for each in include_dirs if not (each / "torch" / "extension.h").exists()]  # torch's own
     while pending:
         text, beside = pending.pop()
         for name in _INCLUDE.findall(text):
@@ -82,9 +94,20 @@ def included_headers(code: str, folder: Path, include_dirs: Sequence[Path]) -> d
     return headers
 
 
+def headers_of(settings: Mapping[str, Any]) -> dict[str, Path | None]:
+    """Return the `included_headers` of a kernel's source."""
+    folders = [Path(folder) for folder in settings["include_dirs"]]
+    return included_headers(settings["code"], folders[0], folders)
+
+
 def without_text(code: str) -> str:
     """Blank out comments, strings and line markers, so that patterns match only code. Offsets stay the same."""
     return _NOT_CODE.sub(lambda found: blank(found[0]), code)
+
+
+def without_directives(code: str) -> str:
+    """Blank out the preprocessor's lines too."""
+    return re.sub(r"(?m)^[ \t]*#.*", lambda found: blank(found[0]), without_text(code.replace("\\\n", "  ")))
 
 
 def on_one_line(code: str) -> str:

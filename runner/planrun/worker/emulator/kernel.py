@@ -17,7 +17,9 @@ from ..compiler_output import decode, first_error
 from ..protocol import Task, TaskError, TaskFailed
 from ..signature import REPORT_LENGTH, as_bytes, read_report, with_defaults
 from .host_source import NATIVE_DIR, included_headers, write_headers
-from .translation_unit import after_preprocessing, before_preprocessing, title_of
+from .limits import lacking_feature
+from .torch_headers import INCLUDE_DIR, header_at_fault, lacking_of_torch, torch_headers, write_stubs
+from .translation_unit import after_preprocessing, before_preprocessing, emulated_names, title_of
 
 _SOURCE, UNIT = "planrun_source.cpp", "planrun_unit.cpp"
 LIBRARY_FLAGS = ("-fPIC", "-fvisibility=hidden")
@@ -28,6 +30,7 @@ _SHORT_FLAGS = {"--define-macro": "-D", "--undefine-macro": "-U", "--include-pat
 # Half of a small kernel's compile time goes to std::cyl_bessel_j and its like, which libstdc++ has in <math.h>.
 _WITHOUT_SPECIAL_FUNCTIONS = "-D_GLIBCXX_BITS_SPECFUN_H"
 _MAY_USE_STD = re.compile(rb"\bstd\b|#\s*include\s+\w")  # a header that a macro names has not been read
+_UNDECLARED = re.compile(r"not (been )?declared|undeclared|does not name|unknown type|(not a|no) member|not found")
 _EMULATOR_FAULT = 2  # as in native/scheduler.h
 
 
@@ -72,26 +75,34 @@ class HostBuild:
         self._is_msvc = any(Path(word).stem.lower() in ("cl", "clang-cl") for word in self._compiler)
         self._limits: Mapping[str, str] = {}
         flags = list(meaningful_flags(settings["flags"]))
-        is_new = any(flag == "-std" and re.search(r"\+\+2", value) for flag, value in flags)
+        folders = [*map(Path, settings["include_dirs"]), *(Path(v).absolute() for flag, v in flags if flag == "-I")]
+        headers = included_headers(settings["code"], folders[0], folders)
+        self._has_torch = bool(torch_headers(headers))
+        is_new = self._has_torch or any(flag == "-std" and re.search(r"\+\+2", value) for flag, value in flags)
         standard = "c++20" if is_new else "c++17"
         language = ["/nologo", f"/std:{standard}", "/utf-8", "/EHsc"] if self._is_msvc else [f"-std={standard}"]
         self._common = [*language, f"-DPLANRUN_LANES={settings['lanes']}"]
 
-        folders = [*map(Path, settings["include_dirs"]), *(Path(v).absolute() for flag, v in flags if flag == "-I")]
-        headers = included_headers(settings["code"], folders[0], folders)
         write_headers(self._folder / "include", headers)
+        if self._has_torch:
+            write_stubs(self._folder / "include", headers, emulated=True)
+            folders.append(INCLUDE_DIR)
         # Save the source under the name in its #line directive, so that the compiler can quote its lines.
         title = self._folder / title_of(settings)
         title.write_text(settings["code"], encoding="utf-8")
         self.own_files = [title, *(path for path in headers.values() if path)]
         source = self._folder / _SOURCE
-        source.write_text(before_preprocessing(settings, flags), encoding="utf-8")
+        source.write_text(before_preprocessing(settings, flags, has_torch=self._has_torch), encoding="utf-8")
         options = [f"-I{path}" for path in (self._folder / "include", *folders, NATIVE_DIR)]
-        if not any(_MAY_USE_STD.search(path.read_bytes()) for path in (source, *self.own_files)):
+        if not self._has_torch and not any(
+            _MAY_USE_STD.search(path.read_bytes()) for path in (source, *self.own_files)
+        ):
             options.append(_WITHOUT_SPECIAL_FUNCTIONS)
         text = self.run(["-E", *options, _SOURCE]).decode("utf-8", "surrogateescape").replace("\r\n", "\n")
 
-        unit, pruning = after_preprocessing(text, self._folder, self.own_files, settings["name"])
+        unit, pruning = after_preprocessing(
+            text, self._folder, self.own_files, settings["name"], has_torch=self._has_torch
+        )
         (self._folder / UNIT).write_bytes(unit.encode("utf-8", "surrogateescape"))
         self._limits = pruning.limits
         if pruning.left_out:
@@ -134,7 +145,7 @@ class HostBuild:
         print(subprocess.list2cmdline(command), output, sep="\n")
         if not (error := first_error(output)):
             raise TaskFailed(f"{Path(command[0]).name} exited with code {done.returncode} and built nothing")
-        if feature := _feature_at_fault(error, output, self._limits):
+        if feature := _feature_at_fault(error, output, self._limits) or (self._has_torch and feature_named_in(error)):
             raise TaskError(f"the cpu backend cannot emulate {feature}", details=error, remedy=LEAVE_IT_OUT)
         raise TaskFailed(error)
 
@@ -145,6 +156,14 @@ def meaningful_flags(flags: Sequence[str]) -> Iterator[tuple[str, str]]:
     for word in words:
         if found := _MEANINGFUL_FLAG.fullmatch(word):
             yield _SHORT_FLAGS.get(found[1], found[1]), found[2].strip() or next(words, "")
+
+
+def feature_named_in(error: str) -> str:
+    """Return the missing feature that an error in a source with torch's headers names, if any."""
+    if (header := header_at_fault(error)) or not _UNDECLARED.search(error):
+        return header
+    names = re.findall(r"[\"'\u2018](\w+)[\"'\u2019]", error.partition("did you mean")[0])
+    return next(filter(None, (lacking_feature(name, emulated_names()) or lacking_of_torch(name) for name in names)), "")
 
 
 def _feature_at_fault(error: str, output: str, limits: Mapping[str, str]) -> str:

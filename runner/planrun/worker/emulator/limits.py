@@ -21,7 +21,7 @@ LIBRARY_HEADER = re.compile(
 _RUNTIME = re.compile(r"(cuda|hip)[A-Z]\w+")
 _FEATURES = {
     "tensor cores": r"nvcuda|wmma|rocwmma|cutlass|cute|ck|ck_tile|__builtin_amdgcn_(mfma|wmma|smfmac|swmmac)\w*",
-    "CUB": r"cub|hipcub|rocprim|(Block|Warp|Device)(Reduce|Scan|Load|Store|RadixSort|Exchange|Histogram)",
+    "CUB": r"(cub|hipcub)::\w+|rocprim|(Block|Warp|Device)(Reduce|Scan|Load|Store|RadixSort|Exchange|Histogram)",
     "Thrust": r"thrust",
     "textures": r"(tex|surf)([123]D|Cubemap)\w*|(cuda|hip)(Texture|Surface)\w+|texture(?=<)",
     "other cooperative groups than blocks and their tiles": (
@@ -36,7 +36,7 @@ _FEATURES = {
     ),
     # A message calls each of these by its own name.
     "": r"""
-        hip_bfloat16 | __(nv|hip)_(?!bfloat1\b)\w+
+        hip_bfloat16 | __(nv|hip|NV)_(?!bfloat1\b)\w+
         | __builtin_(amdgcn|nontemporal|nvvm)_\w+ | __(ockl|ocml|pipeline|mbarrier|cvta|cluster)\w+ | __is[A-Z]\w+
         | __h(2\w+|(add|sub|mul|div|fma|cmadd|neg|abs|max|min|isnan|isinf|b?(eq|ne|[lg][te])u?)2?
             (_(sat|rn|relu|nan|mask))?)
@@ -61,10 +61,11 @@ _LIKE_A_TYPO = 0.94  # a similarity: one letter added or dropped in a name of ab
 def lacking_feature(name: str, emulated: Collection[str]) -> str:
     """Return the feature that a vendor's name belongs to, or "" if the name is `emulated` or no vendor's.
 
-    `name` includes any `<` or `::` after it. For example, `cub::` gives "CUB (cub)".
+    `name` includes any `<` or `::` after it. For example, `thrust::` gives "Thrust (thrust)". A name of CUB's comes
+    with its namespace, since part of that is emulated.
     """
     plain = name.rstrip("<:")
-    if plain in emulated:
+    if plain.rpartition("::")[2] in emulated:
         return ""
     for feature, pattern in _PATTERNS.items():
         if pattern.fullmatch(name):

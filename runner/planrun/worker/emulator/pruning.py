@@ -9,19 +9,20 @@ import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 
-from .host_source import Edit, closing, outline
+from .host_source import Edit, closing, outline, without_directives
 from .limits import lacking_feature
 
 _NAME = re.compile(r"\b[A-Za-z_]\w*")
-_NAME_AND_SIGN = re.compile(r"\b([A-Za-z_]\w*)\s*(<|::|)")
+_NAME_AND_SIGN = re.compile(r"\b((?:(?:hip)?cub::)?[A-Za-z_]\w*)\s*(<|::|)")
 _SCOPE = re.compile(r"\s*((inline\s+)?namespace\b[\w\s:]*\{|extern\s*\{|[};])")
 _STOP = re.compile(r"[;{(]")
 _GOES_ON = re.compile(r"\s*([,{;]|catch\b)")  # the brace did not end the body, as in `S() : a{1}, b{2} {}`
 _FUNCTION = re.compile(r"[^=(]*?(?:decltype\s*\(\s*\)[^=(]*?)?(?:\boperator\b|(?<!\w)(?!decltype)(\w+)\s*\()")
 _DECLARED = re.compile(r"(\w+)\s*(?:final\s*)?(?:[=,;\[{]|:(?!:))")
 _INITIALIZER_OR_BASES = re.compile(r"(?<==)[^,;]*|(?<=[^:]:)(?!:)[^{;]*")
-_POINTER_TO_FUNCTION = re.compile(r"[^(=]*\(\s*\*\s*(?:const\s+)?(\w+)\s*[)\[]")
+_POINTER_TO_FUNCTION = re.compile(r"(?!template\b)[^(=]*\(\s*\*\s*(?:const\s+)?(\w+)\s*[)\[]")
 _BEFORE_SPECIFIERS = re.compile(r'(?:extern\s*"C(?:\+\+)?"\s*|template\s*<\s*>\s*|\[\[.*?\]\]\s*)*')
+_OF_TORCH = re.compile(r"\b(?:at|c10|torch|pybind11)(?:\s*::\s*\w+)+|\b(?:Tensor|pybind11|PyObject)\b")
 _ASSEMBLY = re.compile(r"\b(?:asm|__asm__|__asm)\b\s*(?:volatile|__volatile__)?\s*(?=\()")
 
 
@@ -42,6 +43,13 @@ class _Definition:
     def is_host_function(self) -> bool:
         return self.is_function and not re.search(r"\b(__device__|__global__|constexpr)\b", self.head)
 
+    @property
+    def is_for_the_host(self) -> bool:
+        """Whether it defines or declares a function that only the host can call, which may be a kernel."""
+        is_declaration = self.head == self.text and _FUNCTION.match(outline(self.head))
+        is_function = self.is_function or (is_declaration and not re.match(r"typedef|using|static_assert", self.head))
+        return bool(is_function) and not re.search(r"\b(__device__|constexpr)\b", self.head)
+
 
 @dataclass
 class Pruning:
@@ -52,14 +60,20 @@ class Pruning:
     limits: dict[str, str] = field(default_factory=dict)  # missing features that the kernel may need, by name
 
 
-def prune(code: str, bare: str, kernel: str, emulated: Collection[str]) -> Pruning:
-    """Decide what to remove. `bare` is the code with all but the user's own tokens blanked."""
+def prune(code: str, bare: str, kernel: str, emulated: Collection[str], of_torch: Collection[str] = ()) -> Pruning:
+    """Decide what to remove. `bare` is the code with all but the user's own tokens blanked.
+
+    If it has torch's headers, `of_torch` are the names in those that were read. Its host code and other kernels go too.
+    """
     if any(bare.count(opener) != bare.count(closer) for opener, closer in ("()", "{}")):
         return Pruning()  # the compiler will say where
     definitions = list(_definitions(bare))
     _mark_what_is_lacking(definitions, emulated)
+    if of_torch:
+        _mark_what_torch_lacks(definitions, of_torch)
     needed = _needed(definitions, set(_NAME.findall(kernel)))
-    dropped = _with_users([each for each in definitions if each not in needed], kept=needed)
+    spare = [each for each in definitions if each not in needed]
+    dropped = _with_users([each for each in spare if each.lacks or (of_torch and each.is_for_the_host)], spare, needed)
     pruning = Pruning(left_out=sorted({name for each in dropped for name in each.names}))
     for each in definitions:
         if each in dropped or re.match(r"(extern\s+)?template\b\s*[^<\s]", each.head):  # or an explicit instantiation
@@ -130,7 +144,22 @@ def _mark_what_is_lacking(definitions: Sequence[_Definition], emulated: Collecti
             if name + sign not in features:
                 features[name + sign] = "" if name in own else lacking_feature(name + sign, emulated)
             if features[name + sign]:
-                each.lacks[name] = features[name + sign]
+                each.lacks[name.rpartition("::")[2]] = features[name + sign]
+
+
+def _mark_what_torch_lacks(definitions: Sequence[_Definition], of_torch: Collection[str]) -> None:
+    for each in definitions:
+        for found in _OF_TORCH.finditer(each.text):
+            names = _NAME.findall(found[0])
+            if names[-1] not in of_torch:
+                each.lacks.update(dict.fromkeys(names[1:] or names, f"torch's {names[-1]} in a `kernel`"))
+
+
+def host_functions(code: str) -> Iterator[Edit]:
+    """Yield the edits that remove the host's functions from a source that has not been preprocessed."""
+    for each in _definitions(without_directives(code)):
+        if each.is_for_the_host and "__global__" not in each.head:
+            yield each.start, each.end, ""
 
 
 def _needed(definitions: Sequence[_Definition], names: set[str]) -> set[_Definition]:
@@ -146,11 +175,12 @@ def _needed(definitions: Sequence[_Definition], names: set[str]) -> set[_Definit
     return needed
 
 
-def _with_users(spare: Sequence[_Definition], kept: Collection[_Definition]) -> set[_Definition]:
-    """Return the `spare` definitions that use a missing feature, directly or through one another."""
+def _with_users(
+    found: Sequence[_Definition], spare: Sequence[_Definition], kept: Collection[_Definition]
+) -> set[_Definition]:
+    """Return those `found`, and the `spare` definitions that use them, directly or through one another."""
     dropped: set[_Definition] = set()
     still_there = {name for each in kept for name in each.names}
-    found = [each for each in spare if each.lacks]
     while found:
         dropped.update(found)
         names = {name for each in found for name in each.names} - still_there

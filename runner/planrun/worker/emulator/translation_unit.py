@@ -11,11 +11,10 @@ from typing import Any
 
 from ..signature import with_signature_kernel
 from .defaults import reporting_defaults
-from .host_source import NATIVE_DIR, apply_edits, blank, translate, without_text
+from .host_source import NATIVE_DIR, apply_edits, translate, without_directives, without_text
 from .pruning import Pruning, prune
 
 _MARKER = re.compile(r'^[ \t]*#[ \t]*(?:line )?\d+ "(.*)".*$', re.MULTILINE)
-_DIRECTIVE = re.compile(r"^[ \t]*#.*", re.MULTILINE)
 _WHOLE_PROGRAM = re.compile(r"<\s?<\s?<|\bhipLaunchKernelGGL\b|\bmain\s*\(")
 # Helper headers test these macros to detect the CUDA runtime.
 _RUNTIME_MACROS = {"__DRIVER_TYPES_H__": "", "__CUDA_RUNTIME_H__": "", "CUDART_VERSION": "12080"}
@@ -32,13 +31,13 @@ def title_of(settings: Mapping[str, Any]) -> str:
     return re.sub(r"[^\w.-]", "_", Path(settings["file"]).name if "file" in settings else f"{settings['name']}.cu")
 
 
-def before_preprocessing(settings: Mapping[str, Any], flags: Iterable[tuple[str, str]]) -> str:
+def before_preprocessing(settings: Mapping[str, Any], flags: Iterable[tuple[str, str]], *, has_torch: bool) -> str:
     """Put the emulator's header before the source, and its entry points after.
 
     The user's macros come after that header, since they could clash with its names.
     """
     preamble = (
-        f"#define PLANRUN_KEEP_QUALIFIERS\n{_defining(_predefined(settings))}"
+        f"#define PLANRUN_KEEP_QUALIFIERS\n{_defining(_predefined(settings, has_torch))}"
         f'#include "gpu_on_cpu.h"\n{_defining(settings.get("defines", {}))}'
     )
     for flag, value in flags:
@@ -47,27 +46,33 @@ def before_preprocessing(settings: Mapping[str, Any], flags: Iterable[tuple[str,
             preamble += _defining({macro: text if equals else "1"})
         elif flag == "-U":
             preamble += f"#undef {macro}\n"
+    if has_torch:
+        preamble += '#include "torch_types.h"\n'
     code = f'{preamble}#line 1 "{title_of(settings)}"\n{settings["code"]}'
     source = with_signature_kernel(code, settings["name"], reporting_defaults(settings))
     return f'{source}\n#include "entry_points.h"\n'
 
 
-def after_preprocessing(text: str, folder: Path, own_files: Collection[Path], kernel: str) -> tuple[str, Pruning]:
+def after_preprocessing(
+    text: str, folder: Path, own_files: Collection[Path], kernel: str, *, has_torch: bool
+) -> tuple[str, Pruning]:
     """Translate and prune what came from the user's own files. The preprocessor ran in `folder`."""
-    code, bare = [], []
+    code, bare, of_torch = [], [], set()
     for is_own, pieces in itertools.groupby(_by_file(text, folder, own_files), key=lambda pair: pair[0]):
         run = "".join(piece for _, piece in pieces)
         code.append(translate(run) if is_own else run)
-        bare.append(_DIRECTIVE.sub(lambda line: blank(line[0]), without_text(code[-1])) if is_own else " " * len(run))
-    pruning = prune("".join(code), "".join(bare), kernel, emulated_names())
+        bare.append(without_directives(code[-1]) if is_own else " " * len(run))
+        if has_torch and not is_own:
+            of_torch.update(re.findall(r"\w+", without_text(run)))
+    pruning = prune("".join(code), "".join(bare), kernel, emulated_names(), of_torch)
     qualifiers = (NATIVE_DIR / "qualifiers.h").read_text(encoding="utf-8")
     return qualifiers + apply_edits("".join(code), pruning.edits), pruning
 
 
-def _predefined(settings: Mapping[str, Any]) -> dict[str, str]:
+def _predefined(settings: Mapping[str, Any], has_torch: bool) -> dict[str, str]:
     """Return the macros that a GPU build would define: nvcc's or hipcc's for a whole program, else torch's JIT's."""
     macros = {**_RUNTIME_MACROS, **settings["arch_macros"]}
-    if not _WHOLE_PROGRAM.search(without_text(settings["code"])):
+    if not has_torch and not _WHOLE_PROGRAM.search(without_text(settings["code"])):
         return {**macros, **dict.fromkeys(AS_TORCH_COMPILES, "")}
     if "__HIPCC__" in macros or title_of(settings).endswith(".hip"):
         return {**macros, "__HIPCC__": "1"}

@@ -5,7 +5,7 @@
 #include <c10/core/Device.h>
 #include <c10/util/Exception.h>
 
-#include "gpu_on_cpu.h"
+#include "torch_atomics.h"
 
 #define C10_CUDA_CHECK(...)                                                              \
   do {                                                                                   \
@@ -76,12 +76,3 @@ inline cudaDeviceProp* getDeviceProperties(c10::DeviceIndex) {
 inline cudaDeviceProp* getCurrentDeviceProperties() { return getDeviceProperties(0); }
 inline int warp_size() { return warpSize; }
 }  // namespace at::cuda
-
-template <class T, class Value>
-inline T gpuAtomicAdd(T* address, Value value) { return atomicAdd(address, static_cast<T>(value)); }
-template <class T, class Value>
-inline void gpuAtomicAddNoReturn(T* address, Value value) { gpuAtomicAdd(address, value); }
-template <class T, class Value>
-inline T gpuAtomicMax(T* address, Value value) { return atomicMax(address, static_cast<T>(value)); }
-template <class T, class Value>
-inline T gpuAtomicMin(T* address, Value value) { return atomicMin(address, static_cast<T>(value)); }

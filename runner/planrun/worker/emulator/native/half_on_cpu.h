@@ -251,3 +251,13 @@ using __hip_fp8_e4m3 = __nv_fp8_e4m3;
 using __hip_fp8_e5m2 = __nv_fp8_e5m2;
 using __hip_fp8_e4m3_fnuz = planrun_fp8<3, 8, 0x7F, 0x80>;
 using __hip_fp8_e5m2_fnuz = planrun_fp8<2, 16, 0x7F, 0x80>;
+
+using __nv_fp8_storage_t = unsigned char;
+enum __nv_saturation_t { __NV_SATFINITE = 1 };
+enum __nv_fp8_interpretation_t { __NV_E4M3, __NV_E5M2 };
+inline unsigned char __nv_cvt_float_to_fp8(float x, __nv_saturation_t, __nv_fp8_interpretation_t format) {
+  return format == __NV_E4M3 ? __nv_fp8_e4m3(x).__x : __nv_fp8_e5m2(x).__x;
+}
+inline __half_raw __nv_cvt_fp8_to_halfraw(unsigned char bits, __nv_fp8_interpretation_t format) {
+  return __float2half(format == __NV_E4M3 ? float(planrun_cast<__nv_fp8_e4m3>(bits)) : float(planrun_cast<__nv_fp8_e5m2>(bits)));
+}

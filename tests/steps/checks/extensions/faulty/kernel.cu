@@ -8,22 +8,16 @@ extern int never_defined;
 int* missing = &never_defined;
 #endif
 
-#ifndef ON_CPU
 __global__ void add_one_kernel(const float* x, float* y, int n) {
   const int i = blockIdx.x * blockDim.x + threadIdx.x;
   if (i < n) y[i] = x[i] + 1;
 }
-#endif
 
 static PyObject* add_one(PyObject*, PyObject* arguments) {
   unsigned long long x, y;
   int n;
   if (!PyArg_ParseTuple(arguments, "KKi", &x, &y, &n)) return nullptr;
-#ifdef ON_CPU
-  for (int i = 0; i < n; ++i) ((float*)y)[i] = ((float*)x)[i] + 1;
-#else
   add_one_kernel<<<(n + 255) / 256, 256>>>((float*)x, (float*)y, n);
-#endif
   Py_RETURN_NONE;
 }
 

@@ -3,12 +3,10 @@
 import os
 
 import faulty
-import torch
 from setuptools import setup
-from torch.utils.cpp_extension import BuildExtension, CppExtension, CUDAExtension
+from torch.utils.cpp_extension import BuildExtension, CUDAExtension
 
-kind, source = (CUDAExtension, "kernel.cu") if torch.cuda.is_available() else (CppExtension, "on_cpu.cpp")
-extension = kind("faulty._C", [source], define_macros=[(os.environ.get("FAULT", "NO_FAULT"), None)])
+extension = CUDAExtension("faulty._C", ["kernel.cu"], define_macros=[(os.environ.get("FAULT", "NO_FAULT"), None)])
 setup(
     name="faulty",
     version=faulty.VERSION,

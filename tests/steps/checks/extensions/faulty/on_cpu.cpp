@@ -1,2 +1,0 @@
-#define ON_CPU
-#include "kernel.cu"
