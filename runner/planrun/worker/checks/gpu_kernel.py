@@ -21,7 +21,7 @@ from ..arguments import Geometry
 from ..compiler_output import decode, first_error
 from ..device import architecture
 from ..emulator.defaults import reporting_defaults
-from ..emulator.host_source import apply_edits, headers_of, without_text
+from ..emulator.host_source import apply_edits, headers_of, is_whole_file, last_name, texts_of
 from ..emulator.pruning import host_functions
 from ..emulator.torch_headers import INCLUDE_DIR, torch_headers, write_stubs
 from ..protocol import Task, TaskError, TaskFailed
@@ -30,8 +30,6 @@ from ..signature import REPORT_LENGTH, Parameter, as_bytes, read_report, with_de
 _ECHO = 0x0123456789ABCDEF
 _SIGNATURE = "planrun_signature"
 _UNIT, _PRODUCT = "planrun_unit.cu", "planrun_unit.bin"
-_HOST_CODE = re.compile(r"\bmain\s*\(|<\s?<\s?<|\b(cuda|hip)Launch\w*Kernel\w*\s*\(")
-_JIT_HEADER = re.compile(r"cuda\w*\.h|hip/.*")  # a JIT compiler that cannot find one of these is broken
 _NAMES_AN_ARCH = re.compile(r"--?(arch|gpu-architecture|gencode|generate-code|offload-arch)\b")
 # Taking the kernel's address instantiates a template, and puts the mangled name into the assembly.
 _ADDRESS = 'extern "C" { __device__ __attribute__((used)) planrun_kernel_type planrun_address = &PLANRUN_KERNEL; }\n'
@@ -170,13 +168,7 @@ def needs_offline_compiler(settings: Mapping[str, Any], refusal: str) -> bool:
 
     No other source gets a second try, since that would hide a broken JIT compiler.
     """
-    if settings["flags"] or "not allowed in JIT mode" in refusal:
-        return True
-    headers = headers_of(settings)
-    if any(path is None and not _JIT_HEADER.fullmatch(name) for name, path in headers.items()):
-        return True
-    texts = [settings["code"], *(decode(path.read_bytes()) for path in headers.values() if path)]
-    return any(_HOST_CODE.search(without_text(text)) for text in texts)
+    return "not allowed in JIT mode" in refusal or is_whole_file(settings)
 
 
 def compile_device_code(task: Task, device: torch.device) -> tuple[bytes, str]:
@@ -185,17 +177,19 @@ def compile_device_code(task: Task, device: torch.device) -> tuple[bytes, str]:
     compiler = settings["device_compiler"]
     if "path" not in compiler:
         raise TaskError(compiler["problem"], remedy=compiler["remedy"])
-    headers = headers_of(settings)
-    if not torch_headers(headers):
-        return _run_compiler(task, device, folder, settings["code"])
+    code, headers = settings["code"], headers_of(settings)
+    removals, names = host_functions(code, "\n".join([*_defining(settings), *texts_of(settings)]))
+    lean = apply_edits(code, removals)
+    if not torch_headers(headers):  # the compiler could not tell the kernel from a launcher of the same name
+        return _run_compiler(task, device, folder, lean if last_name(settings["name"]) in names else code)
     options = ["-DUSE_ROCM=1"] if task.backend.is_hip else ["--expt-relaxed-constexpr"]
     options += [
         f"-I{path}" for path in (INCLUDE_DIR, INCLUDE_DIR / "torch/csrc/api/include", sysconfig.get_path("include"))
     ]
-    stubs, code = folder.with_name("torch-stubs"), settings["code"]
+    stubs = folder.with_name("torch-stubs")
     write_stubs(stubs, headers, emulated=False)
     try:  # torch's headers take a minute to compile, and seldom does any but the host's code need them
-        return _run_compiler(task, device, folder, apply_edits(code, host_functions(code)), [f"-I{stubs}", *options])
+        return _run_compiler(task, device, folder, lean, [f"-I{stubs}", *options])
     except TaskFailed:
         print("That was without the host's functions and most of torch's headers. Now with them.")
     return _run_compiler(task, device, folder.with_name("with-torch"), code, options)
@@ -228,8 +222,12 @@ def _run_compiler(
     raise TaskError(f"{compiler['name']} left no assembly that names {settings['name']}")
 
 
+def _defining(settings: Mapping[str, Any]) -> list[str]:
+    return [f"#define {macro} {text}" for macro, text in settings.get("defines", {}).items()]
+
+
 def _translation_unit(settings: Mapping[str, Any], code: str, *, is_hip: bool) -> str:
-    lines = [f"#define {macro} {text}" for macro, text in settings.get("defines", {}).items()]
+    lines = _defining(settings)
     if is_hip:
         lines.append("#include <hip/hip_runtime.h>")  # nvcc and the JIT compilers include their runtime's themselves
     title = Path(settings.get("file", "code.cu")).as_posix().replace('"', "_")

@@ -6,9 +6,8 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from .host_source import closing, headers_of, on_one_line, outline, without_text
+from .host_source import closing, last_name, on_one_line, outline, texts_of, without_text
 
-_LAST_NAME = re.compile(r"(\w+)\s*\Z")
 _TEMPLATE = re.compile(r"\btemplate\s*(?=<)")
 _FUNCTION = "planrun_defaults_in_scope"
 
@@ -16,22 +15,20 @@ _FUNCTION = "planrun_defaults_in_scope"
 def reporting_defaults(settings: Mapping[str, Any]) -> str:
     """Return the code that gives signature.h the defaults of the parameters that `args` leaves out, if any."""
     name = settings["name"]
-    if not (kernel := _LAST_NAME.search(outline(name))):
-        return ""
-    headers = filter(None, headers_of(settings).values())
-    texts = [settings["code"], *(path.read_text(encoding="utf-8-sig", errors="replace") for path in headers)]
-    found = {each for text in texts for each in _declarations(text, kernel[1], len(settings["args"]))}
+    kernel = last_name(name)
+    found = {each for text in texts_of(settings) for each in _declarations(text, kernel, len(settings["args"]))}
     if len(found) != 1:  # of two that differ, as under `#if`, only the compiler knows which counts
         return ""
     template, statements = found.pop()
-    scope = name[: kernel.start()]
+    start = outline(name).rindex(kernel)
+    scope, arguments = name[:start], name[start + len(kernel) :]
     namespaces = re.findall(r"\w+", scope)
     return (
         f"{''.join(f'namespace {each} {{ ' for each in namespaces)}"
         f"{template} __device__ void {_FUNCTION}(planrun_defaults& planrun_out) {{ {statements} }}"
         f"{'}' * len(namespaces)}\n"
         f"__device__ void planrun_add_defaults(planrun_defaults planrun_out) {{ "
-        f"{scope}{_FUNCTION}{name[kernel.end(1) :]}(planrun_out); }}\n"
+        f"{scope}{_FUNCTION}{arguments}(planrun_out); }}\n"
     )
 
 

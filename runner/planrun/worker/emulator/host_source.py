@@ -32,6 +32,8 @@ _STORAGE = re.compile(r"\b(extern|static|__device__|__shared__)\b")
 _DECLARED = re.compile(r"(\w+(?:\s*##\s*\w+)*)\s*(?:\[\s*\]\s*)*(?=,|\Z)")
 _UNSIZED = re.compile(r"(\w+)\s*\[\s*\]")
 _INCLUDE = re.compile(r"^[ \t]*#[ \t]*include[ \t]*[<\"]([^>\"\n]+)[>\"]", re.MULTILINE)
+_HOST_CODE = re.compile(r"\bmain\s*\(|<\s?<\s?<|\b(cuda|hip)Launch\w*Kernel\w*\s*\(")
+_JIT_HEADER = re.compile(r"cuda\w*\.h|hip/.*")  # a JIT compiler that cannot find one of these is broken
 _CLOSERS = {"(": ")", "[": "]", "{": "}", "<": ">"}
 
 # Each header in native/, and the vendors' headers that it replaces.
@@ -100,6 +102,20 @@ def headers_of(settings: Mapping[str, Any]) -> dict[str, Path | None]:
     return included_headers(settings["code"], folders[0], folders)
 
 
+def texts_of(settings: Mapping[str, Any]) -> list[str]:
+    """Return a kernel's source, and the text of each of its own headers."""
+    headers = filter(None, headers_of(settings).values())
+    return [settings["code"], *(path.read_text(encoding="utf-8-sig", errors="replace") for path in headers)]
+
+
+def is_whole_file(settings: Mapping[str, Any]) -> bool:
+    """Return whether a kernel's source has more than a JIT compiler is sure to take, such as host code."""
+    foreign = (name for name, path in headers_of(settings).items() if path is None)
+    if settings["flags"] or not all(map(_JIT_HEADER.fullmatch, foreign)):
+        return True
+    return any(_HOST_CODE.search(without_text(text)) for text in texts_of(settings))
+
+
 def without_text(code: str) -> str:
     """Blank out comments, strings and line markers, so that patterns match only code. Offsets stay the same."""
     return _NOT_CODE.sub(lambda found: blank(found[0]), code)
@@ -151,6 +167,11 @@ def outline(bare: str) -> str:
     while count:
         bare, count = re.subn(r"<[^<>;?]*(?<!-)>", lambda found: blank(found[0]), bare)
     return bare
+
+
+def last_name(kernel: str) -> str:
+    """Return `k` for `ns::k<T, 4>`."""
+    return re.split(r"\W+", outline(kernel).strip())[-1]
 
 
 def _launches(code: str, bare: str) -> Iterator[Edit]:

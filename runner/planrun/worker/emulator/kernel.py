@@ -18,6 +18,7 @@ from ..protocol import Task, TaskError, TaskFailed
 from ..signature import REPORT_LENGTH, as_bytes, read_report, with_defaults
 from .host_source import NATIVE_DIR, included_headers, write_headers
 from .limits import lacking_feature
+from .pruning import Pruning
 from .torch_headers import INCLUDE_DIR, header_at_fault, lacking_of_torch, torch_headers, write_stubs
 from .translation_unit import after_preprocessing, before_preprocessing, emulated_names, title_of
 
@@ -30,7 +31,9 @@ _SHORT_FLAGS = {"--define-macro": "-D", "--undefine-macro": "-U", "--include-pat
 # Half of a small kernel's compile time goes to std::cyl_bessel_j and its like, which libstdc++ has in <math.h>.
 _WITHOUT_SPECIAL_FUNCTIONS = "-D_GLIBCXX_BITS_SPECFUN_H"
 _MAY_USE_STD = re.compile(rb"\bstd\b|#\s*include\s+\w")  # a header that a macro names has not been read
-_UNDECLARED = re.compile(r"not (been )?declared|undeclared|does not name|unknown type|(not a|no) member|not found")
+_UNDECLARED = re.compile(
+    r"not (been )?declared|undeclared|must be available|does not name|unknown type|(not a|no) member|not found"
+)
 _EMULATOR_FAULT = 2  # as in native/scheduler.h
 
 
@@ -73,7 +76,7 @@ class HostBuild:
         settings = task.settings
         self._folder, self._compiler, self._cache = Path(task.scratch), settings["compiler"], Path(settings["cache"])
         self._is_msvc = any(Path(word).stem.lower() in ("cl", "clang-cl") for word in self._compiler)
-        self._limits: Mapping[str, str] = {}
+        self._pruning = Pruning()
         flags = list(meaningful_flags(settings["flags"]))
         folders = [*map(Path, settings["include_dirs"]), *(Path(v).absolute() for flag, v in flags if flag == "-I")]
         headers = included_headers(settings["code"], folders[0], folders)
@@ -104,7 +107,7 @@ class HostBuild:
             text, self._folder, self.own_files, settings["name"], has_torch=self._has_torch
         )
         (self._folder / UNIT).write_bytes(unit.encode("utf-8", "surrogateescape"))
-        self._limits = pruning.limits
+        self._pruning = pruning
         if pruning.left_out:
             print("Left out, since the kernel needs none and the emulator lacks what they use:", *pruning.left_out)
 
@@ -145,9 +148,16 @@ class HostBuild:
         print(subprocess.list2cmdline(command), output, sep="\n")
         if not (error := first_error(output)):
             raise TaskFailed(f"{Path(command[0]).name} exited with code {done.returncode} and built nothing")
-        if feature := _feature_at_fault(error, output, self._limits) or (self._has_torch and feature_named_in(error)):
+        if feature := self._missing_feature(error, output):
             raise TaskError(f"the cpu backend cannot emulate {feature}", details=error, remedy=LEAVE_IT_OUT)
         raise TaskFailed(error)
+
+    def _missing_feature(self, error: str, output: str) -> str:
+        if feature := _feature_at_fault(error, output, self._pruning.limits):
+            return feature
+        if self._pruning.opened and _UNDECLARED.search(error):
+            return self._pruning.opened
+        return feature_named_in(error) if self._has_torch else ""
 
 
 def meaningful_flags(flags: Sequence[str]) -> Iterator[tuple[str, str]]:

@@ -11,7 +11,7 @@ _LIBRARIES = "blas|dnn|fft|rand|solver|sparse|tensor|file|pti|tt"
 LIBRARY_HEADER = re.compile(
     rf"""(cub|thrust|cuda|cutlass|cute|cooperative_groups|nvtx3|crt|hip|hipcub|roc(prim|wmma|tracer)|ck|ck_tile
         |miopen|rccl|(hip|roc)({_LIBRARIES})(lt)?)/[\w/.-]+
-    | ((cu|hip|roc)({_LIBRARIES})(_v2|_api|Lt|lt|Xt|Dn|Sp|_kernel|_frontend)? | cuComplex | cuda(Profiler|E?GL)
+    | ((cu|hip|roc)({_LIBRARIES})(_v2|_api|Lt|lt|Xt|Dn|Sp|_kernel|_frontend)? | cuComplex | cuda(Profiler|E?GL|Typedefs)
         | npp\w* | mma | omp | nccl | nvml | nvrtc | nvToolsExt\w* | nvjpeg | (texture|surface|sm_\d+)_\w+
         | builtin_types | library_types | cuda_(profiler_api|pipeline\w*|awbarrier\w*|occupancy)
         | cuda_(\w+_interop|texture_types|fp4|fp6|device_runtime_api)

@@ -9,7 +9,7 @@ import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 
-from .host_source import Edit, closing, outline, without_directives
+from .host_source import Edit, closing, last_name, outline, without_directives
 from .limits import lacking_feature
 
 _NAME = re.compile(r"\b[A-Za-z_]\w*")
@@ -58,6 +58,7 @@ class Pruning:
     edits: list[Edit] = field(default_factory=list)
     left_out: list[str] = field(default_factory=list)
     limits: dict[str, str] = field(default_factory=dict)  # missing features that the kernel may need, by name
+    opened: str = ""  # a missing library whose names `using namespace` has brought in
 
 
 def prune(code: str, bare: str, kernel: str, emulated: Collection[str], of_torch: Collection[str] = ()) -> Pruning:
@@ -73,9 +74,13 @@ def prune(code: str, bare: str, kernel: str, emulated: Collection[str], of_torch
         _mark_what_torch_lacks(definitions, of_torch)
     needed = _needed(definitions, set(_NAME.findall(kernel)))
     spare = [each for each in definitions if each not in needed]
-    dropped = _with_users([each for each in spare if each.lacks or (of_torch and each.is_for_the_host)], spare, needed)
+    # The compiler could not tell the kernel from a launcher of the same name.
+    is_alone = of_torch or any(each.is_host_function and last_name(kernel) in each.names for each in spare)
+    dropped = _with_users([each for each in spare if each.lacks or (is_alone and each.is_for_the_host)], spare, needed)
     pruning = Pruning(left_out=sorted({name for each in dropped for name in each.names}))
     for each in definitions:
+        if re.match(r"using\s+namespace\s+(cute|cutlass|ck|ck_tile|thrust)\b", each.text):
+            pruning.opened = next(iter(each.lacks.values()), "")
         if each in dropped or re.match(r"(extern\s+)?template\b\s*[^<\s]", each.head):  # or an explicit instantiation
             pruning.edits.append((each.start, each.end, ""))
         elif each in needed:
@@ -155,11 +160,18 @@ def _mark_what_torch_lacks(definitions: Sequence[_Definition], of_torch: Collect
                 each.lacks.update(dict.fromkeys(names[1:] or names, f"torch's {names[-1]} in a `kernel`"))
 
 
-def host_functions(code: str) -> Iterator[Edit]:
-    """Yield the edits that remove the host's functions from a source that has not been preprocessed."""
-    for each in _definitions(without_directives(code)):
-        if each.is_for_the_host and "__global__" not in each.head:
-            yield each.start, each.end, ""
+def host_functions(code: str, with_headers: str) -> tuple[list[Edit], set[str]]:
+    """Return the edits that remove the host's functions from a source that is not preprocessed, and their names.
+
+    `with_headers` has its macros. Whatever one of those may turn into device code stays.
+    """
+    macros = re.findall(r"#[ \t]*define[ \t]+(\w+)(.*)", with_headers.replace("\\\n", " "))
+    marks = {"__global__", "__device__", "struct", "C10_DEVICE", "C10_HOST_DEVICE"}
+    while more := {name for name, text in macros if marks.intersection(_NAME.findall(text))} - marks:
+        marks |= more
+    definitions = _definitions(without_directives(code))
+    found = [each for each in definitions if each.is_for_the_host and marks.isdisjoint(_NAME.findall(each.head))]
+    return [(each.start, each.end, "") for each in found], {name for each in found for name in each.names}
 
 
 def _needed(definitions: Sequence[_Definition], names: set[str]) -> set[_Definition]:

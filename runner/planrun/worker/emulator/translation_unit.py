@@ -11,11 +11,10 @@ from typing import Any
 
 from ..signature import with_signature_kernel
 from .defaults import reporting_defaults
-from .host_source import NATIVE_DIR, apply_edits, translate, without_directives, without_text
+from .host_source import NATIVE_DIR, apply_edits, is_whole_file, translate, without_directives, without_text
 from .pruning import Pruning, prune
 
 _MARKER = re.compile(r'^[ \t]*#[ \t]*(?:line )?\d+ "(.*)".*$', re.MULTILINE)
-_WHOLE_PROGRAM = re.compile(r"<\s?<\s?<|\bhipLaunchKernelGGL\b|\bmain\s*\(")
 # Helper headers test these macros to detect the CUDA runtime.
 _RUNTIME_MACROS = {"__DRIVER_TYPES_H__": "", "__CUDA_RUNTIME_H__": "", "CUDART_VERSION": "12080"}
 AS_TORCH_COMPILES = (
@@ -37,7 +36,7 @@ def before_preprocessing(settings: Mapping[str, Any], flags: Iterable[tuple[str,
     The user's macros come after that header, since they could clash with its names.
     """
     preamble = (
-        f"#define PLANRUN_KEEP_QUALIFIERS\n{_defining(_predefined(settings, has_torch))}"
+        f"#define PLANRUN_KEEP_QUALIFIERS\n{_defining(_predefined(settings))}"
         f'#include "gpu_on_cpu.h"\n{_defining(settings.get("defines", {}))}'
     )
     for flag, value in flags:
@@ -69,10 +68,10 @@ def after_preprocessing(
     return qualifiers + apply_edits("".join(code), pruning.edits), pruning
 
 
-def _predefined(settings: Mapping[str, Any], has_torch: bool) -> dict[str, str]:
-    """Return the macros that a GPU build would define: nvcc's or hipcc's for a whole program, else torch's JIT's."""
+def _predefined(settings: Mapping[str, Any]) -> dict[str, str]:
+    """Return the macros that a GPU build would define: nvcc's or hipcc's for a whole file, else torch's JIT's."""
     macros = {**_RUNTIME_MACROS, **settings["arch_macros"]}
-    if not has_torch and not _WHOLE_PROGRAM.search(without_text(settings["code"])):
+    if not is_whole_file(settings):
         return {**macros, **dict.fromkeys(AS_TORCH_COMPILES, "")}
     if "__HIPCC__" in macros or title_of(settings).endswith(".hip"):
         return {**macros, "__HIPCC__": "1"}

@@ -42,6 +42,10 @@
 #else
 #define __align__(bytes) __attribute__((aligned(bytes)))
 #endif
+#define __builtin_align__ __align__
+#if !defined(__clang__)
+#define __builtin_assume(...) void()
+#endif
 
 template <class To, class From>
 inline To planrun_cast(From from) {
@@ -216,6 +220,8 @@ inline float __saturatef(float x) { return fminf(fmaxf(x, 0.0f), 1.0f); }
 inline int __float2int_rn(float x) { return int(nearbyintf(x)); }
 inline int __float2int_rz(float x) { return int(x); }
 inline int __float2int_rd(float x) { return int(floorf(x)); }
+inline int __float2int_ru(float x) { return int(ceilf(x)); }
+inline float __uint2float_rn(unsigned x) { return float(x); }
 inline float __int2float_rn(int x) { return float(x); }
 inline int __float_as_int(float x) { return planrun_cast<int>(x); }
 inline unsigned __float_as_uint(float x) { return planrun_cast<unsigned>(x); }
@@ -234,6 +240,12 @@ inline unsigned __umul24(unsigned a, unsigned b) { return (a & 0xFFFFFF) * (b & 
 inline int __mul24(int a, int b) { return int(1ll * (int(unsigned(a) << 8) >> 8) * (int(unsigned(b) << 8) >> 8)); }
 inline unsigned __umulhi(unsigned a, unsigned b) { return unsigned(1ull * a * b >> 32); }
 inline int __mulhi(int a, int b) { return int(1ll * a * b >> 32); }
+inline unsigned __byte_perm(unsigned low, unsigned high, unsigned choice) {
+  const unsigned long long bytes = 1ull * high << 32 | low;
+  unsigned chosen = 0;
+  for (int i = 0; i < 4; ++i) chosen |= unsigned(bytes >> 8 * (choice >> 4 * i & 7) & 255) << 8 * i;
+  return chosen;
+}
 inline unsigned __bitextract_u32(unsigned x, unsigned first, unsigned count) {
   return x >> (first & 31) & ((1u << (count & 31)) - 1);
 }
