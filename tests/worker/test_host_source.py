@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from planrun.backends import backend_of
 from planrun.worker.emulator.host_source import NATIVE_DIR, apply_edits, translate, without_text
 from planrun.worker.emulator.limits import lacking_feature
-from planrun.worker.emulator.pruning import prune
+from planrun.worker.emulator.pruning import device_marks, prune, without_host_functions
 from tests.support import need
 
 PROGRAM = r"""
@@ -83,7 +83,7 @@ KERNEL = "__global__ void k(float* y) { *y = twice(*y); } __device__ float twice
         ("enum Kind { kOne = CUDA_R_32F, kTwo }; int kind() { return kTwo; }", ["Kind", "kOne", "kTwo", "kind"]),
         ('namespace a { extern "C" { void f() { thrust::sort(); } } void g() {} }', ["f"]),
         ("template <class T = int> auto f(T t) -> decltype(t) { cudaGraphLaunch(); }", ["f"]),
-        ("__device__ half2 twice(half2 x) { return x; } void f() { twice(1); }", ["twice"]),
+        ("__device__ int1 twice(int1 x) { return x; } void f() { twice(1); }", ["twice"]),
         ("void cudaCheck(int) {} void f() { cudaCheck(0); int cuda = 1, texture = 2; }", []),
     ],
 )
@@ -96,6 +96,13 @@ def test_a_specialization_that_the_kernel_may_choose_is_never_left_out():
     code = KERNEL + "template <> __device__ int twice<int>(int x) { return __dp4a(x, 2, 0); }"
     pruning = prune(code, code, "k", ())
     assert (pruning.left_out, pruning.limits) == ([], {"__dp4a": "__dp4a"})
+
+
+def test_what_a_macro_may_make_device_code_is_no_host_function():
+    macros = "#define INNER __device__\n#define OUTER \\\n INNER inline\n#define BIND(f) void f() {}"
+    code = "OUTER int kept(int) {} int declared(); BIND(a) BIND(b) MODULE(m) {} __global__ void k() {} int n = f(1);"
+    lean, _ = without_host_functions(code, device_marks(macros))
+    assert lean == "OUTER int kept(int) {}   __global__ void k() {} int n = f(1);"
 
 
 @pytest.mark.parametrize(

@@ -30,6 +30,18 @@ def check(body, *, before="", env=None, **settings):
 SHARED = "extern __shared__ float s[]; "
 GROUPS = "#include <cooperative_groups.h>\nnamespace cg = cooperative_groups;"
 SAMPLE = {"file": str(HERE / "sources/samples/rowStatistics.cu"), "include_dirs": str(HERE / "sources/samples/common")}
+CUB, TORCH = "#include <cub/cub.cuh>", "#include <torch/extension.h>"
+HALF = "#include <cuda_fp16.h>\n__device__ half2 f(half2 a, half b) { return a * a - half2(b * b, 1.0f) / -a; }"
+INTRINSICS = """
+    __shared__ half2 sum;
+    if (!i) sum = __floats2half2_rn(0, -64);
+    __syncthreads();
+    atomicAdd(&sum, __halves2half2(hrsqrt(__int2half_rn(4)), __hmax(__float2half(NAN), __float2half(2))));
+    __syncthreads();
+    const half fp8 = __nv_cvt_fp8_to_halfraw(__nv_cvt_float_to_fp8(1000, __NV_SATFINITE, __NV_E4M3), __NV_E4M3);
+    y[i] = __hbeq2(sum, __float22half2_rn({32, 64})) && __half2int_rz(fp8) == 448;
+    y[i] *= __byte_perm(0x33221100, 0x77665544, 0x0527) == 0x00552277;
+"""
 ASSEMBLY = 'asm("mov.f32 %0, 1.0;" : "=f"(y[i]));'
 
 # A library's type among the parameters, in a file whose lines end as on the old Macintosh.
@@ -63,7 +75,22 @@ CASES = {
     "assembly": (check(ASSEMBLY), "error", "cannot emulate inline assembly"),
     "intrinsic": (check("y[i] = __match_any_sync(~0u, i);"), "error", "cannot emulate __match_any_sync"),
     "tensor-cores": (sample("onesFromTensorCores"), "error", "cannot emulate tensor cores (wmma)"),
-    "cub": (sample("sumWithCub"), "error", "cannot emulate CUB (cub)"),
+    "cub": (check("cub::BlockScan<int, 64>::TempStorage s;", before=CUB), "error", "emulate CUB (cub::BlockScan)"),
+    "cubs-sum-outside-thread-0": (
+        check(
+            "using R = cub::BlockReduce<float, 64>; __shared__ R::TempStorage s; y[i] = R(s).Sum(1) / 64;", before=CUB
+        ),
+        "failed",
+        "y[1] is nan",
+    ),
+    "library-opened": (check("make_shape(1);", before="using namespace cute;"), "error", "tensor cores (cute)"),
+    "torchs-accessor": (check("torch::PackedTensorAccessor32<float, 1>* a;", before=TORCH), "error", "torch's Packed"),
+    "torchs-helper": (check("fastAtomicAdd(y, i, 64, 1, true);", before=TORCH), "error", "torch's fastAtomicAdd"),
+    "typo-beside-torch": (check("y[i] = at::Half(onne);", before=TORCH), "failed", "k.cu:2:", "onne"),
+    "typo-in-torchs-header": (check("", before="#include <torch/extention.h>"), "failed", "torch/extention.h"),
+    "braces-in-a-launch": (with_main("f<<<1, 1>>>({3u, 'a'}, y);", "__global__ void f(uint2, float*) {}"), "passed"),
+    "half-operators": (with_main("", before=HALF), "passed"),
+    "16-bit-intrinsics": (check(INTRINSICS, before="#include <cuda_fp8.h>"), "passed"),
     "grid-barrier": (check("cg::this_grid().sync();", before=GROUPS), "error", "emulate a barrier for the whole grid"),
     "wide-tile": (check("cg::tiled_partition<64>(cg::this_thread_block()).sync();", before=GROUPS), "error", "wider"),
     "launch-from-a-kernel": (check("k<<<1, 1>>>(y);"), "error", "cannot emulate a launch from a kernel"),
@@ -137,7 +164,7 @@ def test_the_verdict(outcome, name):
 @pytest.mark.skipif(sys.platform == "win32", reason="there each check compiles its own")
 def test_checks_share_the_scheduler_only_if_their_compiler_and_its_flags_are_the_same(outcome):
     work_dir = Path(shlex.split(outcome.steps["typo"]["command"])[-1]).parents[2]
-    assert len(list(work_dir.rglob("scheduler-*.o"))) == 3  # the usual, `flags` and `compiler-with-flags`
+    assert len(list(work_dir.rglob("scheduler-*.o"))) == 3  # the usual, C++20 and `compiler-with-flags`
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="Debian's clang")

@@ -34,6 +34,7 @@ CASES = {
     "setup-raises": ("raises", "top.twice", "failed", "setup.py failed: KeyError: 'SDK'"),
     "cannot-link": ("cannot-link", "top.twice", "failed", "no_such_library"),
     "gpu-only": ("gpu-only", "top.twice", "failed", "setup.py names the source lost.cu, which is not there"),
+    "kernels-left-out": ("fallback", "top.twice", "error", "such as gpu/k.cu, so no kernel was checked"),
     "no-setup": ("src-layout/src", "top.twice", "error", "has no setup.py"),
     "no-folder": ("nowhere", "top.twice", "error", "there is no folder"),
 }
@@ -51,6 +52,8 @@ def outcome(tmp_path_factory):
     folder(".", "top")
     folder("in-place", "top", "script_args=['build_ext', '--inplace']")
     folder("shadowed", "json")
+    folder("fallback", "top")
+    project.write("fallback/gpu/k.cu", "")
     folder("src-layout", "pkg.inner", "packages=['pkg'], package_dir={'': 'src'}")
     project.write("src-layout/src/pkg/__init__.py", "")
     folder("cannot-link", "top", "options={'build_ext': {'libraries': 'no_such_library'}}")

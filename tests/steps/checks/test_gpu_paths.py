@@ -13,6 +13,7 @@ import yaml
 from torch.cuda import _utils
 
 from planrun.resources import WORKER_DIR
+from planrun.worker.arguments import Geometry
 from planrun.worker.checks import build_environment, gpu_kernel
 from planrun.worker.checks import torch as torch_check
 from planrun.worker.protocol import TaskError, TaskFailed
@@ -178,6 +179,20 @@ def test_torchs_launcher_hands_the_driver_a_scalars_own_bytes(monkeypatch):
     values = gpu_kernel.as_launch_arguments([int.from_bytes(sent, "little") for sent in scalars], torch.device("cpu"))
     _utils._CudaKernel(None, None)(args=values, stream=SimpleNamespace(_as_parameter_=None))
     assert seen == scalars
+
+
+def test_the_driver_gets_all_of_a_large_struct(monkeypatch):
+    values, seen = [bytes(range(24)), bytes(8)], []
+
+    def launch(*arguments):
+        addresses = ctypes.cast(arguments[9], ctypes.POINTER(ctypes.c_void_p))
+        seen.extend([arguments[:9], *(ctypes.string_at(addresses[i], len(sent)) for i, sent in enumerate(values))])
+        return 0
+
+    monkeypatch.setattr(_utils, "_get_gpu_runtime_library", lambda: SimpleNamespace(cuLaunchKernel=launch))
+    monkeypatch.setattr(torch.cuda, "current_stream", lambda: SimpleNamespace(_as_parameter_="stream"))
+    gpu_kernel._launch_by_the_driver(SimpleNamespace(func="k"), values, Geometry([1, 2, 3], [4, 5, 6], 7))
+    assert seen == [("k", 1, 2, 3, 4, 5, 6, 7, "stream"), *values]
 
 
 @pytest.mark.parametrize("arch", ["gfx942", "gfx1151"])

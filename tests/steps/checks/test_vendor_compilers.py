@@ -18,6 +18,7 @@ pytestmark = pytest.mark.slow
 
 KERNEL = "__global__ void k(float* x) { *x = 1; }"
 PROGRAM = yaml.safe_load((HERE / "wrong_whole_files.yaml").read_text(encoding="utf-8"))["checks"][0]["kernel"]
+REAL = {each["id"]: each["kernel"] for each in yaml.safe_load((HERE / "real_source.yaml").read_bytes())["checks"]}
 COMPILERS = {"cuda": ("nvcc", "sm_90"), "rocm": ("hipcc", "gfx90a")}
 
 
@@ -74,6 +75,32 @@ def test_the_module_holds_the_kernel_under_the_symbol_given(tmp_path, monkeypatc
     assert b"planrun_signature\0" in module
     with pytest.raises(TaskFailed, match=r"code\.cu[(:]4\b.*onne"):
         compile_for(backend, tmp_path / "typo", monkeypatch, path, defines={"ONE": "onne"})
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="the compilers are Linux's")
+@pytest.mark.parametrize(
+    ("backend", "check", "name"),
+    [
+        ("cuda", "torch-bfloat16", "8activateIN3c108BFloat16"),
+        ("cuda", "torch-cub", "8row_sumsIN3c104Half"),
+        ("cuda", "pairs-bfloat16", "5pairsI14__nv_bfloat162"),
+        ("cuda", "launcher-of-the-same-name", "5scalePff"),
+        *((backend, "by-value", "4lineIf") for backend in COMPILERS),
+    ],
+)
+def test_real_source_compiles_at_the_first_try(tmp_path, monkeypatch, capsys, backend, check, name):
+    settings = {"defines": {}, **REAL[check]}
+    if "file" in settings:
+        settings["code"] = (HERE / settings["file"]).read_text(encoding="utf-8")
+    _, symbol = compile_for(backend, tmp_path / "build", monkeypatch, folder_of(COMPILERS[backend][0]), **settings)
+    assert name in symbol
+    assert "Now with them" not in capsys.readouterr().out
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="the compilers are Linux's")
+def test_a_kernel_that_needs_more_of_torch_gets_its_real_headers(tmp_path, monkeypatch):
+    code = "#include <ATen/core/TensorAccessor.h>\n__global__ void k(at::DefaultPtrTraits<float>::PtrType x) {}"
+    assert compile_for("cuda", tmp_path / "build", monkeypatch, folder_of("nvcc"), code=code, name="k")[1] == "_Z1kPf"
 
 
 @pytest.mark.parametrize("backend", COMPILERS)

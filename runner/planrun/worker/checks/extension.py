@@ -116,7 +116,9 @@ def _build(folder: Path, output: bytearray) -> list[Path]:
 def _require_kernels(task: Task, libraries: Sequence[Path], log: str) -> None:
     """Refuse a build that took none of its folder's kernels, as when setup.py falls back to C++ for want of a GPU."""
     folder = Path(task.settings["path"])
-    sources = sorted(path.relative_to(folder) for suffix in ("cu", "hip") for path in folder.rglob(f"*.{suffix}"))
+    others = {path.parent for path in folder.glob("*/**/setup.py")}  # extensions in their own right
+    found = (path for suffix in ("cu", "hip") for path in folder.rglob(f"*.{suffix}"))
+    sources = sorted(path.relative_to(folder) for path in found if others.isdisjoint(path.parents))
     if not sources or not task.backend.kernel_launcher or _COMPILES_KERNELS.search(log):
         return
     if not any(_DEVICE_CODE.search(library.read_bytes()) for library in libraries):  # a build may print no commands

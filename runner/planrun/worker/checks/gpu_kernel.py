@@ -21,8 +21,8 @@ from ..arguments import Geometry
 from ..compiler_output import decode, first_error
 from ..device import architecture
 from ..emulator.defaults import reporting_defaults
-from ..emulator.host_source import apply_edits, headers_of, is_whole_file, last_name, texts_of
-from ..emulator.pruning import host_functions
+from ..emulator.host_source import headers_of, is_whole_file, last_name, read_file, texts_of, write_file
+from ..emulator.pruning import device_marks, without_host_functions
 from ..emulator.torch_headers import INCLUDE_DIR, torch_headers, write_stubs
 from ..protocol import Task, TaskError, TaskFailed
 from ..signature import REPORT_LENGTH, Parameter, as_bytes, read_report, with_defaults, with_signature_kernel
@@ -178,26 +178,38 @@ def compile_device_code(task: Task, device: torch.device) -> tuple[bytes, str]:
     if "path" not in compiler:
         raise TaskError(compiler["problem"], remedy=compiler["remedy"])
     code, headers = settings["code"], headers_of(settings)
-    removals, names = host_functions(code, "\n".join([*_defining(settings), *texts_of(settings)]))
-    lean = apply_edits(code, removals)
+    marks = device_marks("\n".join([*_defining(settings), *texts_of(settings)]))
+    lean, names = without_host_functions(code, marks)
     if not torch_headers(headers):  # the compiler could not tell the kernel from a launcher of the same name
         return _run_compiler(task, device, folder, lean if last_name(settings["name"]) in names else code)
-    options = ["-DUSE_ROCM=1"] if task.backend.is_hip else ["--expt-relaxed-constexpr"]
-    options += [
-        f"-I{path}" for path in (INCLUDE_DIR, INCLUDE_DIR / "torch/csrc/api/include", sysconfig.get_path("include"))
-    ]
-    stubs = folder.with_name("torch-stubs")
-    write_stubs(stubs, headers, emulated=False)
+    real = [INCLUDE_DIR, INCLUDE_DIR / "torch/csrc/api/include", Path(sysconfig.get_path("include"))]
+    copies = _write_lean_headers(settings, folder.with_name("lean"), marks)
     try:  # torch's headers take a minute to compile, and seldom does any but the host's code need them
-        return _run_compiler(task, device, folder, lean, [f"-I{stubs}", *options])
+        return _run_compiler(task, device, folder, lean, [*copies, *real])
     except TaskFailed:
         print("That was without the host's functions and most of torch's headers. Now with them.")
-    return _run_compiler(task, device, folder.with_name("with-torch"), code, options)
+    return _run_compiler(task, device, folder.with_name("with-torch"), code, real)
+
+
+def _write_lean_headers(settings: Mapping[str, Any], folder: Path, marks: set[str]) -> list[Path]:
+    """Write stubs of torch's headers, and the source's own without host functions. Return the folders to search."""
+
+    def mirrored(path: Path | str) -> Path:
+        return folder.joinpath("own", *Path(os.path.abspath(path)).parts[1:])
+
+    headers = headers_of(settings)
+    write_stubs(folder, headers, emulated=False)
+    for path in filter(None, headers.values()):
+        write_file(mirrored(path), without_host_functions(read_file(path), marks)[0])
+    for each in settings["include_dirs"]:
+        mirrored(each).mkdir(parents=True, exist_ok=True)  # an include may start with `..`
+    return [folder, *map(mirrored, settings["include_dirs"])]
 
 
 def _run_compiler(
-    task: Task, device: torch.device, folder: Path, code: str, for_torch: Sequence[str] = ()
+    task: Task, device: torch.device, folder: Path, code: str, for_torch: Sequence[Path] = ()
 ) -> tuple[bytes, str]:
+    """Compile in a new folder. `for_torch` are the folders of torch's headers, if the source has any."""
     settings, compiler = task.settings, task.settings["device_compiler"]
     folder.mkdir()
     (folder / _UNIT).write_text(_translation_unit(settings, code, is_hip=task.backend.is_hip), encoding="utf-8")
@@ -235,7 +247,7 @@ def _translation_unit(settings: Mapping[str, Any], code: str, *, is_hip: bool) -
     return with_signature_kernel(source, settings["name"], reporting_defaults(settings)) + _ADDRESS
 
 
-def _command(settings: Mapping[str, Any], arch: str, for_torch: Sequence[str], *, is_hip: bool) -> list[str]:
+def _command(settings: Mapping[str, Any], arch: str, for_torch: Sequence[Path], *, is_hip: bool) -> list[str]:
     if is_hip:
         options, target = ["--genco", "-save-temps", "-x", "hip"], f"--offload-arch={arch}"
     else:
@@ -246,11 +258,12 @@ def _command(settings: Mapping[str, Any], arch: str, for_torch: Sequence[str], *
         options.append(
             "-std=c++20" if for_torch else "-std=c++17"
         )  # as on the cpu backend; an older hipcc's own is C++11
-    includes = [f"-I{folder}" for folder in settings["include_dirs"]]
+    if for_torch:
+        options.append("-DUSE_ROCM=1" if is_hip else "--expt-relaxed-constexpr")
+    includes = [f"-I{folder}" for folder in (*for_torch, *settings["include_dirs"])]
     return [
         settings["device_compiler"]["path"],
         *options,
-        *for_torch,
         *includes,
         *settings["flags"],
         _UNIT,

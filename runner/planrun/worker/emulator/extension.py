@@ -21,6 +21,7 @@ from .host_source import (
     Edit,
     apply_edits,
     included_headers,
+    read_file,
     translate,
     without_text,
     write_file,
@@ -198,7 +199,7 @@ class _Translation:
         """Translate a source and the headers that it includes, and return the file to compile in its place."""
         if not source.is_file():
             raise TaskFailed(f"setup.py names the source {os.path.relpath(source)}, which is not there")
-        headers = included_headers(_read(source), source.parent, include_dirs)
+        headers = included_headers(read_file(source), source.parent, include_dirs)
         self._included.update(name for name, header in headers.items() if header is None)
         for header in headers.values():
             if header and Path(os.path.abspath(header)).is_relative_to(self._folder):
@@ -209,7 +210,7 @@ class _Translation:
         return write_file(mirror.with_name(f"{mirror.name}.cpp"), f'{preamble}#include "{mirror.name}"\n')
 
     def _mirror(self, path: Path) -> Path:
-        code = _read(path)
+        code = read_file(path)
         if path.suffix in (*_DEVICE_SUFFIXES, ".cuh"):
             code = apply_edits(code, assembly_edits(code, without_text(code)))
         code = translate(apply_edits(code, _device_words(code)))
@@ -270,7 +271,3 @@ def _write_headers(folder: Path, included: Iterable[str]) -> None:
         also = f"#include <{brought}>\n" if brought else ""
         for name in names.split():
             write_file(folder / name, f'{also}#include "extension_torch.h"\n')
-
-
-def _read(path: Path) -> str:
-    return path.read_text(encoding="utf-8-sig", errors="surrogateescape")

@@ -71,6 +71,10 @@ def write_headers(folder: Path, included: Iterable[str] = ()) -> None:
         write_file(folder / name, f'#include "{native}"\n')
 
 
+def read_file(path: Path) -> str:
+    return path.read_text(encoding="utf-8-sig", errors="surrogateescape")
+
+
 def write_file(path: Path, text: str) -> Path:
     """Write a file, unless it has that text already: ninja would take it for changed."""
     content = text.encode("utf-8", "surrogateescape")
@@ -92,7 +96,7 @@ def included_headers(code: str, folder: Path, include_dirs: Sequence[Path]) -> d
             headers[name] = headers.get(name) or path
             if path and path.resolve() not in seen:
                 seen.add(path.resolve())
-                pending.append((path.read_text(encoding="utf-8-sig", errors="replace"), path.parent))
+                pending.append((read_file(path), path.parent))
     return headers
 
 
@@ -105,7 +109,7 @@ def headers_of(settings: Mapping[str, Any]) -> dict[str, Path | None]:
 def texts_of(settings: Mapping[str, Any]) -> list[str]:
     """Return a kernel's source, and the text of each of its own headers."""
     headers = filter(None, headers_of(settings).values())
-    return [settings["code"], *(path.read_text(encoding="utf-8-sig", errors="replace") for path in headers)]
+    return [settings["code"], *map(read_file, headers)]
 
 
 def is_whole_file(settings: Mapping[str, Any]) -> bool:
@@ -139,7 +143,7 @@ def apply_edits(code: str, edits: Iterable[Edit]) -> str:
     """Apply the edits. Line breaks in the replaced text are kept, so that line numbers stay the same."""
     pieces, done = [], 0
     for start, end, text in sorted(edits, key=lambda edit: edit[:2]):
-        breaks = re.findall(r"(?m)\\?\n|^#.*", code[start:end])
+        breaks = re.findall(r"(?m)\\?\n|^[ \t]*#(?!#)(?:.*\\\n)*.*", code[start:end])
         pieces += [code[done:start], text, *breaks]
         done = end
     return "".join([*pieces, code[done:]])

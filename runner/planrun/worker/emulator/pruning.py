@@ -9,7 +9,7 @@ import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 
-from .host_source import Edit, closing, last_name, outline, without_directives
+from .host_source import Edit, apply_edits, closing, last_name, outline, without_directives
 from .limits import lacking_feature
 
 _NAME = re.compile(r"\b[A-Za-z_]\w*")
@@ -160,18 +160,24 @@ def _mark_what_torch_lacks(definitions: Sequence[_Definition], of_torch: Collect
                 each.lacks.update(dict.fromkeys(names[1:] or names, f"torch's {names[-1]} in a `kernel`"))
 
 
-def host_functions(code: str, with_headers: str) -> tuple[list[Edit], set[str]]:
-    """Return the edits that remove the host's functions from a source that is not preprocessed, and their names.
-
-    `with_headers` has its macros. Whatever one of those may turn into device code stays.
-    """
-    macros = re.findall(r"#[ \t]*define[ \t]+(\w+)(.*)", with_headers.replace("\\\n", " "))
+def device_marks(code: str) -> set[str]:
+    """Return the words that may make a definition device code, with each macro of this code that leads to one."""
+    macros = re.findall(r"#[ \t]*define[ \t]+(\w+)(.*)", code.replace("\\\n", " "))
     marks = {"__global__", "__device__", "struct", "C10_DEVICE", "C10_HOST_DEVICE"}
     while more := {name for name, text in macros if marks.intersection(_NAME.findall(text))} - marks:
         marks |= more
-    definitions = _definitions(without_directives(code))
-    found = [each for each in definitions if each.is_for_the_host and marks.isdisjoint(_NAME.findall(each.head))]
-    return [(each.start, each.end, "") for each in found], {name for each in found for name in each.names}
+    return marks
+
+
+def without_host_functions(code: str, marks: set[str]) -> tuple[str, set[str]]:
+    """Remove the host's functions from a source that is not preprocessed, and return their names too."""
+    found = [
+        each
+        for each in _definitions(without_directives(code))
+        if (each.is_for_the_host or "Tensor" in each.uses) and marks.isdisjoint(_NAME.findall(each.head))
+    ]
+    names = {name for each in found for name in each.names}
+    return apply_edits(code, ((each.start, each.end, "") for each in found)), names
 
 
 def _needed(definitions: Sequence[_Definition], names: set[str]) -> set[_Definition]:

@@ -194,24 +194,24 @@ PLANRUN_BOTH(PLANRUN_TEST, __hgt, __hgt2, __hbgt2, a > b)
 PLANRUN_BOTH(PLANRUN_TEST, __hge, __hge2, __hbge2, a >= b)
 PLANRUN_BOTH(PLANRUN_SUM, atomicAdd)
 
-#define PLANRUN_ARITHMETIC(Type, sign, function)                              \
-  PLANRUN_OPERATOR(Type) T operator sign(T a, T b) { return function(a, b); } \
-  PLANRUN_OPERATOR(Type) T& operator sign##=(T& a, std::common_type_t<T> b) { return a = function(a, b); }
+#define PLANRUN_ARITHMETIC(Type, sign, function)                                       \
+  PLANRUN_OPERATOR(Type) Same operator sign(Same a, Same b) { return function(a, b); } \
+  PLANRUN_OPERATOR(Type) Same& operator sign##=(Same& a, std::common_type_t<Same> b) { return a = function(a, b); }
 #define PLANRUN_COMPARISON(Type, sign, function) \
-  PLANRUN_OPERATOR(Type) bool operator sign(T a, T b) { return function(a, b); }
+  PLANRUN_OPERATOR(Type) bool operator sign(Same a, Same b) { return function(a, b); }
 // The operators are templates too, and convert neither side.
-#define PLANRUN_OPERATOR(Type) template <class T, std::enable_if_t<std::is_same_v<T, Type>, int> = 0> inline
-#define PLANRUN_OPERATORS(Type, two, divide, all)                    \
-  PLANRUN_OPERATOR(Type) T operator-(T a) { return __hneg##two(a); } \
-  PLANRUN_ARITHMETIC(Type, +, __hadd##two)                           \
-  PLANRUN_ARITHMETIC(Type, -, __hsub##two)                           \
-  PLANRUN_ARITHMETIC(Type, *, __hmul##two)                           \
-  PLANRUN_ARITHMETIC(Type, /, divide)                                \
-  PLANRUN_COMPARISON(Type, ==, all##eq##two)                         \
-  PLANRUN_COMPARISON(Type, !=, all##neu##two)                        \
-  PLANRUN_COMPARISON(Type, <, all##lt##two)                          \
-  PLANRUN_COMPARISON(Type, <=, all##le##two)                         \
-  PLANRUN_COMPARISON(Type, >, all##gt##two)                          \
+#define PLANRUN_OPERATOR(Type) template <class Same, std::enable_if_t<std::is_same_v<Same, Type>, int> = 0> inline
+#define PLANRUN_OPERATORS(Type, two, divide, all)                          \
+  PLANRUN_OPERATOR(Type) Same operator-(Same a) { return __hneg##two(a); } \
+  PLANRUN_ARITHMETIC(Type, +, __hadd##two)                                 \
+  PLANRUN_ARITHMETIC(Type, -, __hsub##two)                                 \
+  PLANRUN_ARITHMETIC(Type, *, __hmul##two)                                 \
+  PLANRUN_ARITHMETIC(Type, /, divide)                                      \
+  PLANRUN_COMPARISON(Type, ==, all##eq##two)                               \
+  PLANRUN_COMPARISON(Type, !=, all##neu##two)                              \
+  PLANRUN_COMPARISON(Type, <, all##lt##two)                                \
+  PLANRUN_COMPARISON(Type, <=, all##le##two)                               \
+  PLANRUN_COMPARISON(Type, >, all##gt##two)                                \
   PLANRUN_COMPARISON(Type, >=, all##ge##two)
 #ifndef __CUDA_NO_HALF_OPERATORS__
 PLANRUN_OPERATORS(__half, , __hdiv, __h)

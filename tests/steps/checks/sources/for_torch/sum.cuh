@@ -1,0 +1,1 @@
+__global__ void sum(unsigned long long* total) { atomicAdd(total, 1ull * threadIdx.x); }
