@@ -30,6 +30,7 @@ def check(body, *, before="", env=None, **settings):
 SHARED = "extern __shared__ float s[]; "
 GROUPS = "#include <cooperative_groups.h>\nnamespace cg = cooperative_groups;"
 SAMPLE = {"file": str(HERE / "sources/samples/rowStatistics.cu"), "include_dirs": str(HERE / "sources/samples/common")}
+FOR_A_GPU = "#if __CUDA_ARCH__ >= 700\nconstexpr float one = 1;\n#endif"
 CUB, TORCH = "#include <cub/cub.cuh>", "#include <torch/extension.h>"
 HALF = "#include <cuda_fp16.h>\n__device__ half2 f(half2 a, half b) { return a * a - half2(b * b, 1.0f) / -a; }"
 INTRINSICS = """
@@ -40,6 +41,8 @@ INTRINSICS = """
     __syncthreads();
     const half fp8 = __nv_cvt_fp8_to_halfraw(__nv_cvt_float_to_fp8(1000, __NV_SATFINITE, __NV_E4M3), __NV_E4M3);
     y[i] = __hbeq2(sum, __float22half2_rn({32, 64})) && __half2int_rz(fp8) == 448;
+    half2 two = __nv_cvt_fp8x2_to_halfraw2(__nv_cvt_float2_to_fp8x2({2, 3}, __NV_SATFINITE, __NV_E5M2), __NV_E5M2);
+    y[i] *= __high2float(two) - __low2float(two);
     y[i] *= __byte_perm(0x33221100, 0x77665544, 0x0527) == 0x00552277;
 """
 ASSEMBLY = 'asm("mov.f32 %0, 1.0;" : "=f"(y[i]));'
@@ -72,6 +75,10 @@ CASES = {
         "passed",
         "the code that needs it was not checked",
     ),
+    "only-for-a-gpu": (check("y[i] = one;", before=FOR_A_GPU), "error", "does not define __CUDA_ARCH__"),
+    "as-if-for-a-gpu": (check("y[i] = one;", before=FOR_A_GPU, flags=["-D__CUDA_ARCH__=800"]), "passed"),
+    "typo-for-a-gpu": (check("y[i] = onne;", before=FOR_A_GPU), "failed", "onne"),
+    "warp-reductions": (check("y[i] = __reduce_add_sync(~0u, 1) - __reduce_max_sync(~0u, i % 32);"), "passed"),
     "assembly": (check(ASSEMBLY), "error", "cannot emulate inline assembly"),
     "intrinsic": (check("y[i] = __match_any_sync(~0u, i);"), "error", "cannot emulate __match_any_sync"),
     "tensor-cores": (sample("onesFromTensorCores"), "error", "cannot emulate tensor cores (wmma)"),
@@ -89,6 +96,7 @@ CASES = {
     "typo-beside-torch": (check("y[i] = at::Half(onne);", before=TORCH), "failed", "k.cu:2:", "onne"),
     "typo-in-torchs-header": (check("", before="#include <torch/extention.h>"), "failed", "torch/extention.h"),
     "braces-in-a-launch": (with_main("f<<<1, 1>>>({3u, 'a'}, y);", "__global__ void f(uint2, float*) {}"), "passed"),
+    "attribute": (check("int n; cudaDeviceGetAttribute(&n, cudaDevAttrWarpSize, 0); y[i] = n / 32;"), "passed"),
     "half-operators": (with_main("", before=HALF), "passed"),
     "16-bit-intrinsics": (check(INTRINSICS, before="#include <cuda_fp8.h>"), "passed"),
     "grid-barrier": (check("cg::this_grid().sync();", before=GROUPS), "error", "emulate a barrier for the whole grid"),

@@ -21,7 +21,8 @@ from ..arguments import Geometry
 from ..compiler_output import decode, first_error
 from ..device import architecture
 from ..emulator.defaults import reporting_defaults
-from ..emulator.host_source import headers_of, is_whole_file, last_name, read_file, texts_of, write_file
+from ..emulator.headers import headers_of, is_whole_file, read_file, texts_of, write_file
+from ..emulator.host_source import last_name
 from ..emulator.pruning import device_marks, without_host_functions
 from ..emulator.torch_headers import INCLUDE_DIR, torch_headers, write_stubs
 from ..protocol import Task, TaskError, TaskFailed
@@ -259,7 +260,7 @@ def _command(settings: Mapping[str, Any], arch: str, for_torch: Sequence[Path], 
             "-std=c++20" if for_torch else "-std=c++17"
         )  # as on the cpu backend; an older hipcc's own is C++11
     if for_torch:
-        options.append("-DUSE_ROCM=1" if is_hip else "--expt-relaxed-constexpr")
+        options += ["-DUSE_ROCM=1"] if is_hip else ["--expt-relaxed-constexpr", "--extended-lambda"]
     includes = [f"-I{folder}" for folder in (*for_torch, *settings["include_dirs"])]
     return [
         settings["device_compiler"]["path"],

@@ -45,8 +45,9 @@ class InlineExtensions:
         """Take over torch's builds in the block. On the emulator, require that a kernel is launched."""
         if self._expects_kernels:  # already now, since the source may test `is_cuda` before it builds
             emulator.pose_as_cuda(self._is_own)
+        devices = emulator.CudaMeansCpu() if self._expects_kernels else contextlib.nullcontext()
         try:
-            with once_imported(_BUILDER, self._patch), emulator.naming_limits(self._emulated):
+            with once_imported(_BUILDER, self._patch), emulator.naming_limits(self._emulated), devices:
                 yield
         finally:
             if self._failure:  # the source may have caught it, and gone on with torch's own operators

@@ -6,7 +6,8 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from .host_source import closing, last_name, on_one_line, outline, texts_of, without_text
+from .headers import texts_of
+from .host_source import closing, last_name, on_one_line, outline, without_text
 
 _TEMPLATE = re.compile(r"\btemplate\s*(?=<)")
 _FUNCTION = "planrun_defaults_in_scope"

@@ -13,20 +13,12 @@ from types import SimpleNamespace
 from typing import Any
 
 import torch
+from torch.overrides import TorchFunctionMode
 
 from ..compiler_output import decode
 from ..protocol import TaskError, TaskFailed
-from .host_source import (
-    NATIVE_DIR,
-    Edit,
-    apply_edits,
-    included_headers,
-    read_file,
-    translate,
-    without_text,
-    write_file,
-    write_headers,
-)
+from .headers import included_headers, read_file, write_file, write_headers
+from .host_source import NATIVE_DIR, Edit, apply_edits, translate, without_text
 from .kernel import LEAVE_IT_OUT, feature_named_in, meaningful_flags
 from .pruning import assembly_edits
 from .translation_unit import AS_TORCH_COMPILES
@@ -128,6 +120,19 @@ def emulated_among(libraries: Sequence[Path]) -> list[str]:
 def pose_as_cuda(is_own: Callable[[str], bool]) -> None:
     """Make `is_cuda` true, but only to the Python files that are the user's own."""
     torch.Tensor.is_cuda = property(lambda tensor: is_own(sys._getframe(1).f_code.co_filename))
+
+
+class CudaMeansCpu(TorchFunctionMode):  # type: ignore[misc]
+    """Keeps on the CPU the tensors that Python code sends to "cuda", or makes there."""
+
+    def __torch_function__(self, function: Any, types: Any, args: Sequence[Any] = (), kwargs: Any = None) -> Any:
+        def moved(value: Any) -> Any:
+            is_cuda = isinstance(value, (str, torch.device)) and re.fullmatch(r"cuda(:\d+)?", str(value))
+            return "cpu" if is_cuda else value
+
+        if function is torch.Tensor.cuda:
+            return args[0]
+        return function(*map(moved, args), **{name: moved(value) for name, value in (kwargs or {}).items()})
 
 
 @contextlib.contextmanager

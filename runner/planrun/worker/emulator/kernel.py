@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import contextlib
 import ctypes
 import hashlib
 import re
 import subprocess
 import sys
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import torch
@@ -16,7 +18,8 @@ from ..arguments import Geometry
 from ..compiler_output import decode, first_error
 from ..protocol import Task, TaskError, TaskFailed
 from ..signature import REPORT_LENGTH, as_bytes, read_report, with_defaults
-from .host_source import NATIVE_DIR, included_headers, write_headers
+from .headers import included_headers, texts_of, write_headers
+from .host_source import NATIVE_DIR
 from .limits import lacking_feature
 from .pruning import Pruning
 from .torch_headers import INCLUDE_DIR, header_at_fault, lacking_of_torch, torch_headers, write_stubs
@@ -34,6 +37,7 @@ _MAY_USE_STD = re.compile(rb"\bstd\b|#\s*include\s+\w")  # a header that a macro
 _UNDECLARED = re.compile(
     r"not (been )?declared|undeclared|must be available|does not name|unknown type|(not a|no) member|not found"
 )
+_AN_ARCH = "-D__CUDA_ARCH__=800"
 _EMULATOR_FAULT = 2  # as in native/scheduler.h
 
 
@@ -42,7 +46,11 @@ class CpuKernel:
 
     def __init__(self, task: Task) -> None:
         self._settings = task.settings
-        self._library = ctypes.CDLL(str(self._build(task)))
+        try:
+            self._library = ctypes.CDLL(str(self._build(task)))
+        except TaskFailed:
+            self._refuse_if_it_needs_an_arch(task)
+            raise
         self._library.planrun_why.restype = ctypes.c_char_p
         report = (ctypes.c_int64 * REPORT_LENGTH)()
         self._library.planrun_report(report)
@@ -63,6 +71,18 @@ class CpuKernel:
     def _build(self, task: Task) -> Path:
         build = HostBuild(task)
         return build.compile([UNIT, build.scheduler()], "kernel.dll" if sys.platform == "win32" else "kernel.so")
+
+    def _refuse_if_it_needs_an_arch(self, task: Task) -> None:
+        """Raise TaskError if a source that has not compiled does so once __CUDA_ARCH__ is defined."""
+        if not any("__CUDA_ARCH__" in text for text in texts_of(task.settings)):
+            return
+        print(f"The source tests __CUDA_ARCH__, so it is compiled again with {_AN_ARCH}.")
+        with contextlib.suppress(TaskFailed):
+            self._build(replace(task, settings={**task.settings, "flags": [_AN_ARCH, *task.settings["flags"]]}))
+            raise TaskError(
+                "the cpu backend does not define __CUDA_ARCH__, and this source compiles only with it",
+                remedy=f"Give a check for the cpu backend `flags: [{_AN_ARCH}]`.",
+            )
 
     def _slots(self, values: Sequence[torch.Tensor | int]) -> ctypes.Array[ctypes.c_uint64]:
         packed = b"".join(as_bytes(self.parameters, with_defaults(self.parameters, values)))

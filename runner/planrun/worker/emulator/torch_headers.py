@@ -8,7 +8,8 @@ from pathlib import Path
 
 import torch
 
-from .host_source import NATIVE_DIR, write_file
+from .headers import write_file
+from .host_source import NATIVE_DIR
 
 INCLUDE_DIR = Path(torch.__file__).with_name("include")
 _HEADER = re.compile(r"(torch|ATen|c10|THC|pybind11)/[\w/-]+\.\w+|Python\.h")

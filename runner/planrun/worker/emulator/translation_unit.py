@@ -11,7 +11,8 @@ from typing import Any
 
 from ..signature import with_signature_kernel
 from .defaults import reporting_defaults
-from .host_source import NATIVE_DIR, apply_edits, is_whole_file, translate, without_directives, without_text
+from .headers import is_whole_file
+from .host_source import NATIVE_DIR, apply_edits, translate, without_directives, without_text
 from .pruning import Pruning, prune
 
 _MARKER = re.compile(r'^[ \t]*#[ \t]*(?:line )?\d+ "(.*)".*$', re.MULTILINE)

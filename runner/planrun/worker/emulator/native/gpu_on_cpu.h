@@ -147,6 +147,19 @@ inline unsigned long long __ballot(int vote, int line = __builtin_LINE()) {
 inline int __any(int vote, int line = __builtin_LINE()) { return __ballot(vote, line) != 0; }
 inline int __all(int vote, int line = __builtin_LINE()) { return __ballot(!vote, line) == 0; }
 inline planrun_ballot __activemask(int line = __builtin_LINE()) { return planrun_ballot(__ballot(1, line)); }
+#define PLANRUN_WARP_REDUCTION(name, result)                                                           \
+  template <class T>                                                                                   \
+  inline T name(planrun_lanes mask, T total) {                                                         \
+    const planrun_exchange warp = planrun_warp_barrier(mask, planrun_cast<unsigned long long>(total)); \
+    for (int lane = 0; lane < warpSize; ++lane) {                                                      \
+      const T other = planrun_cast<T>(warp.values[lane]);                                              \
+      if (lane != warp.lane && warp.lanes >> lane & 1) total = result;                                 \
+    }                                                                                                  \
+    return total;                                                                                      \
+  }
+PLANRUN_WARP_REDUCTION(__reduce_add_sync, total + other)
+PLANRUN_WARP_REDUCTION(__reduce_min_sync, other < total ? other : total)
+PLANRUN_WARP_REDUCTION(__reduce_max_sync, other > total ? other : total)
 inline unsigned planrun_rank_in_block() { return (threadIdx.z * blockDim.y + threadIdx.y) * blockDim.x + threadIdx.x; }
 inline unsigned __lane_id() { return planrun_rank_in_block() % warpSize; }
 

@@ -253,6 +253,7 @@ using __hip_fp8_e4m3_fnuz = planrun_fp8<3, 8, 0x7F, 0x80>;
 using __hip_fp8_e5m2_fnuz = planrun_fp8<2, 16, 0x7F, 0x80>;
 
 using __nv_fp8_storage_t = unsigned char;
+using __nv_fp8x2_storage_t = unsigned short;
 enum __nv_saturation_t { __NV_SATFINITE = 1 };
 enum __nv_fp8_interpretation_t { __NV_E4M3, __NV_E5M2 };
 inline unsigned char __nv_cvt_float_to_fp8(float x, __nv_saturation_t, __nv_fp8_interpretation_t format) {
@@ -260,4 +261,16 @@ inline unsigned char __nv_cvt_float_to_fp8(float x, __nv_saturation_t, __nv_fp8_
 }
 inline __half_raw __nv_cvt_fp8_to_halfraw(unsigned char bits, __nv_fp8_interpretation_t format) {
   return __float2half(format == __NV_E4M3 ? float(planrun_cast<__nv_fp8_e4m3>(bits)) : float(planrun_cast<__nv_fp8_e5m2>(bits)));
+}
+inline unsigned char __nv_cvt_halfraw_to_fp8(__half x, __nv_saturation_t how, __nv_fp8_interpretation_t format) {
+  return __nv_cvt_float_to_fp8(planrun_widen(x), how, format);
+}
+inline unsigned char __nv_cvt_bfloat16raw_to_fp8(__nv_bfloat16 x, __nv_saturation_t how, __nv_fp8_interpretation_t format) {
+  return __nv_cvt_float_to_fp8(planrun_widen(x), how, format);
+}
+inline unsigned short __nv_cvt_float2_to_fp8x2(float2 both, __nv_saturation_t how, __nv_fp8_interpretation_t format) {
+  return __nv_cvt_float_to_fp8(both.x, how, format) | __nv_cvt_float_to_fp8(both.y, how, format) << 8;
+}
+inline __half2_raw __nv_cvt_fp8x2_to_halfraw2(unsigned short bits, __nv_fp8_interpretation_t format) {
+  return {__nv_cvt_fp8_to_halfraw(bits & 255, format).x, __nv_cvt_fp8_to_halfraw(bits >> 8, format).x};
 }

@@ -109,3 +109,17 @@ PLANRUN_RUNTIME(hip)
 #define cudaStreamDefault 0  // a flag, which is often passed as a stream
 #define hipStreamDefault 0
 using cudaError = planrun_error;
+
+// Each attribute is its own value. They agree with the device of extension_torch.h.
+enum cudaDeviceAttr {
+  cudaDevAttrComputeCapabilityMajor = 8,
+  cudaDevAttrComputeCapabilityMinor = 0,
+  cudaDevAttrMultiProcessorCount = 2,
+  cudaDevAttrWarpSize = PLANRUN_LANES,
+  cudaDevAttrMaxThreadsPerBlock = 1024,
+  cudaDevAttrMaxSharedMemoryPerBlock = 48 << 10,
+  cudaDevAttrMaxSharedMemoryPerBlockOptin = 64 << 10
+};
+inline planrun_error cudaDeviceGetAttribute(int* value, cudaDeviceAttr attribute, int) {
+  return *value = attribute, planrun_success;
+}

@@ -27,7 +27,7 @@ def build(statement="x[threadIdx.x] *= 2"):
 
 def lazily(x, *statement):
     assert x.is_cuda
-    build(*statement).launch(x.data_ptr())
+    build(*statement).launch(x.cuda().to("cuda:0").data_ptr())
 
 
 def or_by_torch(x, statement):
