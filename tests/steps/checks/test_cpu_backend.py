@@ -196,10 +196,12 @@ def test_a_named_architecture_gives_its_lanes_and_its_macros(project):
     checks = {
         "wide": check(total.format("__shfl_xor(v, by)") + "static_assert(__AMDGCN_WAVEFRONT_SIZE + __GFX9__ == 65);"),
         "mask-of-32": check(total.format("__shfl_xor_sync(0xFFFFFFFF, v, by)")),
+        "torchs": check(total.format("WARP_SHFL_XOR(v, by)"), before="#include <ATen/cuda/DeviceUtils.cuh>"),
         "vectors": check("float4 v = 2 * make_float4(1, 2, 3, 4) - 1; v /= v; y[i] = (v * v).w;"),
     }
     steps = [{"id": name, **step} for name, step in checks.items()]
     outcome = project.run_with_torch(yaml.safe_dump({"checks": steps}), "--var", "gpu_arch=gfx90a")
     assert_ended(outcome, "wide", "passed")
+    assert_ended(outcome, "torchs", "passed")
     assert_ended(outcome, "vectors", "passed")
     assert_ended(outcome, "mask-of-32", "failed", "is nan")

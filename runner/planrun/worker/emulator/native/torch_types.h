@@ -31,6 +31,13 @@
 #endif
 #include <c10/util/BFloat16-math.h>
 
+// What torch builds for AMD sees USE_ROCM. The headers above would need hipcc for that.
+#if defined(PLANRUN_LANES) && defined(__HIP_PLATFORM_AMD__)
+#define USE_ROCM 1
+#undef C10_WARP_SIZE
+#define C10_WARP_SIZE PLANRUN_LANES
+#endif
+
 namespace torch {
 using namespace at;
 }
