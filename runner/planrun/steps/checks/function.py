@@ -12,7 +12,7 @@ from planrun.plan.fields import SOURCE, field, record
 from planrun.steps.checks.expressions import expression_problems
 from planrun.steps.checks.harness import RESULT, harness_keys, harness_kind, harness_problems, worker_settings
 from planrun.steps.checks.reproducer import reproducer
-from planrun.steps.checks.running import noted_by_worker, preview_check, run_check
+from planrun.steps.checks.running import noted_in, preview_check, run_check
 from planrun.text import decode_file
 from planrun.worker.search.cases import STREAM, Case
 
@@ -72,11 +72,13 @@ def run(step: StepContext) -> str:
     if file := settings.pop("file", ""):
         path = step.require_file(file)
         settings.update(file=str(path), folder=str(path.parent))
+    source = decode_file(path.read_bytes()) if file else ""
+    # torch writes build.ninja in Python's default encoding, and ninja reads it as UTF-8.
+    builds_on_windows = step.os == "windows" and "cpp_extension" in source + settings.get("code", "")
     try:
-        return run_check(step, "checks.function", settings)
+        return run_check(step, "checks.function", settings, env={"PYTHONUTF8": "1"} if builds_on_windows else None)
     except StepFailed as failure:
-        noted = noted_by_worker(step)
-        source = decode_file(path.read_bytes()) if file else ""
+        noted = noted_in(step.scratch())
         # With `equals` or a long file, the fault is likelier the user's than the vendor's.
         if "equals" in step.value or len(source) > _LONGEST_FILE_IN_A_SCRIPT or not noted.get("case"):
             raise

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import re
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -55,7 +54,7 @@ SCHEMA = record(
         "threads": _sizes("The threads needed in all, from which the grid is derived. Give this or `grid`.", [33, 67]),
         "grid": _sizes("The blocks in the grid.", [3, 5]),
         "shared_mem": field("integer", "Bytes of dynamic shared memory for each block.", 1024, default=0)
-        | {**size_schema(minimum=0)},
+        | dict(size_schema(minimum=0)),
         **harness_keys(["integer", "number", "boolean"]),
     },
     required=["name", "block", "equals"],
@@ -90,10 +89,7 @@ def run(step: StepContext) -> str:
         settings["compiler"] = _host_compiler(step)
     else:
         settings["device_compiler"] = _device_compiler(step, backend, settings["include_dirs"])
-    message = run_check(step, "checks.kernel", settings, host_compiler=_host_compiler)
-    if backend.emulated and re.search(r"(?m)^[ \t]*#[ \t]*(el)?if.*__CUDA_ARCH__", settings["code"]):
-        return f"{message}; __CUDA_ARCH__ is not defined here, so the code that needs it was not checked"
-    return message
+    return run_check(step, "checks.kernel", settings, host_compiler=_host_compiler)
 
 
 def preview(step: StepView) -> Iterator[str]:

@@ -6,6 +6,7 @@ import contextlib
 import json
 import shutil
 from collections.abc import Iterator, Mapping
+from pathlib import Path
 from typing import Any
 
 from planrun.backends import BACKENDS
@@ -45,22 +46,24 @@ def run_check(
     with sanitizers.standing_by(), start_worker(step, task, settings, env=env) as worker:
         try:
             result = worker.finish()
+            is_interpreted = result["data"].get("interpreted", False)
+            return "; ".join(filter(None, [result["message"], sanitizers.run(is_interpreted=is_interpreted)]))
+        except SanitizerFault as fault:
+            raise _with_its_case(step, task, fault, fault.found_by.folder if fault.found_by else None) from None
         except StepFailed as error:
-            if not worker.has_signalled("launched"):
+            if sanitizers.have_run or not worker.has_signalled("launched"):
                 raise
             failure = _shrunk(step, task, settings, env, error)
-        else:
-            coverage = sanitizers.run(is_interpreted=result["data"].get("interpreted", False))
-            return "; ".join(filter(None, [result["message"], coverage]))
+        folder = worker.folder
         try:
             if step.seconds_left > 0:
                 sanitizers.run()
         except SanitizerFault as fault:
             fault.details = f"Without the sanitizers: {failure.message}\n{fault.details}".strip()
-            failure = fault
+            failure, folder = fault, (fault.found_by or worker).folder
         except (StepFailed, StepError):
             pass  # the same failure again, or the sanitizers cannot run
-        raise _with_its_case(step, task, failure)
+        raise _with_its_case(step, task, failure, folder)
 
 
 def preview_check(step: StepView, task: str, *, can_emulate: bool = False) -> Iterator[str]:
@@ -73,9 +76,9 @@ def preview_check(step: StepView, task: str, *, can_emulate: bool = False) -> It
         yield "# launch again on the CPU, built with the host compiler's sanitizers"
 
 
-def noted_by_worker(step: StepContext) -> dict[str, Any]:
-    """Return what the worker saved with `Task.note`."""
-    notes = step.scratch() / _NOTED
+def noted_in(folder: Path) -> dict[str, Any]:
+    """Return what the worker of this folder saved with `Task.note`."""
+    notes = folder / _NOTED
     return json.loads(notes.read_bytes()) if notes.exists() else {}
 
 
@@ -84,7 +87,7 @@ def _shrunk(
 ) -> StepFailed:
     """Go on shrinking where a crash, or a fault on the GPU, has ended the worker."""
     for number in range(_MOST_RESTARTS if "sizes" in settings else 0):
-        noted = noted_by_worker(step)
+        noted = noted_in(step.scratch())
         if noted.get("is_shrunk") or step.seconds_left <= 0:
             break
         folder, shrinking = f"shrink-{number}", {**settings, "shrink": noted["case"]}
@@ -100,11 +103,11 @@ def _shrunk(
     return failure
 
 
-def _with_its_case(step: StepContext, task: str, failure: StepFailed) -> StepFailed:
+def _with_its_case(step: StepContext, task: str, failure: StepFailed, folder: Path | None) -> StepFailed:
     """Add the YAML of a check that tries the failing case alone, if the search found it."""
     import yaml  # only a failure needs its writer
 
-    fields = noted_by_worker(step).get("case")
+    fields = folder and noted_in(folder).get("case")
     if not fields or not ((case := Case(*fields)).sizes or case.variation):
         return failure
     variation = case.variation or (case.configuration is not None and AUTOTUNE)
@@ -123,6 +126,8 @@ def _with_its_case(step: StepContext, task: str, failure: StepFailed) -> StepFai
     text = yaml.dump(
         [{task.rpartition(".")[2]: check}], Dumper=Dumper, sort_keys=False, default_flow_style=None, width=120
     )
+    if (title := case.title(worker_settings(step.value)["args"])) not in failure.message:
+        failure.message = f"with {title}: {failure.message}"
     failure.observed = f"{failure.message}\n{failure.details}"
     failure.details = f"{failure.details}\n\n# To keep this case as a check:\n{text}".strip()
     failure.remedy = failure.remedy or _OTHER_DATA * (case.variation in DATA)

@@ -28,6 +28,8 @@ _MOST_UNDER_TOOLS = min(max(1, usable_cores() // 4), 4)
 class SanitizerFault(StepFailed):
     """A sanitizer found a fault, such as a race. A crash or a wrong result under it is a plain StepFailed."""
 
+    found_by: Worker | None = None  # if that has noted the case
+
 
 class Sanitizers:
     """Runs a check under each of the backend's tools, and on the emulator, as far as they can be had.
@@ -46,6 +48,7 @@ class Sanitizers:
         self._step, self._task, self._settings, self._env = step, task, settings, env or {}
         self._backend = BACKENDS[step.backend]
         self._is_wanted, self._is_required = settings.get("sanitize", True), settings.get("sanitize", False)
+        self.have_run = False
         self._passes: list[Pass] = []
         self._done: list[Pass] = []
         self._obstacles: dict[str, StepError] = {}  # by where: "GPU" or "CPU"
@@ -74,6 +77,7 @@ class Sanitizers:
 
     def run(self, *, is_interpreted: bool = False) -> str:
         """Run the passes, as many at a time as there are cores, and say what they checked."""
+        self.have_run = True
         if is_interpreted and self._is_wanted:
             return "sanitized there for stray accesses, and races between programs"
         seconds = self._step.seconds_left
@@ -136,7 +140,7 @@ class Sanitizers:
             self._judge_tool(tool, worker, ending)
         elif isinstance(ending, StepFailed) and worker.result_file.exists():
             where = "" if self._backend.emulated else f" (found {self._on_the_cpu()})"
-            raise SanitizerFault(ending.message + where)
+            raise _fault(ending.message + where, worker)
         elif ending:  # a crash is no finding: the emulator has less stack and memory than a GPU
             raise ending if self._is_required else StepError(ending.message, remedy=ending.remedy)
 
@@ -147,7 +151,9 @@ class Sanitizers:
         for line in report.splitlines():
             self._step.log(f"{tool.name}: {line}")
         if finding := compute_sanitizer.first_finding(report):
-            raise SanitizerFault(f"{finding} (found by {tool.name})", details="\n".join(report.splitlines()[1:16]))
+            details = "\n".join(report.splitlines()[1:16])
+            # Only a fault that ends the launch tells which case it was in.
+            raise _fault(f"{finding} (found by {tool.name})", worker if ending else None, details)
         is_cut_short = isinstance(ending, StepError) and not worker.result_file.exists()
         if not is_cut_short and (complaint := compute_sanitizer.complaint(report)):
             raise StepError(f"{PROGRAM}'s {tool.name} did not check the launch: {complaint}")
@@ -184,3 +190,9 @@ class Sanitizers:
         if None in self._done:
             return f"{done}, and for {unseen} {self._on_the_cpu()}"
         return f"{done}; not checked for {unseen}{on_cpu}"
+
+
+def _fault(message: str, worker: Worker | None, details: str = "") -> SanitizerFault:
+    fault = SanitizerFault(message, details=details)
+    fault.found_by = worker
+    return fault

@@ -91,7 +91,7 @@ class _FunctionCheck:
         return replace(passed, message="; ".join([passed.message, *notes]), data={"interpreted": is_interpreted})
 
     def _on_case(self, case: Case, arguments: Sequence[Argument]) -> None:
-        self._case, self._arguments, self._is_new_case = case, arguments, True
+        self._sizes, self._arguments, self._is_new_case = case.sizes, arguments, True
         layouts = {each.name: (*each.layout, each.layout.span(each.value.shape)) for each in arguments if each.layout}
         self._task.note(layouts=layouts)
         if self._modules.named or any(each.alias_of for each in arguments):
@@ -100,20 +100,13 @@ class _FunctionCheck:
             self._gradients = Gradients(self._task, self._modules, case, arguments)
 
     def _compiled(self, expression: str) -> Function:
-        sizes = [name for name in self._task.settings.get("sizes", ()) if name not in self._names]
-        function = self._source.function(f"lambda {', '.join(sizes)}: (\n{expression}\n)")
-
-        def call(values: Mapping[str, Any]) -> Any:
-            try:
-                return function(*(values[name] for name in self._names))(*(self._case.sizes[name] for name in sizes))
-            except __import__("unittest").SkipTest as reason:
-                raise TaskSkipped(str(reason)) from None
-
-        return call
+        return self._source.function(
+            expression, list(dict.fromkeys([*self._names, *self._task.settings.get("sizes", ())]))
+        )
 
     def _evaluate(self, expression: str, values: Mapping[str, Any]) -> Any:
         with jit_compilers.uncompiled():
-            return eval(expression.strip(), {**self._source.names, **values})
+            return self._source.function(expression, [name for name in values if name.isidentifier()])(values)
 
     def _reference_for(self, name: str, expression: str) -> Reference:
         title = f"the reference for {name}, `{expression}`,"
@@ -156,7 +149,7 @@ class _FunctionCheck:
 
     def _call(self, *values: Any) -> dict[str, Any]:
         """Evaluate the call with the GPU as torch's default device, so that `torch.zeros(3)` lands there."""
-        named = dict(zip(self._names, values, strict=True))
+        named = {**self._sizes, **dict(zip(self._names, values, strict=True))}
         with contextlib.nullcontext() if self._task.backend.emulated else self._device, self._patches.applied():
             return (
                 self._gradients.of_call(self._function, named) if self._gradients else {"result": self._function(named)}

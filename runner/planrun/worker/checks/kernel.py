@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import os
+import re
 from typing import Any
 
 from ..arguments import Argument, Geometry
+from ..emulator.headers import texts_of
 from ..emulator.kernel import CpuKernel
 from ..emulator.translation_unit import title_of
-from ..protocol import Passed, Task
+from ..protocol import Passed, Task, TaskFailed
 from ..search.cases import Case
 from ..signature import fit
 from .gpu_kernel import GpuKernel
@@ -35,7 +37,20 @@ def run(task: Task) -> Passed:
         passed = [current["by_value"].get(each, value) for each, value in zip(names, values, strict=True)]
         kernel.launch(passed, current["geometry"])
 
-    passed = Harness(task, device, on_case=on_case).run(name, launch)
+    try:
+        passed = Harness(task, device, on_case=on_case).run(name, launch)
+    except TaskFailed as failure:
+        failure.result["message"] += _unchecked_code(task)
+        raise
+    passed.message += _unchecked_code(task)
     if isinstance(kernel, GpuKernel) and kernel.compiled_with:
         passed.message += f"; compiled with {kernel.compiled_with}"
     return passed
+
+
+def _unchecked_code(task: Task) -> str:
+    settings = task.settings
+    if not task.backend.emulated or "__CUDA_ARCH__" in repr([settings["flags"], settings.get("defines")]):
+        return ""
+    is_tested = any(re.search(r"(?m)^[ \t]*#[ \t]*(el)?if.*__CUDA_ARCH__", text) for text in texts_of(settings))
+    return "; __CUDA_ARCH__ is not defined here, so the code that needs it was not checked" * is_tested

@@ -9,7 +9,7 @@ import os
 import sys
 import traceback
 import types
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 from unittest import SkipTest
@@ -66,16 +66,15 @@ class PythonSource:
             remedy = "Install it in an earlier `pip` step." if isinstance(error, ModuleNotFoundError) else ""
             raise TaskError(f"{self._title(path)} does not load: {self.explain(error)}", remedy=remedy) from None
 
-    def function(self, expression: str) -> Callable[..., Any]:
-        """Make an expression a function of the task's arguments, in their order."""
-        parameters = ", ".join(argument["name"] for argument in self._settings["args"])
-        code = compile(f"lambda {parameters}: (\n{expression}\n)", "<expression>", "eval", dont_inherit=True)
+    def function(self, expression: str, names: Sequence[str]) -> Callable[[Mapping[str, Any]], Any]:
+        """Make an expression a function of the values of these names."""
+        code = compile(f"lambda {', '.join(names)}: (\n{expression}\n)", "<expression>", "eval", dont_inherit=True)
         evaluate = eval(code, vars(self._module))
 
-        def call(*values: Any) -> Any:
+        def call(values: Mapping[str, Any]) -> Any:
             try:
                 with self._extensions.showing_launches():
-                    return evaluate(*values)
+                    return evaluate(*(values[name] for name in names))
             except SkipTest as reason:
                 raise TaskSkipped(str(reason)) from None
 

@@ -18,6 +18,8 @@ from ..arguments import Argument, Geometry
 from ..compiler_output import decode
 from ..emulator.kernel import LIBRARY_FLAGS, UNIT, CpuKernel, HostBuild
 from ..protocol import Passed, Task, TaskError, TaskFailed
+from ..search import sizes
+from ..search.cases import Case
 from ..signature import fit
 from .guards import GuardedTensor
 from .harness import arguments_of, cases_to_sanitize
@@ -41,12 +43,33 @@ def run(task: Task) -> Passed:
     task.stage(f"compiling {name} with the sanitizers")
     kernel = SanitizedKernel(task)
     task.await_signal("go")
-    for case in cases_to_sanitize(task):
+    findings: list[tuple[Case, TaskFailed]] = []
+
+    def fails(case: Case, *, is_first: bool = False) -> bool:
         title = case.title(task.settings["args"])
-        with labelling(task, title and f"with {title}"):
-            arguments = arguments_of(task, case)
-            task.stage(f"running {name} with the sanitizers")
-            kernel.sanitize(arguments, fit(name, kernel.parameters, arguments), Geometry(*case.launch(task.settings)))
+        try:
+            with labelling(task, title and f"with {title}"):
+                arguments = arguments_of(task, case)
+                task.stage(f"running {name} with the sanitizers")
+                kernel.sanitize(
+                    arguments, fit(name, kernel.parameters, arguments), Geometry(*case.launch(task.settings))
+                )
+        except TaskFailed as finding:
+            findings.append((case, finding))
+            return True
+        except TaskError as reason:
+            if is_first:
+                raise
+            print(f"Not sanitized: {reason}")
+        return False
+
+    if failing := next(
+        (case for number, case in enumerate(cases_to_sanitize(task)) if fails(case, is_first=not number)), None
+    ):
+        ranges = sizes.ranges_of(task.settings.get("sizes", {}))
+        sizes.shrink(failing.sizes, ranges, lambda smaller: fails(failing._replace(sizes=smaller)))
+        task.note(case=findings[-1][0])
+        raise findings[-1][1]
     return Passed("no finding")
 
 
