@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from planrun.worker.arguments import Argument, make_arguments, poison_for
 from planrun.worker.checks.guards import GuardedTensor
-from planrun.worker.checks.mismatch import Tolerance, find_mismatch
+from planrun.worker.judge.mismatch import find_malformed
 from planrun.worker.protocol import TaskError
 from planrun.worker.signature import Parameter, fit
 
@@ -40,7 +40,7 @@ def pointer(kind, size, const=False):
         (scalar("half", 2), 70000, "out of its range"),
         (scalar("other", 12), 1, "is a type of 12 bytes"),
         (scalar("int", 8), torch.ones(2), "but v is a tensor"),
-        (pointer("float", 4), 0, "is a pointer to float32, but v is a scalar"),
+        (pointer("float", 4), 1, "is a pointer to float32, but v is a scalar"),
         (pointer("float", 4), torch.ones(2, dtype=torch.int32), "a tensor of int32"),
         (pointer("int", 4), torch.ones(2), "a tensor of float32"),
         (pointer("int", 4), torch.ones(2, dtype=torch.int64), "a tensor of int64"),
@@ -99,9 +99,9 @@ def test_poison_is_never_the_answer(dtype):
     poison = poison_for(expected, expected)
     for index in range(256):
         one = slice(index, index + 1)
-        found = find_mismatch("y", poison[one], expected[one], Tolerance(0, 0), poison[one])
+        found = find_malformed("y", poison[one], expected[one], poison[one])
         assert "poison" in found.summary
-    assert find_mismatch("y", expected, expected, Tolerance(0, 0), poison) is None
+    assert find_malformed("y", expected, expected, poison) is None
 
 
 @pytest.mark.parametrize("dtype", DTYPES, ids=str)
@@ -111,12 +111,3 @@ def test_a_stray_increment_shows_in_the_guard_band(dtype, index):
     assert guarded.read()[1] == []
     guarded.tensor.as_strided([1], [1], guarded.tensor.storage_offset() + index).add_(dtype == torch.bool or 1)
     assert guarded.read()[1] == [index]
-
-
-@given(st.integers(-20, 20), st.integers(0, 99))
-def test_the_usual_tolerance_passes_rounding_and_catches_a_lost_element_at_any_scale(exponent, index):
-    expected = torch.linspace(1, 2, 100, dtype=torch.float64) * 10.0**exponent
-    actual, tolerance = (expected * (1 + 1e-6)).float(), Tolerance.usual(torch.float32, expected)
-    assert find_mismatch("y", actual, expected, tolerance) is None
-    actual[index] = 0
-    assert f"1 of 100 elements: y[{index}] is 0" in find_mismatch("y", actual, expected, tolerance).summary

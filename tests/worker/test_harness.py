@@ -6,8 +6,9 @@ import pytest
 import torch
 from torch.nn import functional
 
+from planrun.steps.checks.harness import worker_settings
 from planrun.worker.checks.harness import Harness
-from planrun.worker.checks.reference import Reference
+from planrun.worker.judge.reference import Reference
 from planrun.worker.protocol import TaskError, TaskFailed
 from tests.standins.gpu_clock import GpuClock
 from tests.steps.checks.running import make_task
@@ -32,9 +33,8 @@ class Checker:
         self.folder, self.backend, self.task = folder, "cpu", None
 
     def __call__(self, function, args, equals, references=None, **settings):
-        self.task = make_task(
-            "test", {"args": args, "equals": equals, "seed": 0, **settings}, self.backend, self.folder
-        )
+        settings = {"args": args, "equals": equals, "seed": 0, "repeat": 1, "vary": [False], **settings}
+        self.task = make_task("test", worker_settings(settings), self.backend, self.folder)
         harness = Harness(self.task, torch.device("cpu"), references)
         return harness.run("f", lambda *values: {"result": function(*values)}).message
 
@@ -60,7 +60,6 @@ def test_strides_are_kept(check, fill, dtype):
 
     check(twice, [tensor(shape=[3, 5], fill=fill, contiguous=False, dtype=dtype)], {"result": "2 * x"}, time={})
     assert seen == [(model.stride(), model.storage_offset() * getattr(torch, dtype).itemsize)] * 2
-    assert not check.task.warnings
 
 
 @pytest.mark.parametrize("name", ["transposed", "gaps", "broadcast", "windows"])
@@ -83,7 +82,9 @@ def test_a_strided_fill_is_kept_unless_a_contiguous_copy_is_asked_for(check, nam
 
 @pytest.mark.parametrize("fill", ["2.5", STRIDED["broadcast"]])
 def test_a_smaller_fill_is_repeated_in_memory(check, fill):
-    assert "right" in check(lambda x: x.add_(1), [tensor(shape=[3, 5], fill=fill)], {"x": "x + 1"})
+    assert "right" in check(
+        lambda x, y: x.add_(y), [tensor(shape=[3, 5], fill=fill), tensor("y", [3, 5])], {"x": "x + y"}
+    )
 
 
 def test_strides_that_are_asked_for_and_not_there_are_an_error(check):
@@ -119,7 +120,6 @@ def test_fp8_is_an_argument_and_a_result(check, dtype):
     check(lambda x: x.copy_(scaled(x)), [x], {"x": "x * 1.7"})
     check(lambda x, y: y.copy_(scaled(x)), [x, y], {"y": "x * 1.7"})
     check(lambda x: x.float(), [tensor(dtype=dtype, fill="arange")], {"result": "x"}, rtol=0, atol=0)
-    assert not check.task.warnings
     with pytest.raises(TaskFailed, match="result differs"):
         check(lambda x: scaled(x, 2.1), [x], {"result": "x * 1.7"})
     with pytest.raises(TaskFailed, match=r"y still holds poison in 1 of 1000 elements, first y\[999\]"):
@@ -143,9 +143,11 @@ def test_an_element_that_did_not_change_fails_at_the_default_tolerance(check, dt
         return x
 
     check(lambda x, step: x.add_(step), args, {"x": "x + step"})
-    with pytest.raises(TaskFailed, match=r"x did not change in 1 of 100 elements: x\[99\]"):
+    with pytest.raises(
+        TaskFailed, match=r"x (did not change|differs from its reference) in 1 of 100 elements: x\[99\]"
+    ):
         check(misses_the_last, args, {"x": "x + step"})
-    with pytest.raises(TaskFailed, match="result is still a copy of x in 1 of 100"):
+    with pytest.raises(TaskFailed, match=r"result (is still a copy of x|differs from its reference) in 1 of 100"):
         check(lambda x, step: misses_the_last(x.clone(), step), args, {"result": "x + step"})
     check(misses_the_last, args, {"x": "x + step"}, atol=1.5)
 
@@ -155,7 +157,7 @@ RIGHT = {
     "tail that underflows": (lambda x, a: x.copy_(functional.gelu(a * 4)), "zeros", "torch.nn.functional.gelu(a * 4)"),
     "tail that saturates": (lambda x, a: x.copy_(functional.silu(x)), "torch.randn(300, 300) * 9", "x * x.sigmoid()"),
     "threshold": (
-        lambda x, a: x.copy_(functional.softplus(x, threshold=20 if x.dtype == torch.float64 else 10)),
+        lambda x, a: x.copy_(functional.softplus(x, threshold=20 if x.element_size() > 2 else 10)),
         "torch.randn(300, 300) * 9",
         "x.exp().log1p()",
     ),
@@ -170,23 +172,6 @@ RIGHT = {
 def test_right_code_that_leaves_elements_alone_passes(check, function, fill, expression, dtype):
     args = [tensor(shape=[300, 300], fill=fill, dtype=dtype), tensor("a", [300, 300], dtype=dtype)]
     check(function, args, {"x": expression})
-    assert not check.task.warnings
-
-
-@pytest.mark.parametrize(
-    ("terms", "settings", "warns"), [(992, {}, True), (1000, {}, False), (992, {"rtol": 0.02}, False)]
-)
-def test_an_error_many_times_torchs_is_a_warning(check, terms, settings, warns):
-    args = [tensor("a", [8, 1000], "rand", dtype="bfloat16"), tensor("b", [1000, 8], "rand", dtype="bfloat16")]
-    check(lambda a, b: a[:, :terms] @ b[:terms], args, {"result": "a @ b"}, repeat=2, **settings)
-    assert ["times torch's own" in told for told in check.task.warnings] == [True] * warns
-
-
-def test_an_error_that_torch_makes_too_is_no_warning(check):
-    check(
-        lambda x: (x + 2) - 2, [tensor(fill="torch.rand(100) / 8 + 0.25", dtype="bfloat16")], {"result": "(x + 2) - 2"}
-    )
-    assert not check.task.warnings
 
 
 def test_repeat_names_a_seed_that_fails_by_itself(check):
@@ -281,7 +266,7 @@ def wears_out():
 
 def strays_once():
     calls = itertools.count()
-    return lambda x: memory(x, 100 + (next(calls) == 20)).add_(1)[:100]
+    return lambda x: (x + 1, memory(x, 101)[100:].add_(next(calls) == 20))[0]
 
 
 @pytest.mark.parametrize(

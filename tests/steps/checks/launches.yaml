@@ -1,5 +1,5 @@
-# Strides, fp8, the default tolerance, `repeat` and `time`. On any backend, the checks named wrong-* must go red, those
-# named doubtful-* must warn, and the others must pass.
+# Strides, fp8, the default tolerance, `repeat` and `time`. On any backend, the checks named wrong-* must go red, and
+# the others must pass.
 checks:
   - id: strides-and-arithmetic
     matrix: {n: [33]}
@@ -62,7 +62,7 @@ checks:
       <<: *unit-stride
       args: [{name: x, shape: [200000], fill: arange}, {name: n, value: 200000 - 64}, {name: stride, value: 1}]
       grid: [782]
-  - id: doubtful-tail-of-a-sum
+  - id: wrong-tail-of-a-sum
     unless: {backend: rocm}   # the header has another name there
     kernel:
       code: |
@@ -99,6 +99,7 @@ checks:
       code: |
         __device__ int launches[100];
         __global__ void k(const float* x, float* y) { if (!launches[threadIdx.x]++) y[threadIdx.x] = x[threadIdx.x]; }
+      vary: false
       time: {}
 
   - id: function-with-strides-and-gradients

@@ -22,6 +22,7 @@ def check(body, *, before="", env=None, **settings):
         "block": [64],
         "grid": [1],
         "equals": {"y": "torch.ones(64)"},
+        "sanitize": False,
         **settings,
     }
     return {"kernel": kernel, "env": env or {}}

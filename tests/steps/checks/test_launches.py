@@ -9,7 +9,8 @@ pytestmark = pytest.mark.slow
 
 FAILURES = {
     "wrong-stride": ["a write went between the elements of x"],
-    "wrong-last-block-skipped": ["x did not change in 64 of 200000 elements: x[199936] is 199936, expected 199937"],
+    "wrong-last-block-skipped": ["in 64 of 200000 elements: x[199936] is 199936, expected 199937"],
+    **({} if BACKEND == "rocm" else {"wrong-tail-of-a-sum": ["times what bfloat16 can explain"]}),
     "wrong-for-rare-values": ["of 50, with `seed: ", "y differs"],
     "wrong-for-rare-gradients": ["of 500, with `seed: ", "x.grad differs"],
     "wrong-after-the-first-launch": ["launched again for `time`", "y still holds poison"],
@@ -26,12 +27,6 @@ def test_the_wrong_ones_fail_and_no_others(outcome):
     assert set(outcome.red) == set(FAILURES), outcome
     for step, fragments in FAILURES.items():
         assert_ended(outcome, step, "failed", *fragments)
-
-
-def test_the_doubtful_ones_warn_and_no_others(outcome):
-    expected = [] if BACKEND == "rocm" else ["times torch's own"]
-    assert len(outcome.report.get("warnings", [])) == len(expected)
-    assert all(text in str(outcome.report["warnings"]) for text in expected)
 
 
 def test_the_seed_that_is_named_brings_back_the_same_gradient(outcome, project):

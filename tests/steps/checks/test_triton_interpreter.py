@@ -33,7 +33,8 @@ UNUSUAL = {
     "add_one[(1,)](x, 'asserted')": ("failed", "only plain", "(unusual.py, line 23)"),
 }
 UNCHECKED = "double[(3,)](x, out, 47, 45)"
-CALLS = [*STRAYS, *UNUSUAL, UNCHECKED]
+RACING, LOCKED = (f"sum_twice(x, out, {has_lock})" for has_lock in (False, True))
+CALLS = [*STRAYS, *UNUSUAL, UNCHECKED, RACING, LOCKED]
 
 
 def run_plan(folder, plan):
@@ -57,6 +58,7 @@ def wrong(tmp_path_factory):
                 "call": call,
                 "args": arguments,
                 "equals": {"out": "2 * x"},
+                **({"sanitize": False} if call == UNCHECKED else {}),
             },
         }
         for call in CALLS
@@ -73,6 +75,11 @@ def id_of(call):
 @pytest.mark.parametrize("call", STRAYS)
 def test_a_stray_access_is_caught_before_it_happens(wrong, call):
     assert_ended(wrong, id_of(call), "failed", "a stray ", STRAYS[call])
+
+
+def test_a_program_may_read_what_another_stores_only_under_a_lock(wrong):
+    assert_ended(wrong, id_of(RACING), "failed", "a race in global memory", "program 1 reads element 0 of out_ptr")
+    assert_ended(wrong, id_of(LOCKED), "passed", "sanitized there")
 
 
 def test_without_sanitize_a_harmless_stray_read_passes(wrong):

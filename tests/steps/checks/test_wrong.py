@@ -23,7 +23,7 @@ FAILURES = {
     "wrong-shape": ["c has the shape [35, 35], and its reference [35]"],
     "read-past-the-end": ["in 1 of 100 elements: y[99]"],
     "copy-past-the-end": ["past the end of y", "28 indices from 100 to 127"],
-    "const-input-changed": ["x was changed, though its parameter is const"],
+    "const-input-changed": ["x was changed, though it is only an input"],
     "zeros-for-small-values": ["100 of 100 elements: y[0] is 0"],
     "missing-barrier": ["y differs from its reference"],
     "integer-never-written": ["y still holds poison in 100 of 100 elements"],
@@ -73,7 +73,7 @@ def test_the_faults_leave_the_other_results_whole(outcome):
 def test_the_details_say_where_the_errors_are_and_whom_to_suspect(outcome):
     details = outcome.steps["transposed"]["details"]
     assert "all within c[0:35, 0:35]" in details
-    assert "rtol 1e-05" in details
+    assert "which may be off by" in details
     assert "suspect the code under test" in details
     assert "BLAS" in str(outcome.steps["torch-is-wrong-on-the-device"]["hints"])
 

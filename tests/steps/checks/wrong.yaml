@@ -13,6 +13,7 @@ checks:
         }
       <<: &add-one
         name: add_one
+        sanitize: false   # these show what is caught without
         args: [{name: x, shape: [1000], fill: ones}, {name: n, value: 1000}]
         block: [256]
         threads: [1000]
@@ -79,6 +80,7 @@ checks:
     kernel:
       <<: &pair
         name: k
+        sanitize: false
         args: [{name: x, shape: [100], fill: randn}, {name: y, shape: [100]}]
         block: [100]
         grid: [1]

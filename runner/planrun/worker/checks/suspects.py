@@ -12,6 +12,7 @@ from ..judge.reference import Reference, exactly, joined
 from ..protocol import NotPassed, TaskError
 from .experiment import Experiment
 
+_SAMPLED = 1 << 16
 _ZEROS, _CONSTANT, _NOTHING = "zeros", "a constant", "if nothing ran"
 
 
@@ -69,5 +70,5 @@ class Suspects:
 
 
 def _middle(tensor: torch.Tensor) -> torch.Tensor:
-    values = wide(tensor).flatten()
+    values = wide(tensor.flatten()[:: tensor.numel() // _SAMPLED + 1])
     return (values.mean() if tensor.is_complex() else values.median()).to(tensor.dtype)

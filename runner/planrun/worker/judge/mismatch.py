@@ -25,7 +25,7 @@ class Mismatch(NamedTuple):
 def errors(actual: torch.Tensor, expected: torch.Tensor) -> torch.Tensor:
     """Return each element's absolute error. Infinities that match have none."""
     ours, theirs = wide(actual), wide(expected)
-    distance = torch.where(ours == theirs, 0, (ours - theirs).abs())
+    distance = (ours - theirs).abs().masked_fill_(ours == theirs, 0)
     if actual.dtype == expected.dtype and dtype_name(actual).endswith("int64"):
         # float64 cannot tell 2**60 from 2**60 + 1.
         return torch.where(distance < 2**32, (bits(actual) - bits(expected)).abs().double(), distance)
@@ -53,9 +53,8 @@ def find_malformed(
         return Mismatch(
             f"{name} still holds poison in {_share(unwritten)}, first {where}: never written, or read first"
         )
-    if (not_finite := ~wide(actual).isfinite()).any() and (
-        not_finite := not_finite & beyond(actual, expected, 0)
-    ).any():
+    is_finite = (actual.float() if actual.element_size() == 1 else actual).isfinite()
+    if not is_finite.all() and (not_finite := ~is_finite & beyond(actual, expected, 0)).any():
         return _listing(name, "is not finite", not_finite, actual, expected)
     return None
 

@@ -11,13 +11,14 @@ import torch
 from torch.utils import _pytree as pytree
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from .precision import coarsest, is_inexact, roundoff
+from .precision import coarsest, is_inexact, pieces, roundoff
 
 # Each error is drawn this many times too large, so that a few draws bound the rarest honest one.
 _MARGIN = 8
 # Standard deviations, in roundoffs: of one rounding, and of a plain loop's sum for each root of its length.
 _ONE_ROUNDING, _PLAIN_LOOP = 0.43, 0.3
 _EQUAL_TERMS = 1 / 16  # for each term: their roundings all go the same way
+_SAME = 1e-4  # values this close were equal before their noise
 _TF32_ROUNDOFF = 2.0**-11
 _PRODUCT = re.compile(r"_?(add|badd|addb|scaled_)?(b?mm|mv|v?dot)_?")
 _SUM = re.compile(
@@ -108,15 +109,20 @@ class Noise(TorchDispatchMode):  # type: ignore[misc]
         if dtype.itemsize == 1:
             return
         values = torch.view_as_real(output) if output.is_complex() else output
-        moved = self._moved(values, math.hypot(error, _ONE_ROUNDING * roundoff(dtype)))
-        rounded = moved.to(dtype).to(values.dtype)
-        is_exact = values == (values.round() if values.dtype == dtype else values.to(dtype))
-        values.copy_(torch.where(~rounded.isfinite() | (is_exact & (not error)), values, rounded))
+        flat = values.contiguous().view(-1)
+        for piece in (flat[each] for each in pieces(flat)):
+            rounded = self._moved(piece, math.hypot(error, _ONE_ROUNDING * roundoff(dtype))).to(dtype)
+            is_kept = ~rounded.isfinite()
+            if not error:
+                is_kept |= piece == (piece.round() if piece.dtype == dtype else piece.to(dtype))
+            piece.copy_(torch.where(is_kept, piece, rounded))
+        if not values.is_contiguous():
+            values.copy_(flat.view(values.shape))
 
     def _moved(self, tensor: torch.Tensor, deviation: float) -> torch.Tensor:
         if tensor.element_size() == 1:
             return tensor
-        return torch.addcmul(tensor, tensor, self._random_like(tensor), value=_MARGIN * deviation)
+        return self._random_like(tensor).mul_(_MARGIN * deviation).add_(1).mul_(tensor)
 
     def _random_like(self, tensor: torch.Tensor) -> torch.Tensor:
         return torch.randn(tensor.shape, dtype=torch.float32, generator=self._generator).to(tensor.dtype)
@@ -145,7 +151,8 @@ def _repeats_a_fraction(tensor: torch.Tensor) -> bool:
     if tensor.is_complex() or tensor.element_size() == 1 or tensor.numel() < 2:
         return False
     least, most = map(float, tensor.aminmax())
-    return least == most and not least.is_integer()
+    close = _SAME * abs(most)
+    return math.isfinite(most) and most - least < close < abs(most - round(most))
 
 
 def _is_float(value: Any) -> bool:

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 import torch
 
 from ..arguments import bits
+
+_PIECE = 1 << 16
 
 
 @functools.cache
@@ -39,15 +41,23 @@ def wide(tensor: torch.Tensor) -> torch.Tensor:
 
 def sizes_of(tensor: torch.Tensor) -> torch.Tensor:
     """Return each element's magnitude, with 0 for an infinity."""
-    return wide(tensor).abs().nan_to_num(0, 0)
+    return wide(tensor).abs().nan_to_num_(0, 0)
+
+
+def pieces(flat: torch.Tensor) -> Iterator[slice]:
+    """Cut a tensor into pieces whose temporaries stay in the cache. That is several times faster than all at once."""
+    return (slice(start, start + _PIECE) for start in range(0, len(flat), _PIECE))
+
+
+def largest_size(flat: torch.Tensor) -> float:
+    return max((float(sizes_of(flat[piece]).max()) for piece in pieces(flat)), default=0.0)
 
 
 def typical_size(tensor: torch.Tensor) -> float:
     """Return the median nonzero magnitude, or less if half of the values are as huge as a mask's -1e9."""
-    sizes = sizes_of(tensor).flatten()
+    flat = tensor.reshape(-1)
+    if len(flat) > _PIECE:
+        flat = flat[torch.randint(len(flat), [_PIECE], generator=torch.Generator())]
+    sizes = sizes_of(flat)
     sizes = sizes[sizes != 0]
-    if not (count := sizes.numel()):
-        return 0.0
-    if count > 1 << 16:
-        sizes = sizes[torch.randint(count, [count := 1 << 14], generator=torch.Generator())]
-    return min(float(sizes.median()), 3 * float(sizes.kthvalue(count // 4 + 1).values))
+    return min(float(sizes.median()), 3 * float(sizes.kthvalue(len(sizes) // 4 + 1).values)) if len(sizes) else 0.0

@@ -57,7 +57,10 @@ def exactly(reference: Reference, values: Mapping[str, Any]) -> dict[str, Tensor
     except BaseException as error:
         raise TaskError(f"{reference.title} cannot be computed: {describe(error)}") from None
     tensors = [widened(each, torch.float32) for each in joined(expected.values()).values() if each.numel()]
-    if any(each.isnan().any() for each in tensors) or (tensors and not any(each.isfinite().any() for each in tensors)):
+    odd = [each for each in tensors if not each.sum().isfinite()]  # the quickest test
+    if any(each.isnan().any() for each in odd) or (
+        len(odd) == len(tensors) > 0 and all(each.isinf().all() for each in odd)
+    ):
         raise TaskError(f"{reference.title} is not finite, so nothing can equal it")
     return expected
 
@@ -123,13 +126,21 @@ def floats_in(value: Any) -> Sequence[torch.Tensor]:
 
 def copies_of(values: Mapping[str, Any], device: torch.device, least: torch.dtype | None) -> dict[str, Any]:
     """Copy the arguments, since a reference may work in place."""
-    return dict(pytree.tree_map_only(torch.Tensor, lambda each: widened(each, least).to(device, copy=True), values))
+    return dict(
+        pytree.tree_map_only(
+            torch.Tensor, lambda each: each.to(device, _at_least(each.dtype, least), copy=True), values
+        )
+    )
 
 
 def widened(tensor: torch.Tensor, least: torch.dtype | None) -> torch.Tensor:
-    if not least or not tensor.is_floating_point():
-        return tensor
-    return tensor.to(least if is_fp8(tensor.dtype) else torch.promote_types(tensor.dtype, least))
+    return tensor.to(_at_least(tensor.dtype, least))
+
+
+def _at_least(dtype: torch.dtype, least: torch.dtype | None) -> torch.dtype:
+    if not least or not dtype.is_floating_point:
+        return dtype
+    return least if is_fp8(dtype) else torch.promote_types(dtype, least)
 
 
 def _is_numbers(value: Any) -> bool:

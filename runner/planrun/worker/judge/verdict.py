@@ -6,7 +6,7 @@ import contextlib
 import functools
 import math
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import torch
@@ -16,16 +16,19 @@ from ..protocol import TaskFailed, describe
 from . import reference
 from .mismatch import Mismatch, beyond, errors, find_malformed, find_mismatch, find_unchanged
 from .noise import Noise
-from .precision import coarsest, is_inexact, roundoff, sizes_of, typical_size, underflow, wide
+from .precision import coarsest, is_inexact, largest_size, pieces, roundoff, sizes_of, typical_size, underflow
 from .reference import CPU, Reference, Tensors
 
 # The roundoffs that any element may be off by. Wide types get more, for a GPU's fast exp and its kin.
 _ROUNDOFFS_WIDE, _ROUNDOFFS_NARROW = 16, 6
+_FINEST = 1e-10  # even float64's own functions, such as softplus, cut corners of this size
+_CANCELLING_WIDE = 8  # times the typical size: what a small element of a wide type may be the difference of
 # In 16 bits that hides a lost term, so the elements together may use only this share of what each is allowed.
 _MEAN_SHARE, _FEWEST_FOR_A_MEAN = 0.2, 32
 _FEWEST_DRAWS, _MOST_DRAWS = 8, 32  # of noise, before a result is called wrong; the later ones look for rare ties
-# A result may have 3 times the error of torch's own. That counts only so far, since torch may be what is wrong.
-_TIMES_TORCH, _MOST_FOR_TORCH = 3, 4
+# A result may have 3 times the error of torch's own. Since torch may be what is wrong, that widens the allowance only
+# so many times, and least where its result is the one being judged. On rough data, `torch_is_right` is the limit.
+_TIMES_TORCH, _MOST_WIDE, _MOST_NARROW, _MOST_FOR_ITSELF = 3, 8, 4, 1.5
 _CANCELLED = 1e-12
 _NOT_ON_THE_DEVICE = re.compile(r"not implemented for|Could not run '|Expected all tensors|can't convert \w+:\d")
 
@@ -61,10 +64,13 @@ class Judge:
         parts = {name: tensors for each in references for name, tensors in reference.exactly(each, values).items()}
         self.names, self.expected = list(parts), reference.joined(parts.values())
         self._typical = {name: typical_size(tensor) for name, tensor in self.expected.items()}
+        self._flat = {name: tensor.reshape(-1) for name, tensor in self.expected.items()}
+        self._largest = {name: largest_size(tensor) for name, tensor in self._flat.items()}
+        self._shapes = [each.value.shape for each in arguments if each.is_tensor]
         self._narrowest = coarsest(each.dtype for each in reference.floats_in(self._inputs))
         self._generator = torch.Generator()
         self._draws = 0
-        self._noise: Tensors = {}  # the farthest that any draw has moved each element
+        self._noise: Tensors = {}  # the farthest that any draw has moved each element, flat
         self._for_torch: dict[str, float] = {}  # the factor by which torch's own error widens the allowance
 
     def find_fault(self, name: str, actual: torch.Tensor, poison: torch.Tensor | None = None) -> Mismatch | None:
@@ -86,14 +92,7 @@ class Judge:
 
     def allowed(self, name: str, dtype: torch.dtype) -> torch.Tensor:
         """Return the error that each element may have, by what is known so far."""
-        size, (rtol, atol) = sizes_of(self.expected[name]), self._tolerance
-        given = size * (rtol or 0) * is_inexact(dtype) + (atol or 0) * self._growth(name)
-        if self._is_all_given:
-            return given
-        noise = self._noise.get(name, torch.zeros(()))
-        if not is_inexact(dtype):  # an index or a rounded value is free where it hangs on a tie
-            return given + torch.where(noise > 0, math.inf, 0)
-        return given + torch.maximum(self._rounding(name, dtype), noise) * self._for_torch.get(name, 1)
+        return self._allowed(name, dtype, slice(None)).view(self.expected[name].shape)
 
     def torch_is_right(self, dtypes: Mapping[str, torch.dtype]) -> bool:
         """Return whether torch gets about half of the digits right in the arguments' types and these of the result."""
@@ -124,45 +123,65 @@ class Judge:
     def _is_all_given(self) -> bool:
         return None not in self._tolerance and not self._is_rough
 
+    def _allowed(self, name: str, dtype: torch.dtype, piece: slice) -> torch.Tensor:
+        size, (rtol, atol) = sizes_of(self._flat[name][piece]), self._tolerance
+        noise = self._noise[name][piece] if name in self._noise else None
+        if self._is_all_given:
+            own = torch.zeros_like(size)
+        elif not is_inexact(dtype):  # an index or a rounded value is free where it hangs on a tie
+            own = torch.zeros_like(size) if noise is None else noise.masked_fill(noise > 0, math.inf)
+        else:
+            own = self._rounding(name, dtype, size).clamp_(min=0 if noise is None else noise)
+            own *= self._for_torch.get(name, 1)
+        return own.add_(size, alpha=(rtol or 0) * is_inexact(dtype)).add_((atol or 0) * self._growth(name))
+
     def _growth(self, name: str) -> float:
         """Return the factor by which rough data has made the reference larger, since a given atol must grow too."""
-        if not self._is_rough or not self._declared or not self._declared._typical.get(name):
-            return 1.0
-        mine, theirs = (float(sizes_of(each.expected[name]).max()) for each in (self, self._declared))
-        return max(1.0, mine / theirs)
+        usual = self._declared._largest.get(name) if self._declared and self._is_rough else None
+        return max(1.0, self._largest[name] / usual) if usual else 1.0
 
     def _exact_as(self, dtype: torch.dtype) -> torch.dtype:
         """Return the type whose precision a result can have: a float64 made from narrower inputs counts as float32."""
         is_wide = roundoff(dtype) < roundoff(torch.float32)
         return torch.float32 if is_wide and self._narrowest != torch.float64 else dtype
 
-    def _scale(self, name: str) -> torch.Tensor:
-        """Return the size by which each element's error is measured. A small one may be a difference of large ones."""
+    def _floor(self, name: str) -> float:
+        """Return the least size by which an error is measured, since an element may be a difference of larger ones."""
         usual = self._declared._typical.get(name, 0) if self._declared and self._is_rough else 0
-        return sizes_of(self.expected[name]).clamp(min=max(self._typical[name], usual))
+        return max(self._typical[name], usual)
 
-    def _rounding(self, name: str, dtype: torch.dtype) -> torch.Tensor:
-        """Return the error that a few roundings of the result make."""
-        dtype, size, scale = self._exact_as(dtype), sizes_of(self.expected[name]), self._scale(name)
+    def _rounding(self, name: str, dtype: torch.dtype, size: torch.Tensor) -> torch.Tensor:
+        """Return the error that a few roundings make in elements of these sizes."""
+        dtype, scale = self._exact_as(dtype), size.clamp(min=self._floor(name))
         unit, tiny = roundoff(dtype), torch.finfo(dtype).tiny
         if is_fp8(dtype):  # an ulp is up to 25%, so it gets one rounding, from bfloat16
             return unit * size.clamp(min=tiny) + _ROUNDOFFS_NARROW * roundoff(torch.bfloat16) * scale
         usual = self._declared._typical.get(name, 0) if self._declared else 0
-        if float(size.max()) <= unit * usual:  # all has cancelled, as in the norm of one element
-            return torch.full_like(size, math.sqrt(unit) * usual)
-        roundoffs = _ROUNDOFFS_NARROW if dtype.itemsize == 2 else _ROUNDOFFS_WIDE
-        return (roundoffs * unit * scale.clamp(min=tiny)).clamp(min=underflow(dtype))
+        if usual and self._largest[name] <= unit * usual:  # all has cancelled, as in the norm of one element
+            return scale.fill_(math.sqrt(unit) * usual)
+        is_narrow = dtype.itemsize == 2
+        relative = max(unit * (_ROUNDOFFS_NARROW if is_narrow else _ROUNDOFFS_WIDE), _FINEST)
+        least = tiny if is_narrow else _CANCELLING_WIDE * self._floor(name)
+        return scale.mul_(relative).clamp_(min=max(relative * least, underflow(dtype)))
+
+    def _pieces(self, name: str, actual: torch.Tensor) -> Iterator[tuple[torch.Tensor, torch.Tensor, torch.Tensor]]:
+        """Yield a result, its reference and what is allowed, piece by piece."""
+        flat = actual.reshape(-1)
+        return ((flat[each], self._flat[name][each], self._allowed(name, flat.dtype, each)) for each in pieces(flat))
 
     def _is_within(self, name: str, actual: torch.Tensor) -> bool:
-        allowed = self.allowed(name, actual.dtype)
-        return not beyond(actual, self.expected[name], allowed).any() and self._share(name, actual, allowed) <= 1
+        return not any(beyond(*piece).any() for piece in self._pieces(name, actual)) and self._share(name, actual) <= 1
 
-    def _share(self, name: str, actual: torch.Tensor, allowed: torch.Tensor) -> float:
+    def _share(self, name: str, actual: torch.Tensor) -> float:
         """Return a 16-bit result's mean error as a share of what it may be."""
         is_narrow = actual.is_floating_point() and actual.element_size() == 2
-        if not is_narrow or actual.numel() < _FEWEST_FOR_A_MEAN or self._is_rough or self._tolerance != Tolerance():
+        if not is_narrow or actual.numel() < _FEWEST_FOR_A_MEAN or self._tolerance != Tolerance():
             return 0.0
-        return float((errors(actual, self.expected[name]) / allowed).nan_to_num(0, 0).mean()) / _MEAN_SHARE
+        # Once for each shape is enough. In the other cases equal values are common, and those all err alike.
+        if self._is_rough or (self._declared and self._declared._shapes == self._shapes):
+            return 0.0
+        shares = (errors(ours, theirs) / allowed for ours, theirs, allowed in self._pieces(name, actual))
+        return float(sum(each.nan_to_num(0, 0).sum() for each in shares) / actual.numel() / _MEAN_SHARE)
 
     def _describe(self, name: str, actual: torch.Tensor) -> Mismatch:
         expected, allowed = self.expected[name], self.allowed(name, actual.dtype)
@@ -171,7 +190,7 @@ class Judge:
         mean = float(errors(actual, expected).nan_to_num(0, 0).mean())
         return Mismatch(
             f"{name} differs from its reference by {mean:.2g} on average, "
-            f"{self._share(name, actual, allowed):.1f} times what {dtype_name(actual)} can explain",
+            f"{self._share(name, actual):.1f} times what {dtype_name(actual)} can explain",
             "No element is far off, but together they are: look for a lost term, or a sum in 16 bits. "
             "An `rtol` or `atol` of your own accepts it.",
         )
@@ -188,8 +207,11 @@ class Judge:
             noise = Noise(self._narrowest, self._generator, uses_tf32=self.uses_tf32)
             for name, tensor in reference.noisily(each, self._arguments, noise).items():
                 if name in self.expected and tensor.shape == self.expected[name].shape:
-                    moved = errors(tensor, self.expected[name]).nan_to_num(0, 0)
-                    self._noise[name] = torch.maximum(moved, self._noise.get(name, moved))
+                    moved, flat = tensor.reshape(-1), self._flat[name]
+                    if name not in self._noise:
+                        self._noise[name] = torch.zeros(len(flat), dtype=torch.float64)
+                    for piece in pieces(flat):
+                        self._noise[name][piece].clamp_(min=errors(moved[piece], flat[piece]).nan_to_num_(0, 0))
 
     @functools.cached_property
     def _own(self) -> Tensors:
@@ -204,13 +226,13 @@ class Judge:
         return tensors
 
     def _widening_by_torch(self, name: str, dtype: torch.dtype) -> float:
-        if not is_inexact(dtype) or not all(each.is_independent for each in self._references):
-            return 1.0
         own, expected, allowed = self._own.get(name), self.expected[name], self.allowed(name, dtype)
-        if own is None or find_malformed(name, own, expected):
+        if own is None or not is_inexact(dtype) or find_malformed(name, own, expected):
             return 1.0
-        worst = max(float((errors(own, expected) / allowed).nan_to_num(0, 0).max()), self._share(name, own, allowed))
-        return min(max(1.0, _TIMES_TORCH * worst), _MOST_FOR_TORCH)
+        worst = max(float((errors(own, expected) / allowed).nan_to_num(0, 0).max()), self._share(name, own))
+        is_itself = self._device == CPU and not all(each.is_independent for each in self._references)
+        most = _MOST_WIDE if dtype.itemsize > 2 else _MOST_FOR_ITSELF if is_itself else _MOST_NARROW
+        return min(max(1.0, _TIMES_TORCH * worst), math.inf if self._is_rough else most)
 
     def _is_near(self, name: str, tensor: torch.Tensor, dtype: torch.dtype) -> bool:
         expected = self.expected[name]
@@ -220,8 +242,14 @@ class Judge:
             return not float(beyond(tensor, expected, 0).double().mean()) > 0.01  # a few may hang on ties
         unit = max(roundoff(self._exact_as(dtype)), roundoff(self._exact_as(tensor.dtype)))
         digits = max(math.sqrt(unit), 1e-3 * (unit >= roundoff(torch.float32)))
-        allowed = torch.maximum(digits * self._scale(name), self._rounding(name, dtype)) if tensor.numel() else 0.0
-        return bool((errors(wide(tensor).to(dtype) if dtype.is_floating_point else tensor, expected) <= allowed).all())
+        flat = tensor.reshape(-1)
+        for piece in pieces(flat):
+            size = sizes_of(self._flat[name][piece])
+            allowed = torch.maximum(digits * size.clamp(min=self._floor(name)), self._rounding(name, dtype, size))
+            narrowed = flat[piece].to(dtype) if dtype.is_floating_point and not flat.is_complex() else flat[piece]
+            if not (errors(narrowed, self._flat[name][piece]) <= allowed).all():
+                return False
+        return True
 
     def _find_fault_of_torch(self, name: str, tensor: torch.Tensor) -> Mismatch | None:
         """Judge torch by the noise alone, though the plan's tolerance may be tighter. It cannot vouch for itself."""

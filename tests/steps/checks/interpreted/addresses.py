@@ -42,6 +42,20 @@ def double_pair(pair, count):
     tl.store(pair[1] + i, 2 * tl.load(pair[0] + i, mask=i < count), mask=i < count)
 
 
+@triton.jit
+def add_in_turn(x_ptr, out_ptr, lock, count, HAS_LOCK: tl.constexpr):
+    i = tl.arange(0, 64)
+    while HAS_LOCK and tl.atomic_cas(lock, 0, 1) == 1:
+        pass
+    tl.store(out_ptr + i, tl.load(out_ptr + i, mask=i < count) + tl.load(x_ptr + i, mask=i < count), mask=i < count)
+    if HAS_LOCK:
+        tl.atomic_xchg(lock, 0)
+
+
+def sum_twice(x, out, has_lock):
+    add_in_turn[(2,)](x, out.zero_(), torch.zeros(1, dtype=torch.int32), len(x), has_lock)
+
+
 def table_of(x):
     return torch.tensor([x.data_ptr()], dtype=torch.int64)
 

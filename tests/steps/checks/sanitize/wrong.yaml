@@ -5,7 +5,7 @@ x-fault: &fault
   block: [64]
   grid: [2]
   equals: {y: x}
-  sanitize: true
+  vary: false
 
 checks:
   - {id: read_past_the_end, kernel: {<<: *fault, name: read_past_the_end}}
