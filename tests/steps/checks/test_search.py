@@ -12,6 +12,7 @@ pytestmark = [pytest.mark.slow, pytest.mark.skipif(WINDOWS, reason="it needs Tri
 FOLDER = HERE / "search"
 FAILURES = {
     "scaled-up": ["with x scaled by 32: result is not finite"],
+    "huge": ["with x scaled by 8192: result is not finite"],
     "scaled-down": ["with x scaled by 1/1024: result differs"],
     "shifted-up": ["with x shifted by +1000: result differs"],
     "shifted-down": ["with x shifted by -1000: ", "result[0] is 0, expected -99"],

@@ -13,6 +13,7 @@ Spec = Mapping[str, Any]  # one of a check's `args`
 Strides = tuple[list[int], int]  # with the offset, in elements
 
 STREAM, AUTOTUNE = "stream", "autotune"
+_NEVER_TOGETHER = ("huge", "far-apart")  # their products would overflow; each such tensor takes gigabytes
 _MOST_ELEMENTS_ONE_BY_ONE = 1 << 18
 
 
@@ -25,6 +26,7 @@ class Data(NamedTuple):
 
 DATA = {
     "scaled-up": Data("scaled by 32", "{0} * 32"),
+    "huge": Data("scaled by 8192", "{0} * 8192"),  # for float16, in which a sum then overflows
     "scaled-down": Data("scaled by 1/1024", "{0} / 1024"),
     "shifted-up": Data("shifted by +{shift}", "{0} + {shift}"),
     "shifted-down": Data("shifted by -{shift}", "{0} - {shift}"),
@@ -141,7 +143,7 @@ def of_arguments(
     names = [spec["name"] for spec in specs if _can_take(spec, variation, read)]
     together = first._replace(variation=variation, varied=names)
     singly = [together._replace(varied=[name]) for name in names]
-    if len(names) < 2 or variation == "far-apart":  # each such tensor takes gigabytes
+    if len(names) < 2 or variation in _NEVER_TOGETHER:
         yield from singly
     elif sum(math.prod(spec["shape"]) for spec in specs) <= _MOST_ELEMENTS_ONE_BY_ONE:
         yield from (*singly, together)
@@ -159,7 +161,8 @@ def _can_take(spec: Spec, variation: str, read: Collection[str]) -> bool:
         return spec.get("contiguous") is not False and (bool(offset) or (is_moved and "contiguous" not in spec))
     # Integers are mostly indices and lengths. Zeros or ones that the reference ignores are where a sum starts.
     is_named = spec.get("fill") in ("rand", "randn", "arange", *(("zeros", "ones") if spec["name"] in read else ()))
-    return is_named and "float" in spec["dtype"] and not spec.get("scratch")
+    has_the_type = spec["dtype"] == "float16" if variation == "huge" else "float" in spec["dtype"]
+    return is_named and has_the_type and not spec.get("scratch")
 
 
 def _shift(spec: Spec) -> int:

@@ -19,6 +19,8 @@ x-sized: &sized
 checks:
   - id: scaled-up
     function: {call: "x.exp() / x.exp().sum(1, keepdim=True)", args: [{<<: *x, shape: [7, 999]}], equals: {result: x.softmax(1)}}
+  - id: huge
+    function: {call: x.sum(1) / 33, args: [{<<: *x, dtype: float16}], equals: {result: x.mean(1)}}
   - id: scaled-down
     function: {call: x / (x.norm() + 1e-6), args: [*x], equals: {result: x / x.norm()}}
   - id: shifted-up

@@ -93,7 +93,7 @@ class Builder(interpreter.InterpreterBuilder):  # type: ignore[misc]
         self, operation: Any, pointers: TensorHandle, values: TensorHandle, mask: TensorHandle, *rest: Any
     ) -> TensorHandle:
         self._check(pointers, mask, "updates")
-        if operation == ir.ATOMIC_OP.FADD and values.dtype.scalar.is_bf16():
+        if operation == ir.ATOMIC_OP.FADD and is_narrow(values.dtype.scalar):
             return self._add_in_turns(pointers, values, mask.data.astype(bool))
         return super().create_atomic_rmw(operation, pointers, values, mask, *rest)
 
