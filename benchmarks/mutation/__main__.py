@@ -42,6 +42,9 @@ def _measure(cases: Sequence[Case], backend: str, folder: Path, with_baseline: b
     right = [case for case in cases if not case.rule]
     results |= checks.run(right + left, backend, folder / "second")
     tell(f"it checked the other {len(left)}, and {len(right)} right kernels, with its defaults")
+    left = [case for case in left if results[case.id].status is not Status.FAILED]
+    varied = results | checks.run(right + left, backend, folder / "third", vary="all", sanitize=False)
+    tell(f"it checked the last {len(left)}, and the right kernels, with `vary: all`")
     attempts = {}
     if with_baseline:
         from benchmarks.mutation import baseline  # imports torch
@@ -49,7 +52,7 @@ def _measure(cases: Sequence[Case], backend: str, folder: Path, with_baseline: b
         attempts = baseline.run(cases, backend, folder / "baseline")
         tell("the baseline tested them all")
     print()
-    score.show(cases, results, attempts)
+    score.show(cases, results, varied, attempts)
 
 
 if __name__ == "__main__":

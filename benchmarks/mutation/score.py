@@ -21,8 +21,13 @@ class Attempt(NamedTuple):
     compiles: bool = True
 
 
-def show(cases: Sequence[Case], results: Mapping[str, StepResult], attempts: Mapping[str, Attempt]) -> None:
-    """`attempts` is empty if the baseline was left out."""
+def show(
+    cases: Sequence[Case],
+    results: Mapping[str, StepResult],
+    varied: Mapping[str, StepResult],
+    attempts: Mapping[str, Attempt],
+) -> None:
+    """`varied` are the results with `vary: all`. `attempts` is empty if the baseline was left out."""
     unbuilt = [case for case in cases if case.rule and attempts and not attempts[case.id].compiles]
     right = [case for case in cases if not case.rule]
     faults = [case for case in cases if case.rule and case not in unbuilt]
@@ -35,6 +40,9 @@ def show(cases: Sequence[Case], results: Mapping[str, StepResult], attempts: Map
     print("| Checker | Kernels | Faults caught | Share | Right kernels red | Misses, as a multiple of planrun's |")
     print("|---" * 6 + "|")
     _print_rows("planrun", right + faults, caught + red, caught)
+    red_varied = [case for case in right if varied[case.id].status is not Status.PASSED]
+    caught_varied = [case for case in faults if varied[case.id].status is Status.FAILED]
+    _print_rows("planrun, with `vary: all`", right + faults, caught_varied + red_varied, caught)
     is_met = len(caught) >= LEAST_SHARE * len(faults) and not red
     target = f"{LEAST_SHARE:.0%} caught, no right kernel red"
     strict = [case for case in right + faults if attempts and attempts[case.id].tolerance]
@@ -51,6 +59,7 @@ def show(cases: Sequence[Case], results: Mapping[str, StepResult], attempts: Map
     _print_list("Faults that planrun passed", survivors, said)
     _print_list("Faults on which planrun gave no verdict, counted as misses", errors, said)
     _print_list("Right kernels that planrun calls wrong", red, said)
+    _print_list("The same with `vary: all`", red_varied, {name: each.message for name, each in varied.items()})
     said = {name: f"needs {attempt.tolerance:g}: {attempt.message}" for name, attempt in attempts.items()}
     _print_list("Right kernels that `assert_close` calls wrong", [case for case in strict if not case.rule], said)
     _print_list("Mutants that do not compile, left out", unbuilt, said)

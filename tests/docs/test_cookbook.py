@@ -48,8 +48,8 @@ def cook(project, recipe, *options, fault=None, sets_up=False, env=None):
 
 def test_own_kernel(project):
     outcome = cook(project, "own-kernel", fault=("row_sums.cu", "column += 128", "column += columns"))
-    assert outcome.statuses["row-sums[columns=100]"] == outcome.statuses["row-sums[columns=1001]"] == "passed"
-    assert outcome.red == ["wrong[columns=1001]"]
+    assert (outcome.statuses["row-sums"], outcome.red) == ("passed", ["wrong"])
+    assert outcome.steps["wrong"]["message"].startswith("with columns=129: ")
 
 
 def test_own_extension(project):

@@ -7,14 +7,14 @@ setup:
 
 checks:
   - id: row-sums
-    matrix: {columns: [100, 1001]}    # fewer than a block, and no multiple of it
     kernel:
       file: row_sums.cu
       name: row_sums
+      sizes: {columns: {max: 5000}}
       args:
-        - {name: x, shape: [7, "${{ matrix.columns }}"], fill: randn}
+        - {name: x, shape: [7, columns], fill: randn}
         - {name: sums, shape: [7]}    # no fill: an output
-        - {name: columns, value: "${{ matrix.columns }}"}
+        - {name: columns, value: columns}
         - {name: scale, value: 0.5}
       block: [128]
       grid: [7]
