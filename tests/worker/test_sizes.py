@@ -1,5 +1,7 @@
 """Which sizes are tried, and how a failing one is shrunk."""
 
+import math
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -17,6 +19,12 @@ def test_the_awkward_sizes_come_first_and_the_same_seed_gives_the_same_rest():
     assert {1, 2, 3, 31, 32, 33, 192, 1023, 1024, 1025, 4097} <= set(awkward)
     assert len(set(tried)) == 200
     assert sizes.to_try(ranges, 0) == sizes.to_try(ranges, 0) != sizes.to_try(ranges, 1)
+
+
+def test_several_sizes_each_reach_their_bound_but_not_all_at_once():
+    tried = sizes.to_try(sizes.ranges_of({name: {"max": 100000} for name in "mnk"}), 0)
+    assert all(any(each[name] == 100000 for each in tried) for name in "mnk")
+    assert max(math.prod(each.values()) for each in tried) <= 2**24
 
 
 @given(st.integers(1, 300), st.integers(0, 10**6), st.integers(1, 64))

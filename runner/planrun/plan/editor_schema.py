@@ -119,7 +119,7 @@ def _forms(plain: dict[str, Any], schema: Schema) -> list[Any]:
         plain = {**plain, "enum": [*plain["enum"], None]}
     if may_be_empty and {"string", "object", "array"}.intersection(types):
         types.append("null")
-    if "string" in types or schema.get("format") == "duration":
+    if ("string" in types and not schema.get("x-arithmetic")) or schema.get("format") == "duration":
         types += ["string", "number", "boolean"]
     types = list(dict.fromkeys(types))
     forms = [{**plain, "type": types if len(types) > 1 else types[0]} if types else plain]

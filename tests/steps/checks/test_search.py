@@ -42,6 +42,7 @@ FAILURES = {
     **({"stream": ["with a stream that is not the default one: "]} if BACKEND != "cpu" else {}),
 }
 ERRORS = {
+    "no-other-size": ["no other size could be tried: with width=", "is invalid for input"],
     "property-proves-nothing": ["would hold if result were all zeros"],
     "alters-torchs-kernel": ["replaces torch's own sin on the CPU"],
 }

@@ -17,7 +17,6 @@ from planrun.steps.checks.harness import formula_problems, harness_keys, harness
 from planrun.steps.checks.running import preview_check, run_check
 from planrun.steps.environment.msvc import msvc_environment
 from planrun.text import decode_file
-from planrun.worker.search import sizes
 from planrun.worker.search.cases import Case
 
 _HOST_COMPILERS = {"windows": ("cl", "clang-cl", "clang++", "g++"), "linux": ("c++", "g++", "clang++")}
@@ -98,8 +97,10 @@ def preview(step: StepView) -> Iterator[str]:
         yield f"# skipped: {_why_skipped(backend)}"
         return
     compiler = "the host's C++ compiler" if backend.kernel_launcher == "host" else "torch.cuda._compile_kernel"
-    grid, block, _ = Case(0, sizes.first(sizes.ranges_of(step.value.get("sizes", {})))).launch(step.value)
-    yield f"# compile {step.value['name']} with {compiler}, and launch a grid of {grid} blocks of {block} threads"
+    launch = "it at each of its sizes"
+    if "sizes" not in step.value:
+        launch = "a grid of {} blocks of {} threads".format(*Case(0, {}).launch(step.value))
+    yield f"# compile {step.value['name']} with {compiler}, and launch {launch}"
     yield from preview_check(step, "checks.kernel", can_emulate=True)
 
 

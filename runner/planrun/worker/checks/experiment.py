@@ -59,6 +59,7 @@ class Experiment:
         task, device, references, tolerance, self._properties = check
         self._task, self._device, self.case, self.arguments = task, device, case, arguments
         self._is_independent = all(each.is_independent for each in references)
+        self._titles = " and ".join(each.title for each in references)
         self._tensors = {argument.name: argument for argument in arguments if argument.is_tensor}
         self.named = [*(Argument(*size) for size in case.sizes.items()), *arguments]  # all that a reference may use
         task.stage("computing the reference on the CPU")
@@ -111,7 +112,7 @@ class Experiment:
 
         Not before the call: torch could recycle memory that holds the right answer as the call's own output.
         """
-        self._task.stage("computing the reference with torch on the device")
+        self._task.stage(f"computing {self._titles} with torch on the device")
         if faults := self.judge.device_faults():
             raise TaskFailed(
                 f"the code under test is right, but torch's own result on the device is not: {faults[0].summary}",
@@ -142,7 +143,7 @@ class Experiment:
             yield
 
     def _with_a_second_opinion(self, failure: TaskFailed) -> TaskFailed:
-        self._task.stage("computing the reference with torch on the device")
+        self._task.stage(f"computing {self._titles} with torch on the device")
         try:
             faults = self.judge.device_faults() if self._is_independent else None
         except TaskFailed:

@@ -40,6 +40,7 @@ def run(task: Task) -> Passed:
     try:
         with jit_compilers.configured(task), source.loaded(device):
             patches.take_back()
+            torch.set_default_device(None)  # the call gets the device anyway, and all else must stay on the CPU
             passed = _FunctionCheck(task, device, source, patches).run()
     except TaskFailed as failure:
         # The reproducer script can show a wrong value or an exception, but not a slow call or a stray write.

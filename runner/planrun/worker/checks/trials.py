@@ -40,7 +40,7 @@ class Trials:
         self._ranges = sizes.ranges_of(task.settings.get("sizes", {}))
         self._passed: list[Case] = []
         self._refused: list[str] = []
-        self._left_out = 0
+        self._left_out: list[str] = []
 
     def passing(self) -> Iterator[Experiment]:
         """Run each case, and yield it once it has passed."""
@@ -50,6 +50,10 @@ class Trials:
             if experiment:
                 self._passed.append(case)
                 yield experiment
+        if any(len(each) > 1 for each in self._ranges.values()) and all(case.variation for case in self._passed):
+            raise TaskError(
+                f"no other size could be tried: {self._left_out[-1] if self._left_out else 'all were refused'}"
+            )
 
     def summary(self) -> list[str]:
         """Say what was tried, and what could not be."""
@@ -59,7 +63,7 @@ class Trials:
         if self._refused:
             more = f", and {len(self._refused) - 1} more" if len(self._refused) > 1 else ""
             parts.append(f"it refused {self._refused[0]}{more}")
-        return parts + [f"{self._left_out} left out, as the log explains"] * bool(self._left_out)
+        return parts + [f"{len(self._left_out)} left out, as the log explains"] * bool(self._left_out)
 
     def worth_sanitizing(self) -> list[Case]:
         """Return the cases that go other ways through memory: the configurations, layouts and a spread of sizes."""
@@ -78,8 +82,8 @@ class Trials:
                 self._require_an_answer(experiment)
                 guarded = experiment.place()
             except (TaskError, TaskSkipped) as reason:
-                print(f"Left out the case with {title}: {reason}")
-                self._left_out += 1
+                self._left_out.append(f"with {title}, {reason}")
+                print(f"Left out: {self._left_out[-1]}")
                 return None
             try:
                 experiment.run(self._code, guarded)

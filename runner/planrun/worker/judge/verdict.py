@@ -21,7 +21,7 @@ from .reference import CPU, Reference, Tensors
 
 # The roundoffs that any element may be off by. Wide types get more, for a GPU's fast exp and its kin.
 _ROUNDOFFS_WIDE, _ROUNDOFFS_NARROW = 16, 6
-_FINEST = 1e-10  # even float64's own functions, such as softplus, cut corners of this size
+_FINEST = 1e-9  # even float64's own functions, such as softplus, cut corners of this size
 _CANCELLING_WIDE = 8  # times the typical size: what a small element of a wide type may be the difference of
 # In 16 bits that hides a lost term, so the elements together may use only this share of what each is allowed.
 _MEAN_SHARE, _FEWEST_FOR_A_MEAN = 0.2, 32

@@ -102,10 +102,8 @@ class Case(NamedTuple):
 
     def _whole(self, size: int | str) -> int:
         value = calculate(size, self.sizes)
-        if value != int(value) or value < 0:
-            raise TaskError(
-                f"`{size}` comes to {value:g}, which is no size", remedy="Use `//`, `min` or `multiple_of`."
-            )
+        if isinstance(value, complex) or value % 1 or value < 0:
+            raise TaskError(f"`{size}` comes to {value}, which is no size", remedy="Use `//`, `min` or `multiple_of`.")
         return int(value)
 
     def title(self, declared: Sequence[Spec]) -> str:

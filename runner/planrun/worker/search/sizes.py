@@ -14,6 +14,7 @@ Sizes = dict[str, int]
 Ranges = Mapping[str, range]
 
 _CASES = 200
+_MOST_TOGETHER = 1 << 24  # the product of several sizes, which are not all large in one case
 _FIRST = 131  # a prime, and more than a few warps
 _FUNCTIONS: dict[str, Callable[..., int]] = {
     "min": min,
@@ -66,16 +67,22 @@ def largest(ranges: Ranges) -> Sizes:
 
 
 def to_try(ranges: Ranges, seed: int) -> list[Sizes]:
-    """Return up to 200 cases: each size at each awkward value, the smallest first, and then random ones."""
+    """Return each size at each awkward value, the smallest case first, and then random cases to make 200."""
     generator = random.Random(seed)
 
-    def drawn() -> Sizes:  # evenly by digits, so that most cases are small
-        return {
-            name: _nearest(each, each[0] * (each[-1] / each[0]) ** generator.random()) for name, each in ranges.items()
-        }
+    def drawn(**fixed: int) -> Sizes:  # evenly by digits, so that most cases are small
+        shares = {name: generator.random() for name in ranges}
+        while True:
+            sizes = {
+                name: _nearest(each, each[0] * (each[-1] / each[0]) ** shares[name]) for name, each in ranges.items()
+            }
+            if len(ranges) == 1 or math.prod((sizes | fixed).values()) <= _MOST_TOGETHER or not any(shares.values()):
+                return sizes | fixed
+            shares = {name: max(0, share - 0.1) for name, share in shares.items()}
 
-    awkward = [{**drawn(), name: value} for name, values in ranges.items() for value in _awkward(values)]
-    awkward += [{name: values[0] for name, values in ranges.items()}, largest(ranges)]
+    awkward = [drawn(**{name: value}) for name, values in ranges.items() for value in _awkward(values)]
+    awkward.append({name: values[0] for name, values in ranges.items()})
+    awkward += [largest(ranges)] * (math.prod(largest(ranges).values()) <= _MOST_TOGETHER)
     awkward.sort(key=lambda sizes: math.prod(sizes.values()))
     cases = {tuple(sizes.values()): sizes for sizes in awkward}
     for _ in range(10 * _CASES):

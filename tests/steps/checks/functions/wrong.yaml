@@ -68,7 +68,8 @@ checks:
   - id: triton-backward-stops-short
     function: {file: kernels.py, call: "Scale.apply(x, 2.5, 2.5, -1)", args: [*x], equals: *scaled, backward: true}
   - id: triton-overruns
-    function: {file: kernels.py, call: "scale(x, 2.5, out, extra=1)", args: [*x, *out], equals: {out: 2.5 * x}}
+    function: {file: kernels.py, call: "scale(x, 2.5, out, extra=1)", args: [*x, *out], equals: {out: 2.5 * x},
+               sanitize: false}
   - id: triton-misspelt
     function: {file: kernels.py, call: "misspelt_kernel[(1,)](x)", args: [*x], equals: {x: x + 1}}
   - id: triton-is-its-own-reference

@@ -100,7 +100,7 @@ __global__ void two_blocks_store(const float* x, float* y) {
 __global__ void sum_that_is_not_atomic(const float* x, float* y) {
   y[I] = x[I];
   __syncthreads();
-  y[I - T] += TINY / 8;  // sum_that_is_not_atomic
+  y[I - T] += TINY / 64;  // sum_that_is_not_atomic
 }
 
 __device__ unsigned blocks_done;

@@ -20,7 +20,7 @@ checks:
   - id: scaled-up
     function: {call: "x.exp() / x.exp().sum(1, keepdim=True)", args: [{<<: *x, shape: [7, 999]}], equals: {result: x.softmax(1)}}
   - id: huge
-    function: {call: x.sum(1) / 33, args: [{<<: *x, dtype: float16}], equals: {result: x.mean(1)}}
+    function: {call: x.sum(1) / 333, args: [{<<: *x, shape: [7, 333], dtype: float16}], equals: {result: x.mean(1)}}
   - id: scaled-down
     function: {call: x / (x.norm() + 1e-6), args: [*x], equals: {result: x / x.norm()}}
   - id: shifted-up
@@ -97,6 +97,12 @@ checks:
       sizes: {rows: {max: 100}, width: {min: 4, max: 100, multiple_of: 2}}
       args: [{name: x, shape: [rows, width], fill: randn}]
       equals: {result: x.sum(1)}
+  - id: no-other-size
+    function:
+      call: x * 2
+      sizes: {width: {max: 200}}
+      args: [{name: x, shape: [width], fill: randn}]
+      equals: {result: x.view(131) * 2}
   - id: alias
     kernel:
       code: "__global__ void k(const float* x, float* y) { for (int i = 0; i < 64; i++) y[i] = x[63 - i]; }"
