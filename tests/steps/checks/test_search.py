@@ -47,7 +47,7 @@ ERRORS = {
     "alters-torchs-kernel": ["replaces torch's own sin on the CPU"],
 }
 TRIED = {
-    "sizes": "also with other data (7), sizes (200)",
+    "sizes": "also with other data (8), sizes (200)",
     "domain-of-torch": "2 left out",
     "configurations": "autotune configurations (3)",
     "layouts": "other layouts (4)",

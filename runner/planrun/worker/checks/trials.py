@@ -158,6 +158,8 @@ class Trials:
     def _require_an_answer(self, experiment: Experiment) -> None:
         if not all(each.numel() for each in experiment.judge.expected.values()):
             raise TaskError("its result is empty")
+        if not all(each.value.float().isfinite().all() for each in experiment.arguments if each.is_rough):
+            raise TaskError("its type cannot hold that")
         dtypes = {name: tensor.dtype for name, tensor in self._first.actual.items()}
         if experiment.case.variation in DATA and not experiment.judge.torch_is_right(dtypes):
             raise TaskError("torch itself does not get it right in these types")

@@ -26,7 +26,7 @@ class Data(NamedTuple):
 
 DATA = {
     "scaled-up": Data("scaled by 32", "{0} * 32"),
-    "huge": Data("scaled by 8192", "{0} * 8192"),  # for float16, in which a sum then overflows
+    "huge": Data("scaled by 8192", "{0} * 8192"),  # a sum in float16 overflows
     "scaled-down": Data("scaled by 1/1024", "{0} / 1024"),
     "shifted-up": Data("shifted by +{shift}", "{0} + {shift}"),
     "shifted-down": Data("shifted by -{shift}", "{0} - {shift}"),
@@ -159,8 +159,7 @@ def _can_take(spec: Spec, variation: str, read: Collection[str]) -> bool:
         return spec.get("contiguous") is not False and (bool(offset) or (is_moved and "contiguous" not in spec))
     # Integers are mostly indices and lengths. Zeros or ones that the reference ignores are where a sum starts.
     is_named = spec.get("fill") in ("rand", "randn", "arange", *(("zeros", "ones") if spec["name"] in read else ()))
-    has_the_type = spec["dtype"] == "float16" if variation == "huge" else "float" in spec["dtype"]
-    return is_named and has_the_type and not spec.get("scratch")
+    return is_named and "float" in spec["dtype"] and not spec.get("scratch")
 
 
 def _shift(spec: Spec) -> int:
