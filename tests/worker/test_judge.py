@@ -99,6 +99,24 @@ def test_a_rounding_tie_may_go_either_way_and_nothing_else_may():
     assert "in 1 of 1048576 elements: y[0, 0]" in fault(lambda x: ours, quantized, x)
 
 
+@pytest.mark.parametrize(("dtype", "top", "wrong"), [(torch.int8, 127, 128), (torch.float8_e4m3fn, 448, 400)], ids=str)
+def test_quantising_from_16_bits_may_tip_many_values_but_not_wrap_or_shrink_them(dtype, top, wrong):
+    def scaled_to(top):
+        def quantize(x):
+            scaled = x.float() * (top / x.float().abs().amax(1, keepdim=True))
+            return scaled.to(dtype) if dtype.is_floating_point else scaled.round().int().to(dtype)
+
+        return quantize
+
+    def reference(x):
+        scaled = x * (top / x.abs().amax(1, keepdim=True))
+        return (scaled if dtype.is_floating_point else scaled.round()).to(dtype)
+
+    inputs = drawn([(16, 96)], torch.bfloat16)
+    assert fault(scaled_to(top), reference, *inputs) is None
+    assert "differs" in fault(scaled_to(wrong), reference, *inputs)
+
+
 def test_a_whole_number_is_no_tie():
     x = torch.arange(100.0)
     assert "differs" in fault(lambda x: ((x - 0.1) / 4).floor(), lambda x: (x / 4).floor(), x)

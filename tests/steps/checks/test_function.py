@@ -37,7 +37,8 @@ ENDINGS = {
     "triton-backward-stops-short": ("failed", "x.grad[44] is nan"),
     "triton-overruns": (
         "failed",
-        "a write went past the end of out", "index 45",
+        "a write went past the end of out",
+        "index 45",
     ),
     "triton-misspelt": ("failed", "no attribute 'lode'", "(kernels.py, line 20)"),
     "triton-is-its-own-reference": ("error", "cannot be its own reference"),

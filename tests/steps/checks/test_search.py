@@ -33,6 +33,8 @@ FAILURES = {
     "two-sizes": ["with rows=9, width=6: "],
     "alias": ["y differs from its reference in 32 of 64"],
     "property": ["`result.sum(1)` differs"],
+    "property-reads-an-input": ["x was changed, though it is only an input"],
+    "property-of-a-narrower-result": ["`result.sort().values` differs"],
     "fake": ["search.sums is right, but fails opcheck's test_faketensor"],
     "parameter-gradient": ["plain.weight.grad differs"],
     "part-of-a-dict": ["result['b'] differs"],
@@ -42,6 +44,7 @@ FAILURES = {
     **({"stream": ["with a stream that is not the default one: "]} if BACKEND != "cpu" else {}),
 }
 ERRORS = {
+    "property-misspelt": ["no attribute 'sun'"],
     "no-other-size": ["no other size could be tried: with width=", "is invalid for input"],
     "property-proves-nothing": ["would hold if result were all zeros"],
     "alters-torchs-kernel": ["replaces torch's own sin on the CPU"],

@@ -148,8 +148,13 @@ def worker_settings(value: Mapping[str, Any]) -> dict[str, Any]:
         left: right for left, right in value["equals"].items() if not left.isidentifier() or names_read(right) & written
     }
     subjects = {name for left, right in properties.items() for name in names_read(left) | names_read(right) & written}
+    # Beside an output, an input on the left is only read.
+    changed = subjects & written | {
+        name for left in properties if not names_read(left) & written for name in names_read(left)
+    }
     return {
         **settings,
+        "changed": sorted(changed),
         "equals": {name: right for name, right in value["equals"].items() if name not in properties},
         "properties": properties,
         "subjects": [name for name in dict.fromkeys([*tensors, RESULT]) if name in subjects],

@@ -129,7 +129,11 @@ class Sanitizers:
     def _judge(self, tool: Pass, worker: Worker, until: float) -> None:
         ending: StepEnded | None = None
         try:
-            if not self._is_required and worker.wait(until - time.monotonic()) is None and worker.stage():
+            if (
+                not self._is_required
+                and worker.wait(until - time.monotonic()) is None
+                and not worker.result_file.exists()
+            ):
                 raise StepError("it would take too long; `sanitize: true` waits for it")
             worker.finish()
         except StepEnded as error:
@@ -157,8 +161,9 @@ class Sanitizers:
         is_cut_short = isinstance(ending, StepError) and not worker.result_file.exists()
         if not is_cut_short and (complaint := compute_sanitizer.complaint(report)):
             raise StepError(f"{PROGRAM}'s {tool.name} did not check the launch: {complaint}")
-        if ending:
-            raise type(ending)(f"under {PROGRAM}'s {tool.name}: {ending.message}", details=ending.details)
+        if ending:  # a crash with a clean report is more likely the tool's
+            kind = type(ending) if self._is_required or worker.result_file.exists() else StepError
+            raise kind(f"under {PROGRAM}'s {tool.name}: {ending.message}", details=ending.details)
 
     def _on_the_cpu(self) -> str:
         return f"on the CPU, with warps of {self._settings['lanes']}"

@@ -161,7 +161,7 @@ class Experiment:
         """Gather what the call left and returned. Fail on a stray write, a changed input or a missing result."""
         self.actual, faults = {}, []
         scratch = [spec["name"] for spec in self._task.settings["args"] if spec.get("scratch")]
-        named = {*self.judge.names, *self._properties.subjects, *scratch}
+        named = {*self.judge.names, *self._properties.changed, *scratch}
         may_change = [each for name, each in guarded.tensors.items() if name in named]
         self.after = after = {"result": None, **returned}
         for name, each in guarded.tensors.items():

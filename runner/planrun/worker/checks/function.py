@@ -14,6 +14,7 @@ import torch
 
 from ..arguments import Argument, bits
 from ..device import device_name
+from ..judge import literals
 from ..judge.reference import Reference
 from ..protocol import NotPassed, Passed, Task, TaskError, TaskFailed, TaskSkipped
 from ..search.cases import Case
@@ -23,6 +24,7 @@ from .gradients import Function, Gradients, labelled
 from .harness import Harness, open_for_check
 from .modules import Modules
 from .monitors import CallMonitor, ReferenceMonitor
+from .operators import Operators
 from .patches import Patches
 from .python_source import PythonSource
 
@@ -60,7 +62,7 @@ class _FunctionCheck:
         self._names = [argument["name"] for argument in settings["args"]]
         self._function = self._compiled(settings["call"])
         self._is_own_reference = "equals" not in settings
-        self._monitor = CallMonitor()
+        self._monitor = CallMonitor(Operators(with_gradients=settings["backward"]))
         self._modules = Modules(source.names, device, getattr(torch, settings.get("dtype", "float32")))
         self._computed: set[str] = set()  # the references that have had their first run, which is on the CPU
         self._written: set[str] = set()  # with no `equals`: the arguments that the call writes on the CPU
@@ -69,8 +71,8 @@ class _FunctionCheck:
         self._gradients: Gradients | None = None
         references = [self._reference_for(name, expression) for name, expression in settings.get("equals", {}).items()]
         if self._is_own_reference:
-            references = [Reference(_CPU_REFERENCE, self._call_on_cpu, False, self._modules.placed)]
-        self._harness = Harness(task, device, references, self._evaluate, self._on_case)
+            references = [Reference(_CPU_REFERENCE, self._call_on_cpu, False, self._modules)]
+        self._harness = Harness(task, device, references, self._evaluate, self._modules, self._on_case)
 
     def run(self) -> Passed:
         passed = self._harness.run(self._title, self._call, self._watched_call)
@@ -101,9 +103,8 @@ class _FunctionCheck:
             self._gradients = Gradients(self._task, self._modules, case, arguments)
 
     def _compiled(self, expression: str) -> Function:
-        return self._source.function(
-            expression, list(dict.fromkeys([*self._names, *self._task.settings.get("sizes", ())]))
-        )
+        names = dict.fromkeys([*self._names, *self._task.settings.get("sizes", ())])
+        return self._source.function(expression, list(names))
 
     def _evaluate(self, expression: str, values: Mapping[str, Any]) -> Any:
         with jit_compilers.uncompiled():
@@ -111,8 +112,9 @@ class _FunctionCheck:
 
     def _reference_for(self, name: str, expression: str) -> Reference:
         title = f"the reference for {name}, `{expression}`,"
-        compute = functools.partial(self._compute_reference, title, name, self._compiled(expression))
-        return Reference(title, compute, placed=self._modules.placed)
+        self._source.names.update(literals.NAMES)
+        compute = functools.partial(self._compute_reference, title, name, self._compiled(literals.marked(expression)))
+        return Reference(title, compute, state=self._modules)
 
     def _call_on_cpu(self, copies: Mapping[str, Any]) -> dict[str, Any]:
         """Run the call as its own reference. Return its result, and each argument that it writes."""
@@ -217,4 +219,4 @@ def _changed(values: Mapping[str, Any], before: Mapping[str, torch.Tensor]) -> l
 
 
 def _memory_of(tensor: torch.Tensor) -> int:
-    return int(tensor.untyped_storage().data_ptr())
+    return int(tensor.untyped_storage().data_ptr()) if tensor.layout == torch.strided else id(tensor)

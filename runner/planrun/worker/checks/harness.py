@@ -14,12 +14,12 @@ import torch
 from ..arguments import Argument, evaluate, make_arguments
 from ..device import device_name, open_device
 from ..judge import reference
-from ..judge.reference import Reference
+from ..judge.reference import Reference, State
 from ..judge.verdict import Tolerance
 from ..protocol import Passed, Task, TaskError, TaskFailed
 from ..search import sizes
 from ..search.cases import Case
-from .experiment import Call, Check, CodeUnderTest, Experiment, blaming
+from .experiment import Call, Check, CodeUnderTest, Experiment, Raised, blaming
 from .guards import GuardedArguments
 from .properties import Evaluate, Properties
 from .suspects import Suspects
@@ -53,7 +53,8 @@ def arguments_of(task: Task, case: Case) -> list[Argument]:
 class Harness:
     """Judges a call as the check declares it, searches for a case that breaks it, and times it.
 
-    `references` replaces those of `equals`. `on_case` sees each case and its arguments before anything else does.
+    `references` replaces those of `equals`; `evaluate` and `state` serve its properties.
+    `on_case` sees each case and its arguments before anything else does.
     """
 
     def __init__(
@@ -62,20 +63,31 @@ class Harness:
         device: torch.device,
         references: Sequence[Reference] | None = None,
         evaluate: Evaluate = evaluate,
+        state: State | None = None,
         on_case: Callable[[Case, list[Argument]], None] = lambda case, arguments: None,
     ) -> None:
         settings = task.settings
         self._task, self._device, self._on_case = task, device, on_case
         self._references = reference.from_equals(settings["equals"]) if references is None else references
         tolerance = Tolerance(settings.get("rtol"), settings.get("atol"))
-        self._check = Check(task, device, self._references, tolerance, Properties(settings, evaluate, tolerance))
+        properties = Properties(settings, evaluate, state or State(), tolerance)
+        self._check = Check(task, device, self._references, tolerance, properties)
         self._ranges = sizes.ranges_of(settings.get("sizes", {}))
         self._case = Case(settings["seed"], sizes.first(self._ranges))
         self._first: Experiment | None = None
 
     def prepare(self) -> Experiment:
         """Compute the references now, so that one that cannot be computed ends the check before a long build."""
-        self._first = self._first or self._experiment(self._case)
+        errors = []
+        for each in () if self._first else sizes.to_start_with(self._ranges, self._case.seed):
+            try:
+                self._first = self._experiment(self._case._replace(sizes=each))
+                self._case = self._first.case
+                break
+            except TaskError as error:  # such as that of `x.topk(k)` for a k above the width
+                errors.append(error)
+        if not self._first:
+            raise errors[0]
         return self._first
 
     def run(self, title: str, call: Call, watched: Call | None = None) -> Passed:
@@ -83,9 +95,7 @@ class Harness:
         settings, code, first = self._task.settings, CodeUnderTest(title, call, watched), self.prepare()
         trials = Trials(self._task, self._device, code, first, self._experiment)
         if settings.get("under_tool"):
-            if not [case for case in cases_to_sanitize(self._task) if trials.attempt(case)]:
-                raise TaskError("no case could be launched")
-            return Passed("right")
+            return self._run_under_tool(trials)
         if "shrink" in settings:
             if failure := trials.shrink(Case(*settings["shrink"])):
                 raise failure
@@ -101,6 +111,15 @@ class Harness:
             suspects.refuse_if_any_is_left(self._references)
         timing = [self._time(code)] if "time" in settings else []
         return Passed("; ".join([message, *trials.summary(), *timing]))
+
+    def _run_under_tool(self, trials: Trials) -> Passed:
+        try:
+            launched = [case for case in cases_to_sanitize(self._task) if trials.attempt(case)]
+        except Raised as failure:  # a tool takes memory, and forbids graphs; a fault would be in its report
+            raise TaskError(failure.result["message"]) from None
+        if not launched:
+            raise TaskError("no case could be launched")
+        return Passed("right")
 
     def _run_as_declared(self, code: CodeUnderTest, trials: Trials) -> str:
         repeat, worst, has_reference = self._task.settings["repeat"], 0.0, True
@@ -121,9 +140,12 @@ class Harness:
         return f"{names}: right on {device_name(self._device)}{times}{error}{lack}"
 
     def _experiment(self, case: Case) -> Experiment:
+        declared = self._first
+        if case.variation and case.sizes != self._case.sizes:  # as a check with these sizes pinned would have it
+            declared = self._experiment(Case(case.seed, case.sizes))
         arguments = arguments_of(self._task, case)
         self._on_case(case, arguments)
-        return Experiment(self._check, case, arguments, self._first)
+        return Experiment(self._check, case, arguments, declared)
 
     def _later(self, number: int) -> Case:
         return self._case._replace(seed=(self._case.seed + number) % _SEEDS)

@@ -25,11 +25,18 @@ def configured(task: Task) -> Iterator[None]:
     os.environ.setdefault("TRITON_CACHE_DIR", os.path.join(task.settings["cache"], "triton"))
     os.environ.setdefault("TORCHINDUCTOR_CACHE_DIR", os.path.join(task.settings["cache"], "inductor"))
     with contextlib.ExitStack() as stack:
+        stack.enter_context(once_imported("torch._dynamo.config", _always_recompile))
         if task.backend.emulated:
             os.environ["TRITON_INTERPRET"] = "1"
             stack.enter_context(once_imported("triton", lambda: _take_over_the_interpreter(task)))
             stack.enter_context(_unwrapping_limits())
         yield
+
+
+def _always_recompile() -> None:
+    """Keep torch.compile from running a function as it was written, once it has met eight shapes."""
+    config: Any = sys.modules["torch._dynamo.config"]
+    config.cache_size_limit = config.accumulated_cache_size_limit = 1_000_000
 
 
 @contextlib.contextmanager

@@ -3,19 +3,22 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from typing import Any
 
 import torch
 
-from ..judge.reference import widened
+from ..judge.reference import State, widened
 
 
-class Modules:
-    """The modules among a source's names. They rest on `device`, with `dtype` in place of float32."""
+class Modules(State):
+    """The modules among a source's names. They rest on `device`, with `dtype` in place of float32.
 
-    def __init__(self, names: Mapping[str, Any], device: torch.device, dtype: torch.dtype) -> None:
-        self._device = device
+    Its plain tensors, such as a table, stay as they are except for a reference.
+    """
+
+    def __init__(self, names: dict[str, Any], device: torch.device, dtype: torch.dtype) -> None:
+        self._names, self._device = names, device
         self.named = {name: each for name, each in names.items() if isinstance(each, torch.nn.Module)}
         self._values = [
             (
@@ -27,14 +30,22 @@ class Modules:
             for name, tensor in (*layer.named_parameters(recurse=False), *layer.named_buffers(recurse=False))
         ]
         self._place(device, None)
+        parameters = (each for module in self.named.values() for each in module.parameters())
+        self.dtypes = [each.dtype for each in parameters if each.is_floating_point()]
 
     @contextlib.contextmanager
-    def placed(self, device: torch.device, least: torch.dtype | None) -> Iterator[None]:
-        """Hold the modules on a device for a reference, widened. Before and after, they get their first values back."""
+    def placed(
+        self, device: torch.device, least: torch.dtype | None
+    ) -> Iterator[list[tuple[torch.Tensor, torch.dtype]]]:
+        """Hold the tensors on a device for a reference. Before and after, the modules get their first values back."""
+        plain = {name: each for name, each in self._names.items() if type(each) is torch.Tensor}
+        self._names.update({name: widened(each, least).to(device, copy=True) for name, each in plain.items()})
         self._place(device, least)
         try:
-            yield
+            tensors = [(getattr(layer, name), value) for layer, name, value in self._values]
+            yield [(placed, value.dtype) for placed, value in tensors if value.is_floating_point()]
         finally:
+            self._names.update(plain)
             self._place(self._device, None)
 
     @contextlib.contextmanager

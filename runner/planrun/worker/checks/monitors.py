@@ -39,9 +39,9 @@ class CallMonitor(TorchFunctionMode):  # type: ignore[misc]
     Poisoning needs torch's deterministic mode, which also changes its algorithms. So torch's own operators run without.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, operators: Operators) -> None:
         super().__init__()
-        self.operators = Operators()
+        self.operators = operators
         self.to_host = ""  # the first call that brought a floating tensor from the device to the CPU
 
     def __torch_function__(self, function: Any, types: Any, args: Sequence[Any] = (), kwargs: Any = None) -> Any:

@@ -18,13 +18,16 @@ _ANY_VALUES = {"rtol": 1e30, "atol": 1e30}  # the judge has seen those, and know
 class Operators:
     """The first call of each operator that is not torch's own."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, with_gradients: bool = False) -> None:
+        self._with_gradients = with_gradients
         self._calls: dict[Any, tuple[Any, Any]] = {}
 
     def record(self, operator: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> None:
         if is_custom(operator) and operator not in self._calls:
-            copy = lambda tensor: tensor.detach().clone().requires_grad_(tensor.requires_grad)  # noqa: E731
-            self._calls[operator] = pytree.tree_map_only(torch.Tensor, copy, (tuple(args), dict(kwargs)))
+            self._calls[operator] = pytree.tree_map_only(torch.Tensor, self._copy, (tuple(args), dict(kwargs)))
+
+    def _copy(self, tensor: torch.Tensor) -> torch.Tensor:
+        return tensor.detach().clone().requires_grad_(tensor.requires_grad and self._with_gradients)
 
     def check(self, task: Task) -> list[str]:
         """Fail if an operator belies its schema, its fake or its autograd registration. Say what was checked."""

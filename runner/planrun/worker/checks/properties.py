@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
@@ -11,21 +12,27 @@ from torch.utils import _pytree as pytree
 
 from ..arguments import Argument
 from ..judge.mismatch import Mismatch
-from ..judge.reference import CPU, Reference, as_tensors, exactly, joined
+from ..judge.precision import coarsest, roundoff
+from ..judge.reference import CPU, Reference, State, as_tensors, exactly, floats_in, joined
 from ..judge.verdict import Judge, Tolerance
-from ..protocol import TaskError
+from ..protocol import TaskError, TaskFailed
 
 Evaluate = Callable[[str, Mapping[str, Any]], Any]
 _AFTER = "after the call"  # holds the names of the left sides; no argument can be called so
 
 
+class Undefined(TaskFailed):
+    """A property cannot be computed from what the call gave, as with a NaN or an index that is out of range."""
+
+
 class Properties:
     """A check's properties. A left side sees all as the call left it. A right side sees the inputs as they were."""
 
-    def __init__(self, settings: Mapping[str, Any], evaluate: Evaluate, tolerance: Tolerance) -> None:
+    def __init__(self, settings: Mapping[str, Any], evaluate: Evaluate, state: State, tolerance: Tolerance) -> None:
         self._pairs: Mapping[str, str] = settings.get("properties", {})
         self.subjects: Sequence[str] = settings.get("subjects", ())  # the names that they say something about
-        self._evaluate, self._tolerance = evaluate, tolerance
+        self.changed: Sequence[str] = settings.get("changed", ())  # those of them that the call may write
+        self._evaluate, self._state, self._tolerance = evaluate, state, tolerance
 
     def faults(self, before: Sequence[Argument], after: Mapping[str, Any], *, uses_tf32: bool) -> list[Mismatch]:
         """Return how the properties fail. `after` has the value of each subject."""
@@ -33,21 +40,26 @@ class Properties:
         subjects = pytree.tree_map_only(
             torch.Tensor, lambda each: each.detach().cpu(), {n: after[n] for n in self.subjects}
         )
+        narrowest = coarsest(each.dtype for each in floats_in([each.value for each in inputs.values()]))
+        for each in floats_in(subjects.get("result")):
+            if roundoff(each.dtype) > roundoff(narrowest):  # or it would choose its own tolerance
+                each.data = each.to(narrowest)
         written = [Argument(name, value, is_output=True) for name, value in subjects.items() if name not in inputs]
         arguments = [*inputs.values(), *written, Argument(_AFTER, subjects, is_output=True, is_rounded=True)]
         faults: list[Mismatch] = []
         for left, right in self._pairs.items():
             name = left if left.isidentifier() else f"`{left}`"
             values = {each.name: each.value for each in arguments}
-            side = Reference(f"the property {name}", functools.partial(self._left, name, left))
+            side = Reference(f"the property {name}", functools.partial(self._left, name, left), state=self._state)
             try:
                 actual = joined(exactly(side, values).values())
                 compute = functools.partial(self._right, name, left, right, actual)
-                judge = Judge(
-                    [Reference(f"the reference for {name}, `{right}`,", compute)], arguments, CPU, self._tolerance
-                )
-            except TaskError as error:  # what the call gave may be the cause, as an index out of range is
-                return [Mismatch(str(error))]
+                other = Reference(f"the reference for {name}, `{right}`,", compute, state=self._state)
+                judge = Judge([other], arguments, CPU, self._tolerance)
+            except TaskError as error:
+                if isinstance(error.__context__, (AttributeError, NameError, TypeError)):
+                    raise
+                raise Undefined(str(error)) from None
             judge.uses_tf32 = uses_tf32
             if actual.keys() != judge.expected.keys():
                 return [Mismatch(f"{name} has {len(actual)} parts, and its reference {len(judge.expected)}")]
@@ -62,7 +74,9 @@ class Properties:
         idle = {
             name: inputs.get(name, pytree.tree_map_only(torch.Tensor, torch.zeros_like, after[name])) for name in free
         }
-        if not self.faults(before, {**after, **idle}, uses_tf32=False):
+        with contextlib.suppress(Undefined):
+            if self.faults(before, {**after, **idle}, uses_tf32=False):
+                return
             raise TaskError(
                 f"`equals` would hold if {' and '.join(free)} were all zeros or left unchanged, so it proves nothing",
                 remedy="Add a property that ties the output to the inputs.",

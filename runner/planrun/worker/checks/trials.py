@@ -13,6 +13,7 @@ from ..protocol import Task, TaskError, TaskFailed, TaskSkipped
 from ..search import cases, sizes
 from ..search.cases import AUTOTUNE, DATA, GRADIENTS, LAYOUTS, STREAM, Case
 from .experiment import CodeUnderTest, Experiment, Raised
+from .properties import Undefined
 
 _SANITIZED_SIZES = 6
 _KINDS = {
@@ -161,12 +162,15 @@ class Trials:
         if not all(each.value.float().isfinite().all() for each in experiment.arguments if each.is_rough):
             raise TaskError("its type cannot hold that")
         dtypes = {name: tensor.dtype for name, tensor in self._first.actual.items()}
-        if experiment.case.variation in DATA and not experiment.judge.torch_is_right(dtypes):
+        if experiment.case.variation in (*DATA, *GRADIENTS) and not experiment.judge.torch_is_right(dtypes):
             raise TaskError("torch itself does not get it right in these types")
 
     def _is_refusal(self, case: Case, ending: Exception) -> bool:
         may_raise = case.variation in LAYOUTS or case.variation in GRADIENTS or case.configuration is not None
-        return isinstance(ending, TaskSkipped) or (may_raise and isinstance(ending, Raised) and self._is_device_alive())
+        # With properties alone, no reference says whether there is an answer, as there is none for a singular matrix.
+        is_unknown = case.variation in DATA and not self._first.judge.expected
+        is_loud = (may_raise and isinstance(ending, Raised)) or (is_unknown and isinstance(ending, (Raised, Undefined)))
+        return isinstance(ending, TaskSkipped) or (is_loud and self._is_device_alive())
 
     def _is_device_alive(self) -> bool:
         try:

@@ -52,6 +52,13 @@ class Noise(TorchDispatchMode):  # type: ignore[misc]
         if is_rough:
             copy.copy_(self._moved(copy, _ONE_ROUNDING * roundoff(dtype)) + 1e-30 * self._random_like(copy))
 
+    def scalar(self, value: float) -> float:
+        """Move a number, which a kernel has only in float32: there, 1 - 0.999 has lost three digits."""
+        if not math.isfinite(value) or (math.frexp(value)[0] * 2**11).is_integer() or value.is_integer():
+            return value
+        error = _MARGIN * _ONE_ROUNDING * roundoff(self._usual)
+        return value * (1 + error * float(torch.randn((), dtype=torch.float32, generator=self._generator)))
+
     def __torch_dispatch__(self, operator: Any, types: Any, args: Sequence[Any] = (), kwargs: Any = None) -> Any:
         name, kwargs = operator.overloadpacket.__name__, kwargs or {}
         inputs = _floats((args, kwargs))
@@ -67,7 +74,12 @@ class Noise(TorchDispatchMode):  # type: ignore[misc]
             kept = int(operator._schema.is_mutable)
             moved = pytree.tree_map(lambda each: self._moved(each, inner) if _is_float(each) else each, args[kept:])
             args = (*args[:kept], *moved)
+        if name == "_to_copy" and inputs and kwargs.get("dtype") in (torch.int8, torch.uint8, torch.int16):
+            limits = torch.iinfo(kwargs["dtype"])  # or 127 with noise would wrap, and so excuse code that wraps
+            args = (args[0].double().clamp(limits.min, limits.max), *args[1:])
         result = operator(*args, **kwargs)
+        if name in ("_softmax", "_log_softmax", "_safe_softmax") and result.numel():
+            self._subtract_the_logarithm(result, args[0], args[1], is_log="log" in name)
         given = set() if operator._schema.is_mutable else set(map(_storage, inputs))
         for number, output in enumerate(each for each in _floats(result) if _storage(each) not in given):
             is_statistic = number and "backward" not in name  # such as a norm's mean, which is kept in float32
@@ -75,6 +87,12 @@ class Noise(TorchDispatchMode):  # type: ignore[misc]
             if not _UNROUNDED.search(name) or (output.dtype == torch.float64 and "empty" not in name):
                 self._round(output, error)
         return result
+
+    def _subtract_the_logarithm(self, result: torch.Tensor, logits: torch.Tensor, dim: int, *, is_log: bool) -> None:
+        """Add the error of a softmax computed as `exp(x - logsumexp(x))`, which is that of its largest logit."""
+        largest = logits.amax(dim, keepdim=True).nan_to_num(0, 0, 0)
+        error = self._moved(largest, _ONE_ROUNDING * roundoff(self._usual)) - largest
+        result.copy_(result + error if is_log else result * error.exp())
 
     def _result_type(self, name: str, inputs: Sequence[torch.Tensor]) -> torch.dtype | None:
         """Promote as torch does. A cast from float32 to float64 is taken for `.to(x.dtype)`."""

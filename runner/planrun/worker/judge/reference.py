@@ -12,6 +12,7 @@ from torch.utils import _pytree as pytree
 
 from ..arguments import Argument, evaluate, is_fp8
 from ..protocol import NotPassed, TaskError, describe
+from . import literals
 from .noise import Noise
 
 # Each tensor of a value, by the name that a message gives it: `c`, or `result[1]`.
@@ -19,6 +20,19 @@ Tensors = dict[str, torch.Tensor]
 CPU = torch.device("cpu")
 
 _SEED = 0x5EED  # for a reference that draws random numbers, so that its runs differ by their noise alone
+
+
+class State:
+    """The tensors that a reference reads beside its arguments, such as a module's weights. This one has none."""
+
+    dtypes: Sequence[torch.dtype] = ()  # of the floating parameters
+
+    @contextlib.contextmanager
+    def placed(
+        self, device: torch.device, least: torch.dtype | None
+    ) -> Iterator[list[tuple[torch.Tensor, torch.dtype]]]:
+        """Hold them on a device, widened as the arguments are. Yield each with its own type."""
+        yield []
 
 
 class Reference(NamedTuple):
@@ -30,10 +44,7 @@ class Reference(NamedTuple):
     compute: Callable[[dict[str, Any]], Mapping[str, Any]]
     # False if this is the code under test itself, which is then computed only on the CPU.
     is_independent: bool = True
-    # Puts any state of its own on a device, widened as the arguments are, until the block ends.
-    placed: Callable[[torch.device, torch.dtype | None], contextlib.AbstractContextManager[object]] = (
-        lambda device, least: contextlib.nullcontext()
-    )
+    state: State = State()
 
 
 def from_equals(equals: Mapping[str, str]) -> list[Reference]:
@@ -41,7 +52,8 @@ def from_equals(equals: Mapping[str, str]) -> list[Reference]:
 
     def reference(name: str, expression: str) -> Reference:
         title = f"the reference for {name}, `{expression}`,"
-        return Reference(title, lambda copies: {name: evaluate(expression, copies)})
+        marked = literals.marked(expression)
+        return Reference(title, lambda copies: {name: evaluate(marked, {**literals.NAMES, **copies})})
 
     return [reference(name, expression) for name, expression in equals.items()]
 
@@ -71,13 +83,17 @@ def noisily(reference: Reference, arguments: Sequence[Argument], noise: Noise) -
     for each in arguments:
         for value, copy in zip(floats_in(each.value), floats_in(copies[each.name]), strict=True):
             noise.follow(copy, value.dtype, is_rough=each.is_rough or each.is_rounded)
-    try:
-        with _in_float64(reference), noise:
-            computed = reference.compute(copies)
-    except Exception as error:
-        print(f"With the noise of rounding, {reference.title} raised {describe(error)}")
-        return {}
-    return joined(as_tensors(name, value) for name, value in computed.items())
+    copies.update({name: noise.scalar(value) for name, value in copies.items() if isinstance(value, float)})
+    with _in_float64(reference) as state:
+        for tensor, dtype in state:
+            noise.follow(tensor, dtype, is_rough=False)
+        try:
+            with noise:
+                computed = reference.compute(copies)
+        except Exception as error:
+            print(f"With the noise of rounding, {reference.title} raised {describe(error)}")
+            return {}
+        return joined(as_tensors(name, value) for name, value in computed.items())
 
 
 def with_torch(
@@ -89,8 +105,9 @@ def with_torch(
     copies = copies_of(values, device, least)
     with (
         _switched(cudnn, "allow_tf32", False),
+        _switched(getattr(cudnn, "conv", None), "fp32_precision", "ieee"),
         _switched(blas, "fp32_precision", "ieee"),
-        reference.placed(device, least),
+        reference.state.placed(device, least),
         device,
     ):
         return joined(as_tensors(name, value) for name, value in reference.compute(copies).items())
@@ -99,7 +116,7 @@ def with_torch(
 def as_tensors(name: str, value: Any) -> Tensors:
     """Name each tensor in a value. Raise TypeError unless it is a tensor, a number, or a tuple or dict of those."""
     if isinstance(value, torch.Tensor):
-        return {name: value.detach().cpu()}
+        return {name: value.detach().cpu().to_dense()}
     if _is_numbers(value):
         with _default_dtype(torch.float64):
             return {name: torch.tensor(value, device="cpu")}
@@ -148,10 +165,11 @@ def _is_numbers(value: Any) -> bool:
 
 
 @contextlib.contextmanager
-def _in_float64(reference: Reference) -> Iterator[None]:
-    with _default_dtype(torch.float64), reference.placed(CPU, torch.float64), torch.random.fork_rng(devices=[]):
+def _in_float64(reference: Reference) -> Iterator[list[tuple[torch.Tensor, torch.dtype]]]:
+    with _default_dtype(torch.float64), torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(_SEED)
-        yield
+        with reference.state.placed(CPU, torch.float64) as state:
+            yield state
 
 
 @contextlib.contextmanager

@@ -25,12 +25,18 @@ _FINEST = 1e-9  # even float64's own functions, such as softplus, cut corners of
 _CANCELLING_WIDE = 8  # times the typical size: what a small element of a wide type may be the difference of
 # In 16 bits that hides a lost term, so the elements together may use only this share of what each is allowed.
 _MEAN_SHARE, _FEWEST_FOR_A_MEAN = 0.2, 32
+# Another formula may cancel where the reference does not. So one element in 50 may be off by this many times what the
+# smallest is allowed; in a wide type by no more than the atol of torch.testing.assert_close.
+_OUTLIERS, _OUTLIER_NARROW, _OUTLIER_WIDE, _OUTLIER_WIDE_AT_MOST = 50, 3, 32, 1e-5
 _FEWEST_DRAWS, _MOST_DRAWS = 8, 32  # of noise, before a result is called wrong; the later ones look for rare ties
 # A result may have 3 times the error of torch's own. Since torch may be what is wrong, that widens the allowance only
-# so many times, and least where its result is the one being judged. On rough data, `torch_is_right` is the limit.
+# so many times, and least where its result is the one being judged. Once `torch_is_right`, there is no limit.
 _TIMES_TORCH, _MOST_WIDE, _MOST_NARROW, _MOST_FOR_ITSELF = 3, 8, 4, 1.5
-_CANCELLED = 1e-12
-_NOT_ON_THE_DEVICE = re.compile(r"not implemented for|Could not run '|Expected all tensors|can't convert \w+:\d")
+_CANCELLED = 1e-12  # of the largest tensor of a result
+_NOT_ON_THE_DEVICE = re.compile(
+    r"not implemented for|Could not run '|Expected all tensors|can't convert \w+:\d|indices should be|for generator"
+    r"|needs to be greater than|divisible by 16"
+)
 
 
 class Tolerance(NamedTuple):
@@ -67,9 +73,10 @@ class Judge:
         self._flat = {name: tensor.reshape(-1) for name, tensor in self.expected.items()}
         self._largest = {name: largest_size(tensor) for name, tensor in self._flat.items()}
         self._shapes = [each.value.shape for each in arguments if each.is_tensor]
-        self._narrowest = coarsest(each.dtype for each in reference.floats_in(self._inputs))
+        dtypes = [each.dtype for each in reference.floats_in(self._inputs)]
+        self._narrowest = coarsest(dtypes + [dtype for each in references for dtype in each.state.dtypes])
         self._generator = torch.Generator()
-        self._draws = 0
+        self._draws, self._trusts_torch = 0, False
         self._noise: Tensors = {}  # the farthest that any draw has moved each element, flat
         self._for_torch: dict[str, float] = {}  # the factor by which torch's own error widens the allowance
 
@@ -99,9 +106,10 @@ class Judge:
         sizes = (self._declared or self)._typical
         # What always cancels, as the gradient of a bias before a norm does, has no digits to get right.
         telling = {name for name, size in sizes.items() if not 0 < size < _CANCELLED * max(sizes.values())}
-        return self._own.keys() == self.expected.keys() and all(
+        self._trusts_torch = self._own.keys() == self.expected.keys() and all(
             self._is_near(name, self._own[name], dtypes.get(name, self._own[name].dtype)) for name in telling
         )
+        return self._trusts_torch
 
     def device_faults(self) -> list[Mismatch] | None:
         """Judge torch's own float32 result on the device. Return None if torch lacks an operation there."""
@@ -128,8 +136,8 @@ class Judge:
         noise = self._noise[name][piece] if name in self._noise else None
         if self._is_all_given:
             own = torch.zeros_like(size)
-        elif not is_inexact(dtype):  # an index or a rounded value is free where it hangs on a tie
-            own = torch.zeros_like(size) if noise is None else noise.masked_fill(noise > 0, math.inf)
+        elif not is_inexact(dtype):  # an index may be any of those that tie, and the draws have shown only some
+            own = torch.zeros_like(size) if noise is None else 2 * noise
         else:
             own = self._rounding(name, dtype, size).clamp_(min=0 if noise is None else noise)
             own *= self._for_torch.get(name, 1)
@@ -170,17 +178,33 @@ class Judge:
         return ((flat[each], self._flat[name][each], self._allowed(name, flat.dtype, each)) for each in pieces(flat))
 
     def _is_within(self, name: str, actual: torch.Tensor) -> bool:
-        return not any(beyond(*piece).any() for piece in self._pieces(name, actual)) and self._share(name, actual) <= 1
+        outliers, room = actual.numel() // _OUTLIERS, self._room_for_outliers(name, actual.dtype)
+        for ours, theirs, allowed in self._pieces(name, actual):
+            if (wrong := beyond(ours, theirs, allowed)).any():
+                outliers -= int(wrong.sum())
+                if outliers < 0 or beyond(ours, theirs, allowed + room).any():
+                    return False
+        return self._share(name, actual) <= 1
+
+    def _room_for_outliers(self, name: str, dtype: torch.dtype) -> float:
+        if self._is_all_given or not is_inexact(dtype) or is_fp8(dtype):
+            return 0.0
+        least = float(self._rounding(name, dtype, torch.zeros(1, dtype=torch.float64)))
+        return _OUTLIER_NARROW * least if dtype.itemsize == 2 else min(_OUTLIER_WIDE * least, _OUTLIER_WIDE_AT_MOST)
 
     def _share(self, name: str, actual: torch.Tensor) -> float:
-        """Return a 16-bit result's mean error as a share of what it may be."""
-        is_narrow = actual.is_floating_point() and actual.element_size() == 2
+        """Return a narrow result's mean error as a share of what it may be."""
+        is_narrow = actual.is_floating_point() and actual.element_size() <= 2
         if not is_narrow or actual.numel() < _FEWEST_FOR_A_MEAN or self._tolerance != Tolerance():
             return 0.0
         # Once for each shape is enough. In the other cases equal values are common, and those all err alike.
         if self._is_rough or (self._declared and self._declared._shapes == self._shapes):
             return 0.0
-        shares = (errors(ours, theirs) / allowed for ours, theirs, allowed in self._pieces(name, actual))
+        # In fp8 the one rounding is most of what is allowed, so it does not count.
+        shares = (
+            errors(ours, theirs.to(ours.dtype) if is_fp8(ours.dtype) else theirs) / allowed
+            for ours, theirs, allowed in self._pieces(name, actual)
+        )
         return float(sum(each.nan_to_num(0, 0).sum() for each in shares) / actual.numel() / _MEAN_SHARE)
 
     def _describe(self, name: str, actual: torch.Tensor) -> Mismatch:
@@ -232,14 +256,15 @@ class Judge:
         worst = max(float((errors(own, expected) / allowed).nan_to_num(0, 0).max()), self._share(name, own))
         is_itself = self._device == CPU and not all(each.is_independent for each in self._references)
         most = _MOST_WIDE if dtype.itemsize > 2 else _MOST_FOR_ITSELF if is_itself else _MOST_NARROW
-        return min(max(1.0, _TIMES_TORCH * worst), math.inf if self._is_rough else most)
+        return min(max(1.0, _TIMES_TORCH * worst), math.inf if self._trusts_torch else most)
 
     def _is_near(self, name: str, tensor: torch.Tensor, dtype: torch.dtype) -> bool:
         expected = self.expected[name]
         if tensor.shape != expected.shape:
             return False
         if not is_inexact(dtype) or not is_inexact(tensor.dtype):
-            return not float(beyond(tensor, expected, 0).double().mean()) > 0.01  # a few may hang on ties
+            # A few may hang on ties, and from 16 bits any may be rounded the other way.
+            return not float(beyond(tensor, expected, self._narrowest.itemsize <= 2).double().mean()) > 0.02
         unit = max(roundoff(self._exact_as(dtype)), roundoff(self._exact_as(tensor.dtype)))
         digits = max(math.sqrt(unit), 1e-3 * (unit >= roundoff(torch.float32)))
         flat = tensor.reshape(-1)
@@ -270,7 +295,7 @@ class Judge:
             return None
         return Mismatch(
             f"{name} is {dtype_name(actual)}, though its inputs give {dtype_name(own)}",
-            f"If that is meant, end the reference with `.to({actual.dtype})`.",
+            f"If that is meant, have the reference cast where the code does, with `.to({actual.dtype})`.",
         )
 
     def _find_unchanged(self, name: str, actual: torch.Tensor) -> Mismatch | None:

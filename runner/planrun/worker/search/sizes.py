@@ -13,7 +13,7 @@ from ..protocol import TaskError
 Sizes = dict[str, int]
 Ranges = Mapping[str, range]
 
-_CASES = 200
+_CASES, _STARTS = 200, 50
 _MOST_TOGETHER = 1 << 24  # the product of several sizes, which are not all large in one case
 _FIRST = 131  # a prime, and more than a few warps
 _FUNCTIONS: dict[str, Callable[..., int]] = {
@@ -59,7 +59,15 @@ def calculate(value: Any, sizes: Mapping[str, int]) -> Any:
 
 def first(ranges: Ranges) -> Sizes:
     """Return the sizes at which the data is varied: modest, and odd if they may be."""
-    return {name: _nearest(values, _FIRST) for name, values in ranges.items()}
+    wanted = _FIRST if len(ranges) <= 3 else int(_FIRST ** (3 / len(ranges))) | 1
+    return {name: _nearest(values, wanted) for name, values in ranges.items()}
+
+
+def to_start_with(ranges: Ranges, seed: int) -> Iterator[Sizes]:
+    """Yield `first`, and then the cases of about its size, in case that has no reference."""
+    yield (start := first(ranges))
+    others = [each for each in to_try(ranges, seed) if each != start]
+    yield from sorted(others, key=lambda each: sum(abs(math.log(each[name] / start[name])) for name in each))[:_STARTS]
 
 
 def largest(ranges: Ranges) -> Sizes:

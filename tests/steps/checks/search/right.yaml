@@ -127,6 +127,53 @@ checks:
       args: [{name: rows, shape: [50], dtype: int64, fill: rand}]
       equals: {result: plain(rows)}
       backward: true
+  - id: property-with-no-answer-for-some-data
+    function:
+      call: torch.linalg.solve(a, b)
+      args: [{name: a, shape: [8, 8], fill: randn}, {name: b, shape: [8], fill: randn}]
+      equals: {a @ result: b}
+  - id: property-of-a-module-and-a-table
+    function:
+      code: model, shift = torch.nn.Linear(33, 8), torch.randn(8, 8)
+      call: (model(x) @ shift.to(x)).sort(1).values
+      args: [*x]
+      equals: {result.sum(1): (model(x) @ shift).sum(1)}
+  - id: decay-in-float32
+    matrix: {rest: [{name: written, as: 0.001}, {name: computed, as: (1 - 0.999)}]}
+    function:
+      call: 0.999 * v + (1 - torch.tensor(0.999)) * x * x
+      args: [*x, {name: v, shape: [7, 33], fill: rand}]
+      equals: {result: "0.999 * v + ${{ matrix.rest.as }} * x * x"}
+  - id: another-formula
+    matrix: {dtype: [float32, bfloat16]}
+    function:
+      call: ((x.float() - x.float().logsumexp(1, keepdim=True)).exp().to(x.dtype), x * x.sigmoid() * x.flip(0))
+      args: [{<<: *x, shape: [64, 256], dtype: "${{ matrix.dtype }}"}]
+      equals: {result: "x.softmax(1), torch.nn.functional.silu(x) * x.flip(0)"}
+      backward: true
+  - id: no-reference-at-the-first-sizes
+    function:
+      call: x.sort(descending=True).values[:k]
+      sizes: {n: {max: 20}, k: {max: 24}}
+      args: [{name: x, shape: [n], fill: randn}]
+      equals: {result: x.topk(k).values}
+  - id: compiled-for-each-size
+    function:
+      code: |
+        twice = torch.compile(lambda x: x + x, fullgraph=True, dynamic=False, backend="eager")
+      call: twice(x)
+      sizes: {width: {max: 12}}
+      args: [*row]
+      equals: {result: 2 * x}
+  - id: operator-with-no-backward-on-a-weight
+    function:
+      file: operators.py
+      code: |
+        define("sums", lambda x: x.new_empty(len(x)))
+        model = torch.nn.Linear(33, 8)
+      call: torch.ops.search.sums(model(x))
+      args: [*x]
+      equals: {result: model(x).sum(1)}
   - id: patch-serves-the-call
     function:
       code: "torch.sigmoid = lambda x: (x / 2).tanh() / 2 + 0.5"

@@ -115,6 +115,12 @@ checks:
     function: {call: "x.topk(5).values.roll(1, 0)", args: [*x], equals: {result.sum(1): x.topk(5).values.sum(1)}}
   - id: property-proves-nothing
     function: {call: x.sort().values, args: [*x], equals: {result: result.sort().values}}
+  - id: property-reads-an-input
+    function: {call: "(x.copy_(x.sort().values), x.argsort())[1]", args: [*x], equals: {"x.gather(1, result)": x.sort().values}}
+  - id: property-of-a-narrower-result
+    function: {call: x.half().flip(1), args: [*x], equals: {result.sort().values: x.sort().values}}
+  - id: property-misspelt
+    function: {call: x.flip(1), args: [*x], equals: {result.sun(): x.sum()}}
   - id: fake
     function:
       file: operators.py
