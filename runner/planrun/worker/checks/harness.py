@@ -43,7 +43,9 @@ def open_for_check(task: Task) -> torch.device:
 def cases_to_sanitize(task: Task) -> list[Case]:
     """Return the cases that the ordinary check has chosen, or else the one at which it failed."""
     noted = json.loads(Path(task.settings["noted"]).read_bytes())
-    return [Case(*each) for each in noted.get("sanitize") or [noted["case"]]]
+    chosen = [Case(*each) for each in noted.get("sanitize") or [noted["case"]]]
+    # Under a sanitizer, the autotuner's own timing of each configuration would take minutes.
+    return [case._replace(configuration=case.configuration or 0) for case in chosen]
 
 
 def arguments_of(task: Task, case: Case) -> list[Argument]:

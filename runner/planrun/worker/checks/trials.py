@@ -77,7 +77,8 @@ class Trials:
         """Run a case, and fail if it does. Return None if it does not count."""
         title = case.title(self._task.settings["args"])
         self._task.note(case=case)
-        with labelling(self._task, f"with {title or 'another autotune configuration'}", is_in_message=False):
+        label = title or "another autotune configuration" * (case.variation == AUTOTUNE)
+        with labelling(self._task, label and f"with {label}", is_in_message=False):
             try:
                 experiment = self._prepare(case)
                 self._require_an_answer(experiment)
@@ -96,7 +97,7 @@ class Trials:
                         return self.attempt(case._replace(configuration=None))
                     self._refused.append(title)
                     return None
-                ending.result["message"] = f"with {title}: {ending.result['message']}"
+                ending.result["message"] = f"with {title}: " * bool(title) + ending.result["message"]
                 raise
         return experiment
 
