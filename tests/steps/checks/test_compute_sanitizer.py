@@ -2,7 +2,7 @@
 
 import pytest
 
-from planrun.steps.checks.compute_sanitizer import complaint, first_finding, without_marks
+from planrun.steps.checks.compute_sanitizer import complaint, first_finding, has_a_line, without_marks
 
 FINDINGS = {
     "a stray read at faults.cu:16: thread (61,0,0) of block (1,0,0) reads 4 bytes after an allocation of 512 bytes": """
@@ -47,11 +47,13 @@ def report(text):
 @pytest.mark.parametrize("start", FINDINGS)
 def test_a_finding_has_its_name_and_its_line(start):
     assert first_finding(report(FINDINGS[start])).startswith(start)
+    assert has_a_line(first_finding(report(FINDINGS[start])))
 
 
 def test_code_with_no_line_numbers_is_named_by_its_function():
     text = "\nInvalid __global__ write of size 4 bytes\n    at gemm<float>(float *)+0x70"
     assert first_finding(report(text)).startswith("a stray write at gemm<float>: ")
+    assert not has_a_line(first_finding(report(text.replace("gemm", "at::native::gemm"))))
 
 
 @pytest.mark.parametrize(

@@ -105,10 +105,29 @@ ON_CPU = {
     "memcpy": (copy("float v[2]; memcpy(v, x + i, 8); y[i] = v[0];"), "failed", "reads element 64 of x, which has 64"),
     "other-failure": (copy("y[i] = x[i] + 1;"), "failed", "y differs from its reference"),
     "heap": (copy("y[i] = *new float(x[i]);"), "error", "cannot be sanitized on the CPU"),
+    "heap-by-default": (
+        {
+            "kernel": {
+                key: value for key, value in copy("y[i] = *new float(x[i]);")["kernel"].items() if key != "sanitize"
+            }
+        },
+        "passed",
+        "not sanitized, since",
+    ),
     "old-compiler": (
         {**copy("y[i] = x[i];"), "env": {"CXX": OLD_COMPILER}},
         "error",
         "cannot build it with the sanitizers: c++: error: bad --param",
+    ),
+    "function-by-default": (
+        {"function": {"call": "x + 1", "code": "pass", "args": COPY["args"][:1]}},
+        "passed",
+        "not sanitized, since cpu has no sanitizer for it",
+    ),
+    "torch-by-default": (
+        {"function": {"call": "x + 1", "args": COPY["args"][:1]}},
+        "passed",
+        "not sanitized, since it calls only torch",
     ),
     "function": (
         {"function": {"call": "x + 1", "args": COPY["args"][:1], "sanitize": True}},

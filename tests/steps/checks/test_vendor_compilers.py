@@ -33,6 +33,8 @@ COMPILERS = {"cuda": ("nvcc", "sm_90"), "rocm": ("hipcc", "gfx90a")}
         (f'{KERNEL}\n#include "launches.h"', [], "", True),
         (f"#include <vector>\n{KERNEL}", [], "", True),
         (f"{KERNEL} int helper();", [], "host functions are not allowed in JIT mode", True),
+        (KERNEL, [], 'identifier "INFINITY" is undefined', True),
+        (KERNEL, [], 'identifier "INFINTY" is undefined', False),
         (KERNEL, ["-O3"], "unrecognized option -O3", True),
     ],
 )

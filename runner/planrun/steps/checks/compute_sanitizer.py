@@ -83,6 +83,11 @@ def first_finding(report: str) -> str:
     return f"a stray {'read' if found['access'] == 'read' else 'write'}{space} at {place}: {what}{where}"
 
 
+def has_a_line(finding: str) -> bool:
+    """Return whether a finding is in code that has line numbers, unlike a vendor's libraries."""
+    return bool(re.search(r" at [^ ]+:\d+[:, ]", finding))
+
+
 def complaint(report: str) -> str:
     """Return why a report with no known fault still does not prove a clean run, or "" if it does."""
     summary = _SUMMARY.search(report)

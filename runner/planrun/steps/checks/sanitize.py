@@ -55,7 +55,10 @@ class Sanitizers:
         self._running, self._workers = contextlib.ExitStack(), list[Worker]()
         if not self._is_wanted:
             return
-        if self._backend.compute_sanitizer:
+        is_only_torch = task == "checks.function" and settings.keys().isdisjoint({"file", "code"})
+        if is_only_torch and not self._is_required:  # under a tool, its libraries take a quarter of a minute
+            self._obstacles["GPU"] = StepError("it calls only torch")
+        elif self._backend.compute_sanitizer:
             with self._trying("GPU"):
                 self._passes += compute_sanitizer.tools(step)
         if host_compiler:
@@ -155,6 +158,11 @@ class Sanitizers:
         for line in report.splitlines():
             self._step.log(f"{tool.name}: {line}")
         if finding := compute_sanitizer.first_finding(report):
+            # synccheck objects to cuDNN's attention, whose warps have barriers of their own.
+            if not (self._is_required or tool.name == "memcheck" or compute_sanitizer.has_a_line(finding)):
+                raise StepError(
+                    f"{tool.name} stopped at code with no line numbers, which may be a library's: {finding}"
+                )
             details = "\n".join(report.splitlines()[1:16])
             # Only a fault that ends the launch tells which case it was in.
             raise _fault(f"{finding} (found by {tool.name})", worker if ending else None, details)

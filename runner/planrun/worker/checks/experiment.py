@@ -17,6 +17,7 @@ from ..judge.reference import Reference, Tensors, as_tensors
 from ..judge.verdict import Judge, Tolerance
 from ..protocol import NotPassed, Task, TaskError, TaskFailed, describe
 from ..search.cases import STREAM, Case
+from ..threads import all_threads
 from .guards import GUARD_BYTES, GuardedArguments
 from .properties import Properties
 from .triton_launches import TritonLaunches
@@ -95,6 +96,7 @@ class Experiment:
             with (
                 self._on_another_stream(guarded) if self.case.variation == STREAM else contextlib.nullcontext(),
                 self.triton.watching(),
+                all_threads(only_if=self._task.backend.emulated and self._task.name != "checks.kernel"),
                 contextlib.nullcontext() if code.watched else poisoned_allocations(),
             ):
                 returned = (code.watched or code.call)(*guarded.values().values()) or {}

@@ -31,6 +31,8 @@ from ..signature import REPORT_LENGTH, Parameter, as_bytes, read_report, with_de
 _ECHO = 0x0123456789ABCDEF
 _SIGNATURE = "planrun_signature"
 _UNIT, _PRODUCT = "planrun_unit.cu", "planrun_unit.bin"
+# nvcc has these names with no #include, and NVRTC has not.
+_ONLY_OFFLINE = re.compile(r'not allowed in JIT mode|identifier "(INFINITY|NAN|M_[A-Z0-9_]+|u?int\d+_t)" is undefined')
 _NAMES_AN_ARCH = re.compile(r"--?(arch|gpu-architecture|gencode|generate-code|offload-arch)\b")
 # Taking the kernel's address instantiates a template, and puts the mangled name into the assembly.
 _ADDRESS = 'extern "C" { __device__ __attribute__((used)) planrun_kernel_type planrun_address = &PLANRUN_KERNEL; }\n'
@@ -169,7 +171,7 @@ def needs_offline_compiler(settings: Mapping[str, Any], refusal: str) -> bool:
 
     No other source gets a second try, since that would hide a broken JIT compiler.
     """
-    return "not allowed in JIT mode" in refusal or is_whole_file(settings)
+    return bool(_ONLY_OFFLINE.search(refusal)) or is_whole_file(settings)
 
 
 def compile_device_code(task: Task, device: torch.device) -> tuple[bytes, str]:

@@ -19,6 +19,7 @@ from ..judge.verdict import Tolerance
 from ..protocol import Passed, Task, TaskError, TaskFailed
 from ..search import sizes
 from ..search.cases import Case
+from ..threads import use_one_thread
 from .experiment import Call, Check, CodeUnderTest, Experiment, Raised, blaming
 from .guards import GuardedArguments
 from .properties import Evaluate, Properties
@@ -34,6 +35,7 @@ def open_for_check(task: Task) -> torch.device:
     """Return the device, set up for a check. Under a sanitizer, first wait for the ordinary check to end."""
     if task.settings.get("under_tool"):
         task.await_signal("go")
+    use_one_thread()
     torch.backends.cudnn.allow_tf32 = False  # on by default, but has only three digits; a source may turn it on
     # So that a sanitizer can name the lines of whatever nvcc builds. It costs no speed.
     os.environ["NVCC_APPEND_FLAGS"] = f"{os.environ.get('NVCC_APPEND_FLAGS', '')} -lineinfo".strip()

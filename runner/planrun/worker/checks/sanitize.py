@@ -21,6 +21,7 @@ from ..protocol import Passed, Task, TaskError, TaskFailed
 from ..search import sizes
 from ..search.cases import Case
 from ..signature import fit
+from ..threads import use_one_thread
 from .guards import GuardedTensor
 from .harness import arguments_of, cases_to_sanitize
 from .trials import labelling
@@ -40,6 +41,7 @@ _PLACE = re.compile(r"<@([ 0-9a-f]*)>")
 
 def run(task: Task) -> Passed:
     name = task.settings["name"]
+    use_one_thread()
     task.stage(f"compiling {name} with the sanitizers")
     kernel = SanitizedKernel(task)
     task.await_signal("go")

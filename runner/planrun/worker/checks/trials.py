@@ -82,6 +82,7 @@ class Trials:
             try:
                 experiment = self._prepare(case)
                 self._require_an_answer(experiment)
+                experiment.judge.trusts_torch = case.variation in (*DATA, *GRADIENTS)
                 guarded = experiment.place()
             except (TaskError, TaskSkipped) as reason:
                 self._left_out.append(f"with {title}, {reason}")
@@ -163,7 +164,7 @@ class Trials:
         if not all(each.value.float().isfinite().all() for each in experiment.arguments if each.is_rough):
             raise TaskError("its type cannot hold that")
         dtypes = {name: tensor.dtype for name, tensor in self._first.actual.items()}
-        if experiment.case.variation in (*DATA, *GRADIENTS) and not experiment.judge.torch_is_right(dtypes):
+        if experiment.case.variation in DATA and not experiment.judge.torch_is_right(dtypes):
             raise TaskError("torch itself does not get it right in these types")
 
     def _is_refusal(self, case: Case, ending: Exception) -> bool:

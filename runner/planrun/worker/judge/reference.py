@@ -12,6 +12,7 @@ from torch.utils import _pytree as pytree
 
 from ..arguments import Argument, evaluate, is_fp8
 from ..protocol import NotPassed, TaskError, describe
+from ..threads import all_threads
 from . import literals
 from .noise import Noise
 
@@ -19,6 +20,7 @@ from .noise import Noise
 Tensors = dict[str, torch.Tensor]
 CPU = torch.device("cpu")
 
+_LARGE = 1 << 22  # elements, from which a reference is worth several threads
 _SEED = 0x5EED  # for a reference that draws random numbers, so that its runs differ by their noise alone
 
 
@@ -61,7 +63,8 @@ def from_equals(equals: Mapping[str, str]) -> list[Reference]:
 def exactly(reference: Reference, values: Mapping[str, Any]) -> dict[str, Tensors]:
     """Compute a reference on the CPU, in float64. Return the tensors of each of its values."""
     try:
-        with _in_float64(reference):
+        is_large = sum(each.numel() for each in floats_in(values)) >= _LARGE
+        with _in_float64(reference), all_threads(only_if=is_large):
             computed = reference.compute(copies_of(values, CPU, torch.float64))
             expected = {name: as_tensors(name, value) for name, value in computed.items()}
     except NotPassed:

@@ -30,7 +30,7 @@ _MEAN_SHARE, _FEWEST_FOR_A_MEAN = 0.2, 32
 _OUTLIERS, _OUTLIER_NARROW, _OUTLIER_WIDE, _OUTLIER_WIDE_AT_MOST = 50, 3, 32, 1e-5
 _FEWEST_DRAWS, _MOST_DRAWS = 8, 32  # of noise, before a result is called wrong; the later ones look for rare ties
 # A result may have 3 times the error of torch's own. Since torch may be what is wrong, that widens the allowance only
-# so many times, and least where its result is the one being judged. Once `torch_is_right`, there is no limit.
+# so many times, and least where its result is the one being judged.
 _TIMES_TORCH, _MOST_WIDE, _MOST_NARROW, _MOST_FOR_ITSELF = 3, 8, 4, 1.5
 _CANCELLED = 1e-12  # of the largest tensor of a result
 _NOT_ON_THE_DEVICE = re.compile(
@@ -53,6 +53,7 @@ class Judge:
     """
 
     uses_tf32 = False  # set it if the code under test has asked for TF32 products
+    trusts_torch = False  # set it to let any error of torch's own count, as in a variation of a case that has passed
 
     def __init__(
         self,
@@ -76,7 +77,7 @@ class Judge:
         dtypes = [each.dtype for each in reference.floats_in(self._inputs)]
         self._narrowest = coarsest(dtypes + [dtype for each in references for dtype in each.state.dtypes])
         self._generator = torch.Generator()
-        self._draws, self._trusts_torch = 0, False
+        self._draws = 0
         self._noise: Tensors = {}  # the farthest that any draw has moved each element, flat
         self._for_torch: dict[str, float] = {}  # the factor by which torch's own error widens the allowance
 
@@ -106,10 +107,9 @@ class Judge:
         sizes = (self._declared or self)._typical
         # What always cancels, as the gradient of a bias before a norm does, has no digits to get right.
         telling = {name for name, size in sizes.items() if not 0 < size < _CANCELLED * max(sizes.values())}
-        self._trusts_torch = self._own.keys() == self.expected.keys() and all(
+        return self._own.keys() == self.expected.keys() and all(
             self._is_near(name, self._own[name], dtypes.get(name, self._own[name].dtype)) for name in telling
         )
-        return self._trusts_torch
 
     def device_faults(self) -> list[Mismatch] | None:
         """Judge torch's own float32 result on the device. Return None if torch lacks an operation there."""
@@ -256,7 +256,7 @@ class Judge:
         worst = max(float((errors(own, expected) / allowed).nan_to_num(0, 0).max()), self._share(name, own))
         is_itself = self._device == CPU and not all(each.is_independent for each in self._references)
         most = _MOST_WIDE if dtype.itemsize > 2 else _MOST_FOR_ITSELF if is_itself else _MOST_NARROW
-        return min(max(1.0, _TIMES_TORCH * worst), math.inf if self._trusts_torch else most)
+        return min(max(1.0, _TIMES_TORCH * worst), math.inf if self.trusts_torch else most)
 
     def _is_near(self, name: str, tensor: torch.Tensor, dtype: torch.dtype) -> bool:
         expected = self.expected[name]
