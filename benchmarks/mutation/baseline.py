@@ -26,7 +26,7 @@ from planrun.worker.emulator.kernel import CpuKernel
 from planrun.worker.protocol import BackendFields, Task, TaskFailed, describe
 from planrun.worker.signature import fit
 
-TIMEOUT_SECONDS = 120
+TIMEOUT_SECONDS = 60
 MOST_AT_ONCE = 16  # each takes a context's share of the GPU's memory
 TOLERANCES = (0, 1e-5, 1e-4, 1e-3, 1e-2, 1e-1, 1)  # each raises both defaults to at least itself
 Pairs = list[tuple[torch.Tensor, torch.Tensor]]  # what the kernel gave, and what torch did
