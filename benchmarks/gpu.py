@@ -68,10 +68,12 @@ def _many_kernels(folder: Path) -> dict[str, Any]:
     kernel = {
         "code": "__global__ void add(float* x, int n) { if (threadIdx.x < n) x[threadIdx.x] += ${{ matrix.k }}; }",
         "name": "add",
-        "args": [{"name": "x", "shape": [1000], "fill": "ones"}, {"name": "n", "value": 1000}],
+        "args": [{"name": "x", "shape": [1000], "fill": "arange"}, {"name": "n", "value": 1000}],
         "block": [1024],
         "grid": [1],
         "equals": {"x": "x + ${{ matrix.k }}"},
+        "vary": False,  # as the baseline does
+        "sanitize": False,
     }
     plan = folder / "kernels.yaml"
     plan.write_text(yaml.safe_dump({"checks": [{"matrix": {"k": list(range(1, JIT_CHECKS + 1))}, "kernel": kernel}]}))

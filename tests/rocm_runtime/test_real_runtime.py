@@ -70,7 +70,7 @@ def test_a_kernel_that_uses_warp_size_passes(kernels):
 
 def test_a_whole_file_goes_through_hipcc(kernels):
     assert kernels.statuses["whole-file"] == "passed", kernels
-    assert kernels.steps["whole-file"]["message"].endswith("compiled with hipcc")
+    assert kernels.steps["whole-file"]["message"].count("; compiled with hipcc; sanitized on the CPU") == 1
     assert "x[999] is" in kernels.steps["whole-file-misses-the-last"]["message"]
     assert "is a pointer to float64, but x is" in kernels.steps["whole-file-with-a-misfit"]["message"]
 

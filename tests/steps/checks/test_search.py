@@ -112,6 +112,7 @@ def test_the_yaml_in_the_details_keeps_the_case(wrong, project):
     }
 
 
-def test_only_a_failure_on_other_data_says_how_to_narrow_a_fill(wrong):
+def test_the_remedy_fits_the_variation(wrong):
     assert "write the fill as an expression" in str(wrong.steps["zeros"]["hints"])
+    assert ".contiguous()" in str(wrong.steps["gradient"]["hints"])
     assert "write the fill as an expression" not in str(wrong.steps["size"].get("hints"))

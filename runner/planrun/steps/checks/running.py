@@ -16,7 +16,7 @@ from planrun.steps.checks.compute_sanitizer import PROGRAM
 from planrun.steps.checks.harness import worker_settings
 from planrun.steps.checks.sanitize import FindCompiler, SanitizerFault, Sanitizers
 from planrun.steps.worker_process import preview_worker, start_worker
-from planrun.worker.search.cases import AUTOTUNE, DATA, Case
+from planrun.worker.search.cases import AUTOTUNE, DATA, GRADIENTS, STREAM, Case
 
 _NOTED = "noted.json"
 _MOST_RESTARTS = 16
@@ -24,6 +24,11 @@ _OTHER_DATA = (
     "A named fill stands for any values that torch gets right. If the code is meant for fewer, write the fill as an "
     "expression, such as `torch.rand(7, 33)`, or list in `vary` what to try."
 )
+_REMEDIES = {
+    **dict.fromkeys(DATA, _OTHER_DATA),
+    **dict.fromkeys(GRADIENTS, "Have the backward heed its gradient's strides, or call `.contiguous()` on it."),
+    STREAM: "Launch on torch's current stream: `<<<grid, block, 0, c10::cuda::getCurrentCUDAStream()>>>`.",
+}
 
 
 def run_check(
@@ -130,5 +135,5 @@ def _with_its_case(step: StepContext, task: str, failure: StepFailed, folder: Pa
         failure.message = f"with {title}: {failure.message}"
     failure.observed = f"{failure.message}\n{failure.details}"
     failure.details = f"{failure.details}\n\n# To keep this case as a check:\n{text}".strip()
-    failure.remedy = failure.remedy or _OTHER_DATA * (case.variation in DATA)
+    failure.remedy = failure.remedy or _REMEDIES.get(case.variation, "")
     return failure

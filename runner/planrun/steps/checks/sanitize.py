@@ -85,6 +85,7 @@ class Sanitizers:
             return "sanitized there for stray accesses, and races between programs"
         seconds = self._step.seconds_left
         until = time.monotonic() + (seconds if self._is_required else min(_MOST_SECONDS, seconds / 2))
+        failures = []
         for first in range(0, len(self._passes), self._step.cores):
             passes = self._passes[first : first + self._step.cores]
             with self._running:
@@ -93,9 +94,16 @@ class Sanitizers:
                 for worker in workers:
                     worker.signal("go")
                 for tool, worker in zip(passes, workers, strict=True):
-                    with self._trying("GPU" if tool else "CPU"):
-                        self._judge(tool, worker, until)
-                        self._done.append(tool)
+                    try:
+                        with self._trying("GPU" if tool else "CPU"):
+                            self._judge(tool, worker, until)
+                            self._done.append(tool)
+                    except StepFailed as failure:  # a later pass may find why the result was wrong under this one
+                        if isinstance(failure, SanitizerFault) or self._step.seconds_left <= 0:
+                            raise
+                        failures.append(failure)
+        if failures:
+            raise failures[0]
         return self._coverage() if self._is_wanted else ""
 
     @contextlib.contextmanager
