@@ -44,6 +44,7 @@ FAILURES = {
     **({"stream": ["with a stream that is not the default one: "]} if BACKEND != "cpu" else {}),
 }
 ERRORS = {
+    "its-own-reference-at-any-size": ["cannot be its own reference"],
     "property-misspelt": ["no attribute 'sun'"],
     "no-other-size": ["no other size could be tried: with width=", "is invalid for input"],
     "property-proves-nothing": ["would hold if result were all zeros"],

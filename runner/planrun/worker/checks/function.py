@@ -64,7 +64,7 @@ class _FunctionCheck:
         self._is_own_reference = "equals" not in settings
         self._monitor = CallMonitor(Operators(with_gradients=settings["backward"]))
         self._modules = Modules(source.names, device, getattr(torch, settings.get("dtype", "float32")))
-        self._computed: set[str] = set()  # the references that have had their first run, which is on the CPU
+        self._computed: set[str] = set()  # the references that have got through their first run, on the CPU
         self._written: set[str] = set()  # with no `equals`: the arguments that the call writes on the CPU
         self._is_ordinary = settings.keys().isdisjoint({"under_tool", "shrink"})
         self._calls = self._graphs = 0
@@ -134,12 +134,14 @@ class _FunctionCheck:
     ) -> dict[str, Any]:
         """Run a reference with torch.compile off. On its first run, also reject custom kernels and explain errors."""
         is_first = title not in self._computed
-        self._computed.add(title)
         try:
             with jit_compilers.uncompiled(), ReferenceMonitor(title) if is_first else contextlib.nullcontext():
                 if self._gradients and name == "result":
-                    return self._gradients.of_reference(function, copies, is_own=self._is_own_reference)
-                return {name: function(copies)}
+                    values = self._gradients.of_reference(function, copies, is_own=self._is_own_reference)
+                else:
+                    values = {name: function(copies)}
+            self._computed.add(title)
+            return values
         except BaseException as error:
             if isinstance(error, NotPassed) or not is_first:  # on the device, the caller handles exceptions
                 raise

@@ -103,6 +103,12 @@ checks:
       sizes: {width: {max: 200}}
       args: [{name: x, shape: [width], fill: randn}]
       equals: {result: x.view(131) * 2}
+  - id: its-own-reference-at-any-size
+    function:
+      file: operators.py
+      call: twice(x)
+      sizes: {width: {max: 9}}
+      args: [{name: x, shape: [width], fill: randn}]
   - id: alias
     kernel:
       code: "__global__ void k(const float* x, float* y) { for (int i = 0; i < 64; i++) y[i] = x[63 - i]; }"
