@@ -51,14 +51,16 @@ def run_check(
     with sanitizers.standing_by(), start_worker(step, task, settings, env=env) as worker:
         try:
             result = worker.finish()
-            is_interpreted = result["data"].get("interpreted", False)
-            return "; ".join(filter(None, [result["message"], sanitizers.run(is_interpreted=is_interpreted)]))
-        except SanitizerFault as fault:
-            raise _with_its_case(step, task, fault, fault.found_by.folder if fault.found_by else None) from None
         except StepFailed as error:
-            if sanitizers.have_run or not worker.has_signalled("launched"):
+            if not worker.has_signalled("launched"):
                 raise
             failure = _shrunk(step, task, settings, env, error)
+        else:
+            try:
+                coverage = sanitizers.run(is_interpreted=result["data"].get("interpreted", False))
+            except SanitizerFault as fault:
+                raise _with_its_case(step, task, fault, fault.found_by.folder if fault.found_by else None) from None
+            return "; ".join(filter(None, [result["message"], coverage]))
         folder = worker.folder
         try:
             if step.seconds_left > 0:

@@ -48,7 +48,6 @@ class Sanitizers:
         self._step, self._task, self._settings, self._env = step, task, settings, env or {}
         self._backend = BACKENDS[step.backend]
         self._is_wanted, self._is_required = settings.get("sanitize", True), settings.get("sanitize", False)
-        self.have_run = False
         self._passes: list[Pass] = []
         self._done: list[Pass] = []
         self._obstacles: dict[str, StepError] = {}  # by where: "GPU" or "CPU"
@@ -80,7 +79,6 @@ class Sanitizers:
 
     def run(self, *, is_interpreted: bool = False) -> str:
         """Run the passes, as many at a time as there are cores, and say what they checked."""
-        self.have_run = True
         if is_interpreted and self._is_wanted:
             return "sanitized there for stray accesses, and races between programs"
         seconds = self._step.seconds_left

@@ -46,10 +46,10 @@ class Properties:
                 each.data = each.to(narrowest)
         written = [Argument(name, value, is_output=True) for name, value in subjects.items() if name not in inputs]
         arguments = [*inputs.values(), *written, Argument(_AFTER, subjects, is_output=True, is_rounded=True)]
+        values = {each.name: each.value for each in arguments}
         faults: list[Mismatch] = []
         for left, right in self._pairs.items():
             name = left if left.isidentifier() else f"`{left}`"
-            values = {each.name: each.value for each in arguments}
             side = Reference(f"the property {name}", functools.partial(self._left, name, left), state=self._state)
             try:
                 actual = joined(exactly(side, values).values())
