@@ -11,7 +11,7 @@ vars:
   rocm_layout: auto   # multi-arch, or per-family for AMD's older indexes; auto goes by the address of `index`
   rocm_devices: ""    # the extras to install, such as device-gfx1100,device-gfx1201; by default, the GPUs' own
   nvcc: ""            # by default the machine's, if one fits torch, and else that in NVIDIA's wheels
-  require_compiler: true   # false if a later step brings the C++ compiler or Python.h
+  require_compiler: true   # false if a later step brings the C++ compiler or its headers
 
 let:
   torch_pin:

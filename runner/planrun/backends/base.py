@@ -145,6 +145,14 @@ class Wheels(NamedTuple):
         return ",".join(self.device_extra.format(arch=arch) for arch in names) if self.device_extra else ""
 
 
+class Header(NamedTuple):
+    """A C header that comes in a system package, and in no wheel."""
+
+    name: str  # as in #include
+    package: str  # Debian's
+    variables: tuple[str, ...]  # the first that is set names a folder with it in `include`
+
+
 class DoctorFacts(NamedTuple):
     """What only the doctor reads. A library is named without prefix or suffix: `cudart` is libcudart.so.13."""
 
@@ -152,6 +160,7 @@ class DoctorFacts(NamedTuple):
     runtime_libraries: tuple[str, ...] = ()  # code that is built for it links them
     driver_libraries: tuple[str, ...] = ()  # they come with the driver, and in no wheel
     triton_backend: str = ""  # its folder in triton/backends
+    triton_header: Header | None = None  # its Triton includes it on Linux, to build a launcher
     caches: Mapping[str, str] = {}  # folders that its libraries must write to, by the variable that moves each
     twin_masks: tuple[str, ...] = ()  # two names for one mask; the first wins
     arch_override: ArchOverride | None = None

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from planrun.backends import pci, sysfs, visibility
-from planrun.backends.base import Aoti, Archs, Backend, Card, DoctorFacts, PciGpu, Survey, Wheels, no_gpu
+from planrun.backends.base import Aoti, Archs, Backend, Card, DoctorFacts, Header, PciGpu, Survey, Wheels, no_gpu
 from planrun.backends.toolkit import Toolkit
 from planrun.devicecode.archs import INTEL, SPIRV
 from planrun.finding import Finding
@@ -143,5 +143,6 @@ BACKEND = Backend(
         runtime_libraries=("sycl",),
         driver_libraries=("ze_loader",),
         triton_backend="intel",
+        triton_header=Header("level_zero/ze_api.h", "libze-dev", ("LEVEL_ZERO_V1_SDK_PATH", "ZE_PATH")),
     ),
 )

@@ -9,7 +9,7 @@ import shutil
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from planrun.doctor.examination import Examination
+from planrun.doctor.examination import Examination, Ran
 from planrun.errors import StepError
 from planrun.finding import Finding
 from planrun.host import WINDOWS
@@ -27,10 +27,15 @@ _DISTRIBUTIONS = {
     "debian": ("apt install", {}),
     "fedora": (
         "dnf install",
-        {"g++": "gcc-c++", "libatomic1": "libatomic", "libquadmath0": "libquadmath", "libstdc++6": "libstdc++"},
+        {"g++": "gcc-c++", "libatomic1": "libatomic", "libquadmath0": "libquadmath", "libstdc++6": "libstdc++"}
+        | {"libze-dev": "oneapi-level-zero-devel"},
     ),
-    "suse": ("zypper install", {"g++": "gcc-c++"}),
-    "arch": ("pacman -S", {"g++": "gcc", **dict.fromkeys(("libatomic1", "libquadmath0", "libstdc++6"), "gcc-libs")}),
+    "suse": ("zypper install", {"g++": "gcc-c++", "libze-dev": "level-zero-devel"}),
+    "arch": (
+        "pacman -S",
+        {"g++": "gcc", "libze-dev": "level-zero-headers"}
+        | dict.fromkeys(("libatomic1", "libquadmath0", "libstdc++6"), "gcc-libs"),
+    ),
 }
 
 
@@ -69,24 +74,42 @@ def check_venv_path(examination: Examination) -> Iterator[Finding]:
 
 def check_compiler(examination: Examination) -> Iterator[Finding]:
     """Look for Visual Studio, or try the C++ compiler that torch would use on Linux."""
-    env, said = examination.env, ""
+    env = examination.env
     if WINDOWS:
         if not env.which("cl") and not examination.has_msvc():
             remedy = "Install the Visual Studio 2022 Build Tools with the workload 'Desktop development with C++'."
             yield Finding("Visual Studio's C++ tools are missing", remedy)
         return
-    named, source = env.get("CXX", "").strip() or "c++", examination.new_folder() / "probe.cpp"
     # gcc without g++, or clang without the C++ library, is there and cannot compile.
-    source.write_text("#include <cstddef>\n")
-    with contextlib.suppress(ValueError):  # an open quote in CXX
-        command = [named] if env.which(named) else shlex.split(named)
-        code, said = examination.run([*command, "-fsyntax-only", str(source)])
-        if code == 0:
-            return
-    if env.get("CXX"):
+    code, said = _try_including(examination, "cstddef")
+    if code == 0:
+        return
+    if named := env.get("CXX", "").strip():
         yield Finding(f"there is no working C++ compiler ({named}, from CXX)", "Correct or unset CXX.", said.strip())
     else:
         yield Finding("there is no working C++ compiler (c++)", "", said.strip(), package="g++")
+
+
+def _try_including(examination: Examination, header: str) -> Ran:
+    named, source = examination.env.get("CXX", "").strip() or "c++", examination.new_folder() / "probe.cpp"
+    source.write_text(f"#include <{header}>\n")
+    try:
+        command = [named] if examination.env.which(named) else shlex.split(named)
+    except ValueError:  # an open quote in CXX
+        return Ran(127, "")
+    return examination.run([*command, "-fsyntax-only", str(source)])
+
+
+def check_triton_header(examination: Examination) -> Iterator[Finding]:
+    """Look where the backend's Triton does, then ask the compiler, which has folders of its own."""
+    if header := examination.backend.doctor.triton_header:
+        named = next(filter(None, map(examination.env.get, header.variables)), "/usr/local")
+        # With /usr, a machine that lacks only the compiler is not told to install the header.
+        roots = named, Path(examination.executable).parent.parent, "/usr"
+        is_there = any(Path(root, "include", header.name).is_file() for root in roots)
+        if not is_there and _try_including(examination, header.name).code != 0:
+            evidence = f"torch.compile needs {header.name}; {header.variables[0]} can name a folder with it in include/"
+            yield Finding(f"there is no {header.name}", "", evidence, package=header.package)
 
 
 def check_headers(examination: Examination) -> Iterator[Finding]:
@@ -115,7 +138,7 @@ def _install_command(packages: list[str]) -> str:
     command, names = _DISTRIBUTIONS[family]
     if family != "debian":
         packages = [
-            _python_headers(family, name) if name.endswith("-dev") else names.get(name, name) for name in packages
+            _python_headers(family, name) if name.startswith("python") else names.get(name, name) for name in packages
         ]
     return f"As root: `{command} {' '.join(dict.fromkeys(packages))}`."
 

@@ -20,6 +20,7 @@ from planrun.host.environment import EnvChange, Environment
 from planrun.host.output import Tail
 from planrun.host.process.base import Child, Command, Launcher, Sink, describe_exit, show_command
 from planrun.host.tracebacks import LastWords
+from planrun.plan.model import Step
 from planrun.results import ChildCase, Gpu, StepResult
 
 POLL_SECONDS = 0.1
@@ -115,6 +116,15 @@ class StepContext(StepView):
     def run_builds(self) -> bool:
         """Whether the run has a step whose kind builds."""
         return self._attempt.runtime.will_build
+
+    @property
+    def run_compiles(self) -> bool:
+        """Whether the run has a step that may use torch.compile on this machine."""
+        return self._attempt.runtime.will_compile
+
+    def run_steps(self, kind: str) -> list[Step]:
+        """Return the run's steps of a kind, without those that the machine's facts leave out."""
+        return [step for step in self._attempt.runtime.steps if step.kind == kind]
 
     @property
     def first_file_time(self) -> int:

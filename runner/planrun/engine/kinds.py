@@ -36,8 +36,14 @@ class StepKind:
     uses_gpu: bool = False  # it opens a GPU context, and so counts against the GPU's memory
     builds: bool = False  # it compiles for long: started first, and given a share of the cores
     alone_with: tuple[str, ...] = ()  # keys of its value, with any of which no other step may share its GPU
+    compiles_with: tuple[str, ...] = ()  # keys of its value, with any of which it uses torch.compile: started first
 
 
 def kind_of(step: Step) -> StepKind:
     """Return a step's StepKind. The loader stores it under a narrower type."""
     return cast(StepKind, step.shape)
+
+
+def compiles(step: Step) -> bool:
+    """Return whether a step may use torch.compile."""
+    return any(map(step.may_have, kind_of(step).compiles_with))

@@ -19,6 +19,7 @@ from planrun.host.process.base import Child, Launcher
 from planrun.host.process.fork_pool import ForkPool
 from planrun.host.redaction import Redactor
 from planrun.host.tracebacks import LastWords
+from planrun.plan.model import Step
 
 
 class Locks:
@@ -79,6 +80,8 @@ class Runtime(RunEnvironment):
     new_file: Callable[[str], tuple[BinaryIO, str]]
     baseline: Baseline | None = None
     overrides: Sequence[EnvChange] = ()  # of --use-python and bisect; they are applied after the plan's `env`
+    steps: Sequence[Step] = ()  # those that are selected, and may apply to this machine
+    will_compile: bool = False  # one of them may use torch.compile
     locks: Locks = field(default_factory=Locks)
     shared: dict[Callable[[], Any], Any] = field(default_factory=dict)  # see StepContext.shared
 

@@ -15,7 +15,7 @@ from planrun.engine.context import POLL_SECONDS
 from planrun.engine.executor import Assignment, EndedStep, Executor, StepRun
 from planrun.engine.gpu_pool import Demand, GpuPool
 from planrun.engine.inheritance import Contribution, Inherited
-from planrun.engine.kinds import kind_of
+from planrun.engine.kinds import compiles, kind_of
 from planrun.engine.pairing import PairedInheritance
 from planrun.engine.runtime import Runtime
 from planrun.engine.views import StepViewBuilder
@@ -249,7 +249,8 @@ class ReadyQueue:
         self._unfinished = len(self._waiting)
         # A later card's case takes the first card's build.
         self.builds = [step.id for step in steps if step.phase == "checks" and kind_of(step).builds and not step.card]
-        self._urgent = {*self.builds, *ancestors(self.builds, self.parents)} if builds_first else set()
+        slow = [*self.builds, *(step.id for step in steps if step.phase == "checks" and compiles(step))]
+        self._urgent = {*slow, *ancestors(slow, self.parents)} if builds_first else set()
         # One queue for each kind of demand, so that steps that must wait for a GPU are not looked at one by one.
         self._ready: dict[tuple[Demand, frozenset[str]], list[tuple[bool, int]]] = defaultdict(list)
 

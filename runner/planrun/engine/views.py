@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +18,7 @@ from planrun.host.files import file_name_for
 from planrun.host.interpreter import host_python
 from planrun.plan.model import Plan, Step
 from planrun.plan.references import NotYetKnown
-from planrun.plan.resolver import Facts, Resolver, options_of
+from planrun.plan.resolver import Facts, Resolver, is_left_out, options_of
 from planrun.plan.schema import PLAN_KEYS
 from planrun.plan.scope import Scope
 from planrun.results import Gpu
@@ -59,6 +60,16 @@ class StepViewBuilder:
             "gpu.count": str(len(machine.gpus)),
             "work_dir": str(self._run.work_dir),
         }[reference]
+
+    def machine_fact(self, reference: str, scope: Scope, card: int | None = None) -> str:
+        """Resolve a reference that no step can change. Raise NotYetKnown for any other."""
+        if reference.startswith(("env.", "steps.", "python")):
+            raise NotYetKnown
+        return self.fact(reference, scope, Inherited(self._run.env), card)
+
+    def may_apply(self, step: Step) -> bool:
+        """Return False if the machine's facts are enough for `when` or `unless` to leave the step out."""
+        return not is_left_out(step, Resolver(partial(self.machine_fact, card=step.card)))
 
     def fields(
         self,

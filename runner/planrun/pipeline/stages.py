@@ -10,10 +10,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from planrun.engine.baseline import Baseline, figures_of, figures_to_keep
-from planrun.engine.kinds import kind_of
+from planrun.engine.kinds import compiles, kind_of
 from planrun.engine.machine import Machine
 from planrun.engine.runtime import Runtime
 from planrun.engine.scheduler import Scheduler, WhyRed
+from planrun.engine.views import StepViewBuilder
 from planrun.errors import PlanError, PlanrunError, UsageError
 from planrun.host import OS_NAME, interpreter
 from planrun.host.environment import EnvChange, Environment, inherited_environment
@@ -225,6 +226,8 @@ def schedule(
             baseline=baseline,
             overrides=overrides,
         )
+        steps = list(filter(StepViewBuilder(runtime).may_apply, plan.steps))
+        runtime = replace(runtime, steps=steps, will_compile=any(map(compiles, steps)))
         jobs = options.jobs or max(2, min(usable_cores(), _MOST_DEFAULT_JOBS))
         if run.variation or not writer.report.partial:
             writer.folder.clear()

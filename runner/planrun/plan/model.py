@@ -11,6 +11,7 @@ from typing import Any, NamedTuple, Protocol
 from planrun.errors import Position
 from planrun.plan.fields import Schema
 from planrun.plan.nodes import Node, Value
+from planrun.plan.scalars import as_flag
 from planrun.plan.scope import Binding, Row, Scope
 
 EACH_ALONE = "each-alone"  # as `each`, but it also holds the card's other partitions, and runs once on cpu
@@ -72,11 +73,15 @@ class Step(NamedTuple):
         return self.shape.name
 
     def may_have(self, key: str) -> bool:
-        """Return whether the kind's value has a key, or is a reference that may yet turn out to have it."""
+        """Return whether the kind's value has a key that is neither false nor blank, or may yet turn out to."""
         if self.settings is not None:
-            return isinstance(value := self.settings[self.kind], Mapping) and key in value
+            value = self.settings[self.kind]
+            return isinstance(value, Mapping) and value.get(key, "") != "" and value[key] is not False
         written = self.body.entries[self.kind]
-        return key in written.entries or (isinstance(written.content, str) and written.has_references)
+        if key not in written.entries:
+            return isinstance(written.content, str) and written.has_references
+        text = written.entries[key].content
+        return not isinstance(text, str) or (text != "" and as_flag(text) != "false")
 
     def on_card(self, card: int, index: int) -> Step:
         """Return one case of `gpus: each`. `card` counts among the GPUs under test, and `index` among the visible."""

@@ -55,6 +55,10 @@ def outcome(root):
         "by-folder": {"vcvars": {}, "env": install_visual_studio(root / "plain", vswhere=False)},
         "by-path": {"vcvars": {"path": "Élsewhere"}},
         "none": {"vcvars": {}, "env": program_files(root / "bare")},
+        "optional": {"vcvars": {"optional": True}},
+        "optional-none": {"vcvars": {"optional": True}, "env": program_files(root / "bare")},
+        "after-none": {"needs": ["optional-none"], "run": SHOW_ENVIRONMENT},
+        "optional-no-path": {"vcvars": {"optional": True, "path": "nowhere"}},
         "no-version": {"vcvars": {"version": "2017"}},
         "no-toolset": {"vcvars": {"toolset": "14.99"}},
         "no-cl": {"vcvars": {"path": "no-cl.bat"}},
@@ -72,6 +76,7 @@ def outcome(root):
     [
         ("default", "14.44.35207", r"usual\Program Files (x86)\Microsoft Visual Studio\2022\BuildTools"),
         ("active", "14.44.35207", r"usual\Program Files (x86)\Microsoft Visual Studio\2022\BuildTools"),
+        ("optional", "14.44.35207", r"usual\Program Files (x86)\Microsoft Visual Studio\2022\BuildTools"),
         ("2026", "14.51.36231", r"usual\Program Files\Microsoft Visual Studio\18\Community"),
         ("toolset", "14.38.33130", r"usual\Program Files (x86)\Microsoft Visual Studio\2022\BuildTools"),
         ("toolset-elsewhere", "14.29.30133", r"usual\Program Files (x86)\Microsoft Visual Studio\2019\Community"),
@@ -117,12 +122,19 @@ def test_a_script_runs_once_for_each_toolset(outcome, root):
         ("no-toolset", "failed", "reported [ERROR:vcvars.bat] Toolset directory for version '14.99' was not found."),
         ("no-cl", "failed", "did not put cl on PATH"),
         ("no-path", "error", "nowhere does not exist"),
+        ("optional-no-path", "error", "nowhere does not exist"),
     ],
 )
 def test_no_compiler_is_red_and_has_a_remedy(outcome, step, status, message):
     assert outcome.statuses[step] == status
     assert message in outcome.steps[step]["message"]
     assert outcome.steps[step]["hints"]
+
+
+@windows_only
+def test_an_optional_step_skips_without_visual_studio_and_blocks_nothing(outcome):
+    assert (outcome.statuses["optional-none"], outcome.statuses["after-none"]) == ("skipped", "passed")
+    assert "no Visual Studio" in outcome.steps["optional-none"]["message"]
 
 
 @windows_only
@@ -133,17 +145,24 @@ def test_rocm_builds_with_its_own_clang_cl(project):
         {"id": "with-sdk", "vcvars": {}, "env": {"ROCM_HOME": str(project.folder / "sdk")}},
         {"id": "after", "needs": ["with-sdk"], "run": SHOW_ENVIRONMENT},
         {"id": "without", "vcvars": {}},
+        {"id": "optional", "vcvars": {"optional": True}},
+        {"id": "headers", "needs": ["optional"], "run": SHOW_ENVIRONMENT},
     ]
     outcome = project.run(json.dumps({"checks": steps}), backend="rocm", env=install_visual_studio(project.folder))
     after = shown_environment(outcome, "after")
     assert (after["CC"], after["CXX"]) == ("clang-cl", "clang-cl")
     assert after["PATH"].split(";")[0] == str(compiler.parent)
     assert "clang-cl was not found" in outcome.steps["without"]["message"]
+    headers = shown_environment(outcome, "headers")
+    assert r"14.44.35207\include" in headers["INCLUDE"]
+    assert "CXX" not in headers
 
 
 @pytest.mark.skipif(WINDOWS, reason="it is about other systems")
-def test_elsewhere_it_is_an_error(project):
-    assert project.run("checks: [{id: vs, vcvars: {}}]").steps["vs"]["message"] == "Visual Studio needs Windows"
+def test_elsewhere_it_is_an_error_unless_it_is_optional(project):
+    outcome = project.run("checks: [{id: vs, vcvars: {}}, {id: optional, vcvars: {optional: true}}]")
+    assert outcome.statuses == {"vs": "error", "optional": "skipped"}
+    assert outcome.steps["vs"]["message"] == "Visual Studio needs Windows"
 
 
 def test_a_dry_run_shows_rocm_on_windows_from_any_system(project):

@@ -117,8 +117,8 @@
   with: HIPRTC_ERROR_COMPILATION
   instead_of: miopen-has-no-working-kernel
   cause: Code compiled at run time includes a standard C++ header, and hipRTC finds none on this machine.
-  remedy: Keep your own JIT kernels free of includes. If the kernel is MIOpen's, install libstdc++-N-dev (on Windows, the
-    C++ tools, and give the step `needs` on a `vcvars` step) or newer ROCm wheels.
+  remedy: Keep your own JIT kernels free of includes. If the kernel is MIOpen's, install libstdc++-N-dev (on Windows,
+    Visual Studio's C++ tools; a step of your own also needs a `vcvars` step) or newer ROCm wheels.
   source: https://github.com/ROCm/legacy-rocm-build/issues/5941
   reconstructed: true
   sample: |

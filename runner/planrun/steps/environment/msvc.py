@@ -33,6 +33,10 @@ _STALE = ("VSCMD_", "__VSCMD_", "VSINSTALLDIR", "VCINSTALLDIR", "VCTOOLS", "VISU
 _LISTS = ("PATH", "INCLUDE", "EXTERNAL_INCLUDE", "LIB", "LIBPATH")
 
 
+class NoVisualStudio(StepError):
+    """The search found no installation of any version."""
+
+
 class Installation(NamedTuple):
     folder: Path
     version: str  # such as 17.14.36310.24, or only 17 for one found by its folder
@@ -95,7 +99,7 @@ def _choose(step: StepContext, version: str, toolset: str) -> Installation:
     """Choose the best installation of the version, and of those one that has the toolset."""
     found = installations(step)
     if not found:
-        raise StepError("no Visual Studio with the x64 C++ tools was found", remedy=_INSTALL_REMEDY)
+        raise NoVisualStudio("no Visual Studio with the x64 C++ tools was found", remedy=_INSTALL_REMEDY)
     fitting = [installation for installation in found if not version or installation.is_version(version)]
     if not fitting:
         raise StepError(

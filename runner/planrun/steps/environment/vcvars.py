@@ -9,12 +9,12 @@ from planrun.backends import BACKENDS
 from planrun.backends.rocm.tree import TOOLKIT
 from planrun.engine.context import StepContext, StepView
 from planrun.engine.kinds import StepKind
-from planrun.errors import StepError
+from planrun.errors import StepError, StepNotApplicable, StepSkipped
 from planrun.host.environment import EnvChange
 from planrun.host.process.base import show_command
 from planrun.plan.fields import field, record
 from planrun.steps.environment.capture import show_activation
-from planrun.steps.environment.msvc import VCVARS, VSWHERE_ARGUMENTS, msvc_environment, vcvars_arguments
+from planrun.steps.environment.msvc import VCVARS, VSWHERE_ARGUMENTS, NoVisualStudio, msvc_environment, vcvars_arguments
 
 _NUMBERS = r"^(\d+(\.\d+)*)?$"
 SCHEMA = record(
@@ -37,21 +37,38 @@ SCHEMA = record(
             r"D:\BuildTools",
             default="",
         ),
+        "optional": field(
+            "boolean",
+            "Skip without Visual Studio, and do without ROCm's clang-cl, for steps that may want only its headers.",
+            True,
+            default=False,
+        ),
     },
 )
 
 
 def _run(step: StepContext) -> str:
+    value = step.value
     if step.os != "windows":
+        if value["optional"]:
+            raise StepNotApplicable("Visual Studio needs Windows")
         raise StepError("Visual Studio needs Windows", remedy="Add `when: {os: windows}`.")
     compiler = BACKENDS[step.backend].windows_compiler
-    compiler_folder = os.path.dirname(_in_rocm(step, compiler)) if compiler else ""
-    step.export(msvc_environment(step, **step.value))
+    found = compiler and _in_rocm(step, compiler)
+    if compiler and not found and not value["optional"]:
+        remedy = "Put a `rocm_sdk` step before this one."
+        raise StepError(f"ROCm's {compiler} was not found, in ROCM_HOME or on PATH", remedy=remedy)
+    try:
+        step.export(msvc_environment(step, value["version"], value["toolset"], value["path"]))
+    except NoVisualStudio as error:
+        if value["optional"]:
+            raise StepSkipped(error.message) from None
+        raise
     # Without this, torch refuses to build in an environment that is active already.
     step.export(EnvChange(set={"DISTUTILS_USE_SDK": "1"}))
-    if compiler:
+    if found:
         # ROCm's torch is built with its clang-cl, which must come before the one that Visual Studio may have.
-        step.export(EnvChange(set={"CC": compiler, "CXX": compiler}, prepend={"PATH": [compiler_folder]}))
+        step.export(EnvChange(set={"CC": compiler, "CXX": compiler}, prepend={"PATH": [os.path.dirname(found)]}))
     toolset = step.env.get("VCToolsVersion", "")
     folder = step.env.get("VSINSTALLDIR", "").rstrip("\\")
     step.outputs.update(path=folder, toolset=toolset, cl=step.env.which("cl") or "")
@@ -64,12 +81,7 @@ def _in_rocm(step: StepContext, compiler: str) -> str:
     roots = [each.root for each in TOOLKIT.installations(step.env)]
     # AMD's wheels have it in the first folder, and the HIP SDK in the second.
     in_sdk = [os.path.join(root, folder, compiler) for root in roots for folder in (r"lib\llvm\bin", "bin")]
-    for candidate in (*in_sdk, compiler):
-        if found := step.env.which(candidate):
-            return found
-    raise StepError(
-        f"ROCm's {compiler} was not found, in ROCM_HOME or on PATH", remedy="Put a `rocm_sdk` step before this one."
-    )
+    return next(filter(None, map(step.env.which, (*in_sdk, compiler))), "")
 
 
 def _preview(step: StepView) -> Iterator[str]:
