@@ -68,6 +68,7 @@ class StepFailed(StepEnded):
     bare_exit = False  # the message tells of nothing but an exit code
     ran = True  # false if a program could not be started, which `xfail` does not excuse
     hung = False  # a process stopped answering before the step's time was up
+    is_expected = False  # the plan accepts this very failure, so the step ends as xfailed
     exception: str | None = None  # the Python exception that ended the command, or "" for none, if the kind knows
 
     def __init__(self, message: str, *, details: str = "", remedy: str = "", observed: str | None = None) -> None:

@@ -1,7 +1,9 @@
 # yaml-language-server: $schema=../../../schemas/plan.schema.json
 # Attention, through one of torch's kernels.
-vars:
-  kernel: flash
+vars: {kernel: flash, effort: 1, seed: 0, accept: none}
+
+choices:
+  kernel: [flash, efficient, cudnn, onednn, math]
 
 let:
   library:
@@ -11,101 +13,59 @@ let:
       - {when: {vars.kernel: onednn}, value: oneDNN}
       - {when: {backend: rocm}, value: AOTriton}
       - {value: "torch's ${{ vars.kernel }} attention"}
-  workaround:
+  workarounds:
+    cases: [{when: {vars.kernel: math}, value: []}, {value: [math-attention]}]
+  # Of a case that a kernel does not take, it says only that. So each gets few such cases.
+  dtypes:
     cases:
-      - {when: {vars.kernel: math}, value: "It is made of products and a softmax, so look at `matmul` and `reduce` first."}
-      - {value: "`with torch.nn.attention.sdpa_kernel(SDPBackend.MATH):` goes round it, at a cost in time and memory."}
+      - {when: {vars.kernel: [flash, cudnn], backend: [cuda, xpu]}, value: [float16, bfloat16]}
+      - {value: [float32, float16, bfloat16]}
+  masks:
+    cases:
+      - {when: {vars.kernel: flash, backend: [cuda, rocm, xpu]}, value: [none, causal]}
+      - {value: [none, causal, boolean, additive]}
+  groups:
+    cases: [{when: {vars.kernel: efficient}, value: [1]}, {value: [1, 3]}]
+  head:
+    cases:
+      - {when: {vars.kernel: cudnn}, value: {max: 128, multiple_of: 8}}
+      - {when: {vars.kernel: efficient}, value: {max: 512, multiple_of: 8}}
+      - {when: {vars.kernel: flash, backend: cuda}, value: {max: 256}}
+      - {value: {max: 512}}
+  # cuDNN compiles a kernel for each new shape.
+  shapes:
+    cases: [{when: {vars.kernel: cudnn}, value: 24}, {when: {vars.kernel: math}, value: 16}, {value: 64}]
+  processes:
+    cases: [{when: {vars.kernel: cudnn}, value: 4}, {value: 1}]
 
-choices:
-  kernel: [flash, efficient, cudnn, onednn, math]
-
-x-library: &library
-  name: ${{ vars.library }}
-  hint: Report it against ${{ vars.library }}. ${{ vars.workaround }}
-
-x-source: &source
-  file: attention.py
-  code: choose_kernel("${{ vars.kernel }}", "${{ backend }}")
+x-search: &search {effort: "${{ vars.effort }}", seed: "${{ vars.seed }}", accept: "${{ vars.accept }}"}
 
 steps:
-  - id: attention-causal
-    <<: *library
-    matrix: {dtype: [{name: float16, rtol: 4.0e-3}, {name: bfloat16, rtol: 3.0e-2}]}
-    function:
-      <<: *source
-      call: attention(q, k, v, is_causal=True)
-      dtype: ${{ matrix.dtype.name }}
-      args:
-        - {name: q, shape: [2, 4, 257, 64], fill: randn}
-        - {name: k, shape: [2, 4, 257, 64], fill: randn}
-        - {name: v, shape: [2, 4, 257, 64], fill: randn}
-      rtol: ${{ matrix.dtype.rtol }}
-      backward: true
-      vary: false
-      sanitize: false
-
-  - id: attention-head-size
-    <<: *library
-    matrix: {head: [59, 128, 512]}
-    function:
-      <<: *source
-      call: attention(q, k, v)
-      dtype: float16
-      args:
-        - {name: q, shape: [1, 2, 192, "${{ matrix.head }}"], fill: randn}
-        - {name: k, shape: [1, 2, 192, "${{ matrix.head }}"], fill: randn}
-        - {name: v, shape: [1, 2, 192, "${{ matrix.head }}"], fill: randn}
-      rtol: 4.0e-3
-      atol: 4.0e-3
-      backward: true
-      vary: false
-      sanitize: false
-
-  - id: attention-mask
-    <<: *library
-    function:
-      <<: *source
-      call: attention(q, k, v, attn_mask=mask)
-      dtype: float16
-      args:
-        - {name: q, shape: [2, 4, 128, 64], fill: randn}
-        - {name: k, shape: [2, 4, 200, 64], fill: randn}
-        - {name: v, shape: [2, 4, 200, 64], fill: randn}
-        - {name: mask, shape: [2, 1, 128, 200], dtype: bool, fill: rand}
-      rtol: 4.0e-3
-      atol: 4.0e-3
-      backward: true
-      vary: false
-      sanitize: false
-
-  - id: attention-grouped
-    <<: *library
-    function:
-      <<: *source
-      call: attention(q, k, v, enable_gqa=True)
-      dtype: bfloat16
-      args:
-        - {name: q, shape: [1, 8, 64, 128], fill: randn}
-        - {name: k, shape: [1, 2, 1024, 128], fill: randn}
-        - {name: v, shape: [1, 2, 1024, 128], fill: randn}
-      rtol: 3.0e-2
-      atol: 5.0e-3
-      vary: false
-      sanitize: false
-
-  # A NaN in what the forward pass keeps for the backward one has shown in only half of the calls.
-  - id: attention-float32
-    <<: *library
-    function:
-      <<: *source
-      call: attention(q, k, v, is_causal=True)
-      args:
-        - {name: q, shape: [1, 4, 130, 80], fill: randn}
-        - {name: k, shape: [1, 4, 130, 80], fill: randn}
-        - {name: v, shape: [1, 4, 130, 80], fill: randn}
-      rtol: 1.0e-3
-      atol: 1.0e-3
-      backward: true
-      repeat: 8
-      vary: false
-      sanitize: false
+  - id: attention
+    library:
+      <<: *search
+      name: ${{ vars.library }}
+      file: attention.py
+      code: choose_kernel("${{ vars.kernel }}", "${{ backend }}")
+      workarounds: ${{ vars.workarounds }}
+      processes: ${{ vars.processes }}
+      operators:
+        - name: scaled_dot_product_attention
+          call: attention(q, k, v, mask, bias)
+          sizes:
+            keys: {max: 8192}
+            queries: {max: 4096}
+            head: ${{ vars.head }}
+            batch: {max: 2**16, repeats: true}
+            heads: {max: 8}
+          choices: {mask: "${{ vars.masks }}", group: "${{ vars.groups }}"}
+          args:
+            q: [batch, heads * group, queries, head]
+            k: [batch, heads, keys, head]
+            v: [batch, heads, keys, head]
+            bias: {shape: [1, 1, queries, keys], fill: "torch.randn(queries, keys)"}
+          cost: batch * heads * group * queries * keys * (1 + head // 64)
+          dtypes: ${{ vars.dtypes }}
+          shapes: ${{ vars.shapes }}
+          vary: all
+          backward: true

@@ -1,14 +1,14 @@
 # yaml-language-server: $schema=../../../schemas/plan.schema.json
 # ROCm's other backend for products and attention. torch uses it only when asked, and only on Instinct cards.
-x-library: &library
-  name: Composable Kernel
-  hint: Report it against Composable Kernel. torch's default backends do not use it.
+vars: {effort: 1, seed: 0, accept: none}
+
+x-search: &search {effort: "${{ vars.effort }}", seed: "${{ vars.seed }}", accept: "${{ vars.accept }}"}
 
 steps:
   - id: matmul-ck
-    <<: *library
-    matrix: {dtype: [float16, bfloat16]}
-    function:
+    library:
+      <<: *search
+      name: Composable Kernel
       code: |
         from contextlib import suppress
         from unittest import SkipTest
@@ -16,38 +16,36 @@ steps:
             torch.backends.cuda.preferred_blas_library("ck")
         if torch.backends.cuda.preferred_blas_library().name != "Ck":
             raise SkipTest("this torch has no Composable Kernel products for this GPU")
-      call: a @ b.T
-      dtype: ${{ matrix.dtype }}
-      args:
-        - {name: a, shape: [512, 1024], fill: randn}
-        - {name: b, shape: [256, 1024], fill: randn}
-      rtol: 3.0e-2
-      vary: false
-      sanitize: false
+      workarounds: [hipblaslt, rocblas]
+      operators:
+        - name: mm
+          call: a @ b.T
+          sizes: {k: {max: 2**14, multiple_of: 8}, m: {max: 2**16, repeats: true}, n: {max: 2**14, multiple_of: 8}}
+          args: {a: [m, k], b: [n, k]}
+          cost: m * n + m * n * k // 256
+          dtypes: [float16, bfloat16]
 
   - id: attention-ck
-    <<: *library
     when: {gpu.arch: "gfx9*"}
-    matrix: {dtype: [float16, bfloat16]}
-    function:
+    library:
+      <<: *search
+      name: Composable Kernel
+      file: attention.py
       code: |
         from contextlib import suppress
-        from unittest import SkipTest
-        from torch.nn.attention import SDPBackend, sdpa_kernel
         with suppress(RuntimeError):
             torch.backends.cuda.preferred_rocm_fa_library("ck")
         if torch.backends.cuda.preferred_rocm_fa_library().name != "Ck":
             raise SkipTest("this torch has no Composable Kernel attention for this GPU")
-        def attention(q, k, v):
-            with sdpa_kernel(SDPBackend.FLASH_ATTENTION):
-                return torch.nn.functional.scaled_dot_product_attention(q, k, v, is_causal=True)
-      call: attention(q, k, v)
-      dtype: ${{ matrix.dtype }}
-      args:
-        - {name: q, shape: [2, 4, 256, 64], fill: randn}
-        - {name: k, shape: [2, 4, 256, 64], fill: randn}
-        - {name: v, shape: [2, 4, 256, 64], fill: randn}
-      rtol: 3.0e-2
-      backward: true
-      vary: false
-      sanitize: false
+        choose_kernel("flash", "rocm")
+      workarounds: math-attention
+      operators:
+        - name: scaled_dot_product_attention
+          call: attention(q, k, v, mask, None)
+          sizes: {length: {max: 1024}, head: {max: 256, multiple_of: 8}, batch: {max: 2**12, repeats: true}}
+          choices: {mask: [none, causal]}
+          args: {q: [batch, 2, length, head], k: [batch, 2, length, head], v: [batch, 2, length, head]}
+          cost: 2 * batch * length * length
+          dtypes: [float16, bfloat16]
+          vary: all
+          backward: true

@@ -1,84 +1,84 @@
 # yaml-language-server: $schema=../../../schemas/plan.schema.json
-# Convolutions, with their gradients. Each value is a sum of about 20, and Winograd's algorithms lose some of its digits.
+# Convolutions, with their gradients.
+vars: {effort: 1, seed: 0, accept: none}
+
 let:
-  types:
-    - {name: float32, rtol: 1.0e-3, atol: 0.02}
-    - {name: float16, rtol: 1.0e-2, atol: 0.5}
-    - {name: bfloat16, rtol: 3.0e-2, atol: 1.5}
   library:
     cases: [{when: {backend: rocm}, value: MIOpen}, {when: {backend: cuda}, value: cuDNN}, {value: oneDNN}]
-  workaround:
-    cases:
-      - {when: {backend: [rocm, cuda]}, value: "`torch.backends.cudnn.enabled = False` goes round it, at a cost in time."}
-      - {value: Try another release of torch.}
+  shapes:   # MIOpen searches for a kernel, and may compile one, for each new shape
+    cases: [{when: {backend: rocm}, value: 8}, {value: 32}]
+  layers:
+    cases: [{when: {backend: rocm}, value: 20}, {value: 80}]
+  processes:
+    cases: [{when: {backend: cpu}, value: 1}, {value: 3}]
 
-x-library: &library
-  name: ${{ vars.library }}
-  hint: Report it against ${{ vars.library }}. ${{ vars.workaround }}
+x-search: &search {effort: "${{ vars.effort }}", seed: "${{ vars.seed }}", accept: "${{ vars.accept }}"}
 
-x-float32: &float32 {rtol: 1.0e-3, atol: 0.02, backward: true}
+x-conv2d: &conv2d
+  name: conv2d
+  call: F.conv2d(laid_out(x, layout), weight, bias, stride, kernel // 2)
+  sizes:
+    inputs: {max: 1024}
+    outputs: {max: 1024}
+    width: {max: 1024}
+    height: {max: 256}
+    batch: {max: 2**17, repeats: true}
+  choices: {kernel: [1, 3, 5], stride: [1, 2], layout: [contiguous, channels_last]}
+  args: {x: [batch, inputs, height, width], weight: [outputs, inputs, kernel, kernel], bias: [outputs]}
+  cost: batch * height * width * (outputs + inputs * kernel**2 * (32 + outputs) // 128)
 
 steps:
-  - id: conv-2d
-    <<: *library
-    matrix: {dtype: "${{ vars.types }}", layout: [contiguous_format, channels_last]}
-    function:
-      call: torch.nn.functional.conv2d(x.to(memory_format=torch.${{ matrix.layout }}), weight, bias, padding=1)
-      dtype: ${{ matrix.dtype.name }}
-      args:
-        - {name: x, shape: [2, 16, 17, 19], fill: randn}
-        - {name: weight, shape: [32, 16, 3, 3], fill: randn}
-        - {name: bias, shape: [32], fill: randn}
-      rtol: ${{ matrix.dtype.rtol }}
-      atol: ${{ matrix.dtype.atol }}
+  - id: conv
+    library:
+      <<: *search
+      name: ${{ vars.library }}
+      code: |
+        import os
+        import torch.nn.functional as F
+        os.environ["PYTORCH_MIOPEN_SUGGEST_NHWC"] = "1"  # or torch hides a channels-last layout from MIOpen
+        def laid_out(x, layout):
+            return x.movedim(1, -1).contiguous().movedim(-1, 1) if layout == "channels_last" else x
+      workarounds: [no-cudnn, no-onednn]
       backward: true
-      vary: false
-      sanitize: false
+      slack: 4   # Winograd's algorithms lose some digits
+      shapes: ${{ vars.shapes }}
+      processes: ${{ vars.processes }}
+      operators:
+        - *conv2d
 
-  - id: conv-3d
-    <<: *library
-    matrix: {dtype: "${{ vars.types }}"}
-    function:
-      call: torch.nn.functional.conv3d(x, weight, padding=1)
-      dtype: ${{ matrix.dtype.name }}
-      args:
-        - {name: x, shape: [1, 8, 5, 9, 11], fill: randn}
-        - {name: weight, shape: [16, 8, 3, 3, 3], fill: randn}
-      rtol: ${{ matrix.dtype.rtol }}
-      atol: ${{ matrix.dtype.atol }}
-      backward: true
-      vary: false
-      sanitize: false
+        - {<<: *conv2d, dtypes: float32, tf32: true, huge: false}   # cuDNN's default
 
-  - id: conv-1d
-    <<: *library
-    function:
-      <<: *float32
-      call: torch.nn.functional.conv1d(x, weight, dilation=2)
-      args:
-        - {name: x, shape: [2, 32, 301], fill: randn}
-        - {name: weight, shape: [48, 32, 5], fill: randn}
-      vary: false
-      sanitize: false
+        - name: conv2d   # as the layers of networks have it
+          call: F.conv2d(x, weight, padding=1)
+          choices: {inputs: [3, 8, 16, 32, 64], growth: [1, 2], side: [8, 16, 32, 64]}
+          args: {x: [1, inputs, side, side], weight: [inputs * growth, inputs, 3, 3]}
+          shapes: ${{ vars.layers }}
+          vary: false
 
-  - id: conv-grouped
-    <<: *library
-    function:
-      <<: *float32
-      call: torch.nn.functional.conv2d(x, weight, stride=2, groups=4)
-      args:
-        - {name: x, shape: [2, 32, 33, 35], fill: randn}
-        - {name: weight, shape: [32, 8, 3, 3], fill: randn}
-      vary: false
-      sanitize: false
+        - name: grouped conv2d
+          call: F.conv2d(laid_out(x, layout), weight, padding=dilation, dilation=dilation, groups=groups)
+          sizes: {groups: {max: 1024}, width: {max: 256}, height: {max: 64}, batch: {max: 2**16, repeats: true}}
+          choices: {each: [1, 4], dilation: [1, 2], layout: [contiguous, channels_last]}
+          args: {x: [batch, groups * each, height, width], weight: [groups * each, each, 3, 3]}
+          cost: 4 * batch * groups * each * height * width + 256 * groups
 
-  - id: conv-transposed
-    <<: *library
-    function:
-      <<: *float32
-      call: torch.nn.functional.conv_transpose2d(x, weight, stride=2, padding=1)
-      args:
-        - {name: x, shape: [2, 32, 15, 17], fill: randn}
-        - {name: weight, shape: [32, 16, 4, 4], fill: randn}
-      vary: false
-      sanitize: false
+        - name: conv1d
+          call: F.conv1d(x, weight, bias, padding=kernel // 2)
+          sizes: {length: {max: 2**16}, inputs: {max: 512}, outputs: {max: 512}, batch: {max: 2**16, repeats: true}}
+          choices: {kernel: [1, 3, 7]}
+          args: {x: [batch, inputs, length], weight: [outputs, inputs, kernel], bias: [outputs]}
+          cost: batch * length * (outputs + inputs * kernel * (32 + outputs) // 128)
+
+        - name: conv3d
+          call: F.conv3d(laid_out(x, layout), weight, bias, padding=kernel // 2)
+          sizes: {inputs: {max: 256}, outputs: {max: 256}, side: {max: 64}, depth: {max: 32}, batch: {max: 2**12, repeats: true}}
+          choices: {kernel: [1, 3], layout: [contiguous, channels_last]}
+          args: {x: [batch, inputs, depth, side, side], weight: [outputs, inputs, kernel, kernel, kernel], bias: [outputs]}
+          cost: batch * depth * side**2 * (outputs + inputs * kernel**3 * (32 + outputs) // 128)
+
+        - <<: *conv2d
+          name: conv_transpose2d
+          call: F.conv_transpose2d(laid_out(x, layout), weight, bias, stride)
+          choices: {kernel: [2, 3, 4], stride: [1, 2], layout: [contiguous, channels_last]}
+          args: {x: [batch, inputs, height, width], weight: [inputs, outputs, kernel, kernel], bias: [outputs]}
+          cost: batch * (height + 2) * (width + 2) * outputs * (stride**2 + kernel**2 * (32 + inputs) // 128)

@@ -1,5 +1,7 @@
 # yaml-language-server: $schema=../../../schemas/plan.schema.json
-# Fourier transforms, with their gradients. A prime length takes other kernels than a power of two.
+# Fourier transforms, with their gradients. Each mix of a length's prime factors takes other kernels.
+vars: {effort: 1, seed: 0, accept: none}
+
 let:
   library:
     cases:
@@ -7,22 +9,31 @@ let:
       - {when: {backend: cuda}, value: cuFFT}
       - {when: {backend: xpu}, value: oneMKL}
       - {value: the CPU's FFT}
+  shapes:   # rocFFT compiles a kernel for each new length
+    cases: [{when: {backend: rocm}, value: 12}, {value: 48}]
+
+x-search: &search {effort: "${{ vars.effort }}", seed: "${{ vars.seed }}", accept: "${{ vars.accept }}"}
+
+x-rows: &rows
+  sizes: {length: {min: 2, max: 2**16}, rows: {max: 2**17, repeats: true}}
+  args: {x: [rows, length], y: [rows, length]}
+  cost: 4 * rows * length
 
 steps:
   - id: fft
-    name: ${{ vars.library }}
-    hint: Report it against ${{ vars.library }}. Another length may go round it, and so does the CPU.
-    matrix:
-      of:
-        - {name: complex, call: "torch.fft.fft(torch.complex(x, x.flip(-1)), norm='ortho')", shape: [8, 4096]}
-        - {name: prime, call: "torch.fft.rfft(x, norm='ortho')", shape: [8, 1009]}
-        - {name: inverse, call: "torch.fft.irfft(torch.fft.rfft(x) ** 2) / 32", shape: [8, 1000]}
-        - {name: 3d, call: "torch.fft.rfftn(x, norm='ortho')", shape: [24, 30, 35]}
-    function:
-      call: ${{ matrix.of.call }}
-      args: [{name: x, shape: "${{ matrix.of.shape }}", fill: randn}]
-      rtol: 1.0e-3
-      atol: 1.0e-3
+    library:
+      <<: *search
+      name: ${{ vars.library }}
+      dtypes: float32
       backward: true
-      vary: false
-      sanitize: false
+      shapes: ${{ vars.shapes }}
+      operators:
+        - {<<: *rows, name: fft, call: "torch.view_as_real(torch.fft.fft(torch.complex(x, y)))"}
+        - {<<: *rows, name: rfft, call: torch.view_as_real(torch.fft.rfft(x)), args: {x: [rows, length]}}
+        # The first and the last term of a real signal are real.
+        - {<<: *rows, name: irfft, call: "torch.fft.irfft(torch.fft.rfft(x) * torch.fft.rfft(y), length)"}
+        - name: rfftn
+          call: torch.view_as_real(torch.fft.rfftn(x))
+          sizes: {width: {min: 2, max: 512}, height: {max: 256}, depth: {max: 64}}
+          args: {x: [depth, height, width]}
+          cost: 4 * depth * height * width

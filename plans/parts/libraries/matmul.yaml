@@ -1,8 +1,9 @@
 # yaml-language-server: $schema=../../../schemas/plan.schema.json
 # Matrix products, through one of torch's BLAS libraries.
-vars:
-  blas: standard
-  types: [{name: float32, rtol: 1.0e-4}]
+vars: {blas: standard, effort: 1, seed: 0, accept: none}
+
+choices:
+  blas: [standard, lt]
 
 let:
   library:
@@ -13,114 +14,91 @@ let:
       - {when: {backend: cuda}, value: cuBLAS}
       - {when: {backend: xpu}, value: oneDNN}
       - {value: the CPU's BLAS}
-  workaround:
-    cases:
-      - {when: {backend: rocm}, value: "TORCH_BLAS_PREFER_HIPBLASLT=1 takes hipBLASLt; 0 with DISABLE_ADDMM_CUDA_LT=1, rocBLAS."}
-      - {when: {backend: cuda}, value: "TORCH_BLAS_PREFER_CUBLASLT=1 takes cuBLASLt; 0 with DISABLE_ADDMM_CUDA_LT=1, cuBLAS."}
-      - {value: Try another release of torch.}
+  other_library:
+    cases: [{when: {vars.blas: lt}, value: [rocblas, cublas]}, {value: [hipblaslt, cublaslt, no-onednn]}]
   lt:
     cases: [{when: {vars.blas: lt}, value: 1}, {value: 0}]
   env:   # on Windows torch takes the choice only as it is imported; elsewhere that would cost another import
     cases: [{when: {os: windows}, value: {TORCH_BLAS_PREFER_CUBLASLT: "${{ vars.lt }}"}}, {value: {}}]
-  # Launch grids have overflowed above 2**19 rows in float32, and 2**21 in float64.
-  tall:
-    cases: [{when: {backend: cpu}, value: 600001}, {value: 2400001}]
+  wide:   # many Arc cards have no float64, and on cpu it is the reference
+    cases: [{when: {backend: [rocm, cuda]}, value: [float64]}, {value: []}]
+  fp8:
+    cases: [{when: {gpu.arch: "gfx94?"}, value: float8_e4m3fnuz}, {value: float8_e4m3fn}]
 
-choices:
-  blas: [standard, lt]
+x-search: &search {effort: "${{ vars.effort }}", seed: "${{ vars.seed }}", accept: "${{ vars.accept }}"}
 
-x-library: &library
-  name: ${{ vars.library }}
-  env: ${{ vars.env }}
-  hint: Report it against ${{ vars.library }}. ${{ vars.workaround }}
+x-product: &product
+  sizes:
+    k: {max: 2**17}
+    m: {max: 2**22, repeats: true}
+    n: {max: 2**20, repeats: true}
+  cost: m * n + m * n * k // 256
 
-x-tall: &tall
-  <<: *library
-  hint: Report it against ${{ vars.library }}. Products of at most 524,288 rows have stayed right, so split the rows.
-
-x-source: &source
-  file: matmul.py
-  code: choose_blas("${{ vars.blas }}", "${{ backend }}", "${{ vars.library }}")
+x-addmm: &addmm
+  <<: *product
+  name: addmm
+  call: torch.addmm(c, a, b, beta=beta, alpha=alpha)
+  choices: {alpha: [1, -0.5], beta: [1, 0, 2]}
+  args: {a: [m, k], b: [k, n], c: [m, n]}
 
 steps:
-  - id: matmul-odd-sizes
-    <<: *library
-    matrix: {dtype: "${{ vars.types }}"}
-    function:
-      <<: *source
-      call: a @ b
-      dtype: ${{ matrix.dtype.name }}
-      args:
-        - {name: a, shape: [257, 129], fill: randn}
-        - {name: b, shape: [129, 67], fill: randn}
-      rtol: ${{ matrix.dtype.rtol }}
+  - id: matmul
+    env: ${{ vars.env }}
+    library:
+      <<: *search
+      name: ${{ vars.library }}
+      file: matmul.py
+      code: choose_blas("${{ vars.blas }}", "${{ backend }}", "${{ vars.library }}")
+      workarounds: ${{ vars.other_library }}
       backward: true
-      vary: false
-      sanitize: false
+      operators:
+        - <<: *product
+          name: mm
+          call: a @ b
+          args: {a: [m, k], b: [k, n]}
+          dtypes: [float32, "${{ vars.wide }}", float16, bfloat16]
+          shapes: 112
 
-  - id: matmul-linear
-    <<: *library
-    matrix: {dtype: "${{ vars.types }}"}
-    function:
-      <<: *source
-      call: torch.nn.functional.linear(x, weight, bias)
-      dtype: ${{ matrix.dtype.name }}
-      args:
-        - {name: x, shape: [4, 128, 256], fill: randn}
-        - {name: weight, shape: [384, 256], fill: "torch.randn(384, 256) / 16"}
-        - {name: bias, shape: [384], fill: randn}
-      rtol: ${{ matrix.dtype.rtol }}
-      backward: true
-      vary: false
-      sanitize: false
+        - *addmm
 
-  - id: matmul-large-batch
-    <<: *library
-    hint: Report it against ${{ vars.library }}. Split the batch into parts of at most 65,535.
-    matrix: {dtype: "${{ vars.types }}"}
-    function:
-      <<: *source
-      call: a @ b
-      dtype: ${{ matrix.dtype.name }}
-      args:
-        - {name: a, shape: [70001, 4, 3], fill: randn}
-        - {name: b, shape: [70001, 3, 5], fill: randn}
-      rtol: ${{ matrix.dtype.rtol }}
-      vary: false
-      sanitize: false
+        - <<: *product
+          name: linear
+          call: torch.nn.functional.linear(x, weight, bias)
+          args: {x: [m, k], weight: [n, k], bias: [n]}
+          shapes: 112
 
-  - id: matmul-tall
-    <<: *tall
-    function:
-      <<: *source
-      call: a @ b
-      args:
-        - {name: a, shape: ["${{ vars.tall }}", 4], fill: randn}
-        - {name: b, shape: [4, 4], fill: randn}
-      vary: false
-      sanitize: false
+        - name: bmm
+          call: a @ b
+          sizes: {batch: {max: 2**18, repeats: true}, k: {max: 4096}, m: {max: 2048}, n: {max: 2048}}
+          args: {a: [batch, m, k], b: [batch, k, n]}
+          cost: batch * m * n * (1 + k // 256)
 
-  - id: matmul-tall-bias
-    <<: *tall
-    function:
-      <<: *source
-      call: torch.addmm(bias, a, b)
-      args:
-        - {name: a, shape: [600001, 8], fill: randn}
-        - {name: b, shape: [8, 6], fill: randn}
-        - {name: bias, shape: [6], fill: randn}
-      vary: false
-      sanitize: false
+        - name: mv
+          call: a @ x
+          sizes: {k: {max: 2**17}, m: {max: 2**22, repeats: true}}
+          args: {a: [m, k], x: [k]}
 
-  - id: matmul-tall-float64
-    <<: *tall
-    when: {backend: [rocm, cuda]}   # many Arc cards have no float64, and on cpu it is the reference
-    function:
-      <<: *source
-      call: a @ b
-      dtype: float64
-      args:
-        - {name: a, shape: ["${{ vars.tall }}", 3], fill: randn}
-        - {name: b, shape: [3, 3], fill: randn}
-      vary: false
-      sanitize: false
+        - <<: *addmm
+          name: addmm in TF32
+          dtypes: float32
+          tf32: true
+          shapes: 64
+          workarounds: ["${{ vars.other_library }}", no-tf32]
+
+        - name: scaled_mm
+          call: torch._scaled_mm(a, b.T, scale_a, scale_b, out_dtype=torch.bfloat16)
+          equals: (a @ b.T * scale_a * scale_b).bfloat16()
+          sizes:
+            k: {max: 2**14, multiple_of: 16}
+            m: {max: 2**20, repeats: true}
+            n: {max: 2**14, multiple_of: 16, repeats: true}
+          args:
+            a: [m, k]
+            b: [n, k]
+            scale_a: {shape: [], dtype: float32, fill: torch.rand(()) + 0.5}
+            scale_b: {shape: [], dtype: float32, fill: torch.rand(()) + 0.5}
+          cost: m * n + m * n * k // 32
+          dtypes: ${{ vars.fp8 }}
+          backward: false
+          vary: false
+          workarounds: []

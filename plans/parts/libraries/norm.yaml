@@ -1,81 +1,74 @@
 # yaml-language-server: $schema=../../../schemas/plan.schema.json
-# Normalisation, with its gradients. MIOpen compiles its kernels for batch and instance norm when they are first used.
-vars:
-  types: [{name: float32, rtol: 1.0e-4}]
+# Normalisation, with its gradients.
+vars: {effort: 1, seed: 0, accept: none}
 
 let:
   library:
-    cases:
-      - {when: {backend: rocm}, value: MIOpen}
-      - {when: {backend: cuda}, value: cuDNN}
-      - {value: torch's own kernels}
-  workaround:
-    cases:
-      - {when: {backend: [rocm, cuda]}, value: "`torch.backends.cudnn.enabled = False` takes torch's own kernels."}
-      - {value: Try another release of torch.}
+    cases: [{when: {backend: rocm}, value: MIOpen}, {when: {backend: cuda}, value: cuDNN}, {value: torch's own kernels}]
+  shapes:   # MIOpen compiles a kernel for each new shape
+    cases: [{when: {backend: rocm}, value: 8}, {value: 32}]
 
-x-library: &library
-  name: ${{ vars.library }}
-  hint: Report it against ${{ vars.library }}. ${{ vars.workaround }}
+x-search: &search {effort: "${{ vars.effort }}", seed: "${{ vars.seed }}", accept: "${{ vars.accept }}"}
 
-x-torch: &torch
-  name: torch's own kernels
-  hint: Report it against torch. Try another release of it.
+x-rows: &rows
+  sizes: {rows: {max: 2**23, repeats: true}, width: {min: 2, max: 2**16}}
+  shapes: 96
 
 steps:
+  - id: norm
+    library:
+      <<: *search
+      name: torch's own kernels
+      backward: true
+      operators:
+        - <<: *rows
+          name: layer_norm
+          call: torch.layer_norm(x, [width], weight, bias)
+          args: {x: [rows, width], weight: [width], bias: [width]}
+
+        - <<: *rows
+          name: rms_norm
+          call: torch.rms_norm(x, [width], weight, 1e-5)
+          args: {x: [rows, width], weight: [width]}
+
+        - name: group_norm
+          call: torch.group_norm(x, groups, weight, bias)
+          sizes: {length: {min: 2, max: 2**15}, each: {max: 256}, groups: {max: 32}, batch: {max: 2**17, repeats: true}}
+          args: {x: [batch, groups * each, length], weight: [groups * each], bias: [groups * each]}
+
+  # MIOpen's kernels include C++ headers that AMD's wheels for Windows lack.
+  - id: norm-vcvars
+    when: {os: windows, backend: rocm}
+    vcvars: {optional: true}
+
   # The weights stay in float32, as under autocast. Only so do the half types reach the library.
   - id: norm-batch
-    <<: *library
-    matrix: {dtype: [{name: float32, atol: 1.0e-3}, {name: float16, atol: 3.0e-2}, {name: bfloat16, atol: 0.2}]}
-    function:
-      call: torch.nn.functional.batch_norm(x, None, None, weight, bias, training=True)
-      args:
-        - {name: x, shape: [4, 16, 9, 11], dtype: "${{ matrix.dtype.name }}", fill: "3 * torch.randn(4, 16, 9, 11) + 1"}
-        - {name: weight, shape: [16], fill: randn}
-        - {name: bias, shape: [16], fill: randn}
-      rtol: 1.0e-2
-      atol: ${{ matrix.dtype.atol }}
+    needs: norm-vcvars
+    library:
+      <<: *search
+      name: ${{ vars.library }}
+      code: import torch.nn.functional as F
+      workarounds: no-cudnn
       backward: true
-      vary: false
-      sanitize: false
+      shapes: ${{ vars.shapes }}
+      operators:
+        - name: batch_norm
+          call: F.batch_norm(x, None, None, weight, bias, training=True)
+          sizes: {channels: {max: 2048}, width: {min: 2, max: 1024}, batch: {max: 4096}, height: {max: 64}}
+          args: &weighted
+            x: [batch, channels, height, width]
+            weight: {shape: [channels], dtype: float32}
+            bias: {shape: [channels], dtype: float32}
 
-  - id: norm-instance
-    <<: *library
-    function:
-      call: torch.nn.functional.instance_norm(x, weight=weight, bias=bias)
-      args:
-        - {name: x, shape: [4, 16, 9, 11], fill: randn}
-        - {name: weight, shape: [16], fill: randn}
-        - {name: bias, shape: [16], fill: randn}
-      atol: 1.0e-3
-      backward: true
-      vary: false
-      sanitize: false
+        - name: batch_norm in eval mode
+          call: F.batch_norm(x, mean.detach(), variance.detach(), weight, bias)
+          sizes: &images {channels: {max: 2048}, width: {min: 2, max: 1024}, batch: {max: 2**17, repeats: true}, height: {max: 64}}
+          args:
+            <<: *weighted
+            mean: {shape: [channels], dtype: float32}
+            variance: {shape: [channels], dtype: float32, fill: torch.rand(channels) + 0.5}
 
-  - id: norm-layer
-    <<: *torch
-    matrix: {dtype: "${{ vars.types }}"}
-    function:
-      call: torch.nn.functional.layer_norm(x, [1001], weight, bias)
-      dtype: ${{ matrix.dtype.name }}
-      args:
-        - {name: x, shape: [33, 1001], fill: randn}
-        - {name: weight, shape: [1001], fill: randn}
-        - {name: bias, shape: [1001], fill: randn}
-      rtol: ${{ matrix.dtype.rtol }}
-      backward: true
-      vary: false
-      sanitize: false
-
-  - id: norm-group
-    <<: *torch
-    function:
-      call: torch.nn.functional.group_norm(x, 4, weight, bias)
-      args:
-        - {name: x, shape: [4, 16, 9, 11], fill: randn}
-        - {name: weight, shape: [16], fill: randn}
-        - {name: bias, shape: [16], fill: randn}
-      atol: 1.0e-3
-      backward: true
-      vary: false
-      sanitize: false
+        - name: instance_norm
+          call: F.instance_norm(x, weight=weight, bias=bias)
+          sizes: *images
+          args: *weighted

@@ -1,46 +1,42 @@
 # yaml-language-server: $schema=../../../schemas/plan.schema.json
 # Random numbers. The CPU draws others, so their statistics are compared, to seven standard errors or more.
+vars: {effort: 1, seed: 0, accept: none}
+
 let:
   library:
-    cases:
-      - {when: {backend: rocm}, value: rocRAND}
-      - {when: {backend: cuda}, value: cuRAND}
-      - {value: torch's own generator}
+    cases: [{when: {backend: rocm}, value: rocRAND}, {when: {backend: cuda}, value: cuRAND}, {value: torch's own generator}]
 
-x-library: &library
-  name: ${{ vars.library }}
-  hint: Report it against ${{ vars.library }}. Numbers that are drawn on the CPU and then moved go round it.
+x-search: &search {effort: "${{ vars.effort }}", seed: "${{ vars.seed }}", accept: "${{ vars.accept }}"}
+
+x-draws: &draws
+  sizes: {length: {min: 2**20, max: 2**20 + 2**10}}
+  args: {x: {shape: [length], fill: ones}}
 
 steps:
-  - id: random-draws
-    <<: *library
-    matrix:
-      of:
-        - {name: uniform, draw: "torch.rand_like(x)"}
-        - {name: normal, draw: "torch.randn_like(x)"}
-        - {name: dropout, draw: "torch.nn.functional.dropout(x, 0.25)"}
-        - {name: permutation, draw: "x * torch.randperm(len(x)) / len(x)"}
-    function:
+  - id: random
+    library:
+      <<: *search
+      name: ${{ vars.library }}
       code: |
         def statistics(one, two):
             """The mean, the spread, and how far each value follows its neighbour and its like in the next draw."""
+            one, two = one.float(), two.float()
             a, b = one - one.mean(), two - two.mean()
             return torch.stack([one.mean(), one.std(), (a[1:] * a[:-1]).mean(), (a * b).mean()])
-      call: statistics(${{ matrix.of.draw }}, ${{ matrix.of.draw }})
-      args: [{name: x, shape: [2**20], fill: ones}]
-      atol: 0.01
-      vary: false
-      sanitize: false
-
-  - id: random-seed
-    <<: *library
-    function:
-      code: |
-        def draw(x, seed):
+        def seeded(x, seed):
             torch.manual_seed(seed)
-            return torch.rand_like(x)
-      call: (draw(x, 1) - draw(x, 1)).abs().sum(), (draw(x, 1) - draw(x, 2)).abs().mean()
-      args: [{name: x, shape: [2**20], fill: ones}]
+            return torch.rand_like(x).float()
+      rtol: 0
       atol: 0.01
       vary: false
-      sanitize: false
+      shapes: 2
+      repeat: 1
+      operators:
+        - {<<: *draws, name: rand, call: "statistics(torch.rand_like(x), torch.rand_like(x))"}
+        - {<<: *draws, name: randn, call: "statistics(torch.randn_like(x), torch.randn_like(x))"}
+        - {<<: *draws, name: dropout, call: "statistics(*(torch.dropout(x, 0.25, True) for _ in range(2)))"}
+        - {<<: *draws, name: randperm, call: "statistics(*(torch.randperm(length) / length for _ in range(2)))", dtypes: float32}
+        - <<: *draws
+          name: manual_seed
+          call: (seeded(x, 1) - seeded(x, 1)).abs().sum(), (seeded(x, 1) - seeded(x, 2)).abs().mean()
+          dtypes: float32

@@ -1,56 +1,36 @@
 # yaml-language-server: $schema=../../../schemas/plan.schema.json
-# Sums, scans and sorts, at sizes that take several blocks.
-vars:
-  types: [{name: float32, rtol: 1.0e-4}]
+# Sums, extremes and scans: of everything, along the rows and across them.
+vars: {effort: 1, seed: 0, accept: none}
 
-let:
-  library:
-    cases:
-      - {when: {backend: rocm}, value: rocPRIM}
-      - {when: {backend: cuda}, value: CUB}
-      - {value: torch's own kernels}
+x-search: &search {effort: "${{ vars.effort }}", seed: "${{ vars.seed }}", accept: "${{ vars.accept }}"}
 
-x-torch: &torch
-  name: torch's own kernels
-  hint: Report it against torch. Try another release of it.
+x-along: &along
+  sizes: {length: {min: 2, max: 2**18}, rows: {max: 2**20, repeats: true}}
+  args: {x: [rows, length]}
+
+x-across: &across
+  sizes: {length: {min: 2, max: 2**17}, columns: {max: 2**20, repeats: true}}
+  args: {x: [length, columns]}
 
 steps:
-  - id: reduce-plain
-    <<: *torch
-    matrix:
-      of:
-        - {name: sum, call: "x.sum(), x.sum(0), x.sum(1)"}
-        - {name: variance, call: "torch.var_mean(x, 1)"}
-        - {name: extremes, call: "x.amax(0), x.amin(1)"}
-    function:
-      call: ${{ matrix.of.call }}
-      args: [{name: x, shape: [1021, 2053], fill: rand}]
-      rtol: 1.0e-4
-      vary: false
-      sanitize: false
-
-  - id: reduce-softmax
-    <<: *torch
-    matrix: {dtype: "${{ vars.types }}"}
-    function:
-      call: torch.log_softmax(x, -1)
-      args: [{name: x, shape: [17, 32003], dtype: "${{ matrix.dtype.name }}", fill: randn}]
-      rtol: ${{ matrix.dtype.rtol }}
-      backward: true
-      vary: false
-      sanitize: false
-
-  - id: reduce-ordered
-    name: ${{ vars.library }}
-    hint: Report it against ${{ vars.library }}. Try another release of torch.
-    matrix:
-      of:
-        - {name: cumsum, call: "x.cumsum(0)"}
-        - {name: sort, call: "torch.sort(x, stable=True)"}
-        - {name: topk, call: "x.topk(1000).values"}
-    function:
-      call: ${{ matrix.of.call }}
-      args: [{name: x, shape: [300007], fill: rand}]
-      rtol: 1.0e-4
-      vary: false
-      sanitize: false
+  - id: reduce
+    library:
+      <<: *search
+      name: torch's own kernels
+      operators:
+        - name: sum
+          call: x.sum()
+          sizes: {length: {max: 2**19}}
+          args: {x: {shape: [length], fill: rand}}
+          dtypes: [float32, bfloat16]
+          repeat: 3000   # it has been wrong once in a thousand calls
+        - {<<: *along, name: sum, call: x.sum(1), repeat: 500}
+        - {<<: *across, name: sum, call: x.sum(0)}
+        - {<<: *across, name: mean, call: x.mean(0), backward: true}
+        - {<<: *along, name: var_mean, call: "torch.var_mean(x, 1)", backward: true}
+        - {<<: *along, name: vector_norm, call: "torch.linalg.vector_norm(x, dim=1)", backward: true}
+        - {<<: *along, name: max, call: x.max(1)}
+        - {<<: *across, name: amin, call: x.amin(0)}
+        # torch keeps the running sum in the tensor's own type.
+        - {<<: *along, name: cumsum, call: x.cumsum(1), dtypes: float32, shapes: 64, backward: true}
+        - {<<: *across, name: cumsum, call: x.cumsum(0), dtypes: float32}

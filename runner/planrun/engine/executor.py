@@ -150,17 +150,12 @@ class Executor:
     def _refuse(self, assignment: Assignment) -> None:
         # A step that this machine would leave out anyway is skipped, not blocked.
         with contextlib.suppress(NotYetKnown, PlanError):
-            skip_if_left_out(assignment.step, Resolver(self._machine_fact))
+            skip_if_left_out(assignment.step, Resolver(self._views.machine_fact))
         if assignment.inherited.blocked_by:
             raise _Blocked(assignment.inherited.blocked_by)
         if assignment.inherited.xfailed:
             raise StepSkipped(f"it needs {assignment.inherited.xfailed}, which failed as expected")
         raise _NotStarted(f"not started: {assignment.stopped}")
-
-    def _machine_fact(self, reference: str, scope: Scope) -> str:
-        if reference.startswith(("env.", "steps.", "python")):
-            raise NotYetKnown
-        return self._views.fact(reference, scope, Inherited(self._runtime.env))
 
     def _fact(self, assignment: Assignment, reference: str, scope: Scope) -> str:
         if reference in assignment.run_facts:
@@ -262,8 +257,8 @@ class StepRun:
         elif not isinstance(ending, StepFailed):
             result.status = Status.ERROR
         else:
-            result.status = Status.FAILED
-            if self.last and (expected := ExpectedFailure.of(self._settings)):
+            result.status = Status.XFAILED if ending.is_expected else Status.FAILED
+            if self.last and not ending.is_expected and (expected := ExpectedFailure.of(self._settings)):
                 if objection := expected.objection(ending, self.last, has_cases=bool(result.cases)):
                     result.details = f"{objection}\n{result.details}"
                 else:

@@ -18,6 +18,7 @@ _FAMILIES = {
     "command": ("run", "python", "probe"),
     "environment": ("venv", "pip", "set_env", "activate", "vcvars", "examine", "gpu_access", "prerequisites"),
     "checks": ("torch", "kernel", "extension", "function"),
+    "libraries": ("library",),
     "health": ("health", "siblings"),
     "multiarch": ("compile", "hipify", "aoti"),
     "rocm": ("rocm_sdk", "hiprtc_alias"),

@@ -132,6 +132,16 @@ def backend_fields(backend: Backend) -> dict[str, Any]:
     return {name: known[name] for name in BackendFields.__annotations__}
 
 
+def memory_settings(step: StepContext) -> dict[str, Any]:
+    """Return the settings from which the worker's `usable_bytes` knows how much memory it may fill."""
+    import psutil
+
+    return {
+        "is_integrated": any(gpu.integrated for gpu in step.gpus),
+        "free_on_host": psutil.virtual_memory().available,
+    }
+
+
 def fork_server(step: StepContext, env: Mapping[str, str] | None = None) -> Launcher | None:
     """Return a launcher that forks a process with torch already imported, or None if forking is unsafe."""
     if not BACKENDS[step.backend].fork_safe or step.env.get("PLANRUN_NO_FORK"):

@@ -10,6 +10,11 @@ import torch
 
 from .protocol import BackendFields, Task, TaskFailed, describe
 
+XPU_FALLBACK = "Aten Op fallback from XPU to CPU"  # a warning, and the only sign of a copy that torch makes in C++
+_ROOM_ON_THE_CPU = 128 << 20
+_SHARE_OF_AN_APU = 0.5
+_FREE_SHARE_IF_UNKNOWN = 0.75
+
 
 def open_device(task: Task) -> torch.device:
     """Return the backend's first device. It never falls back to another kind."""
@@ -120,6 +125,34 @@ def api(device: torch.device) -> Any:
 def synchronize(device: torch.device) -> None:
     if device.type != "cpu":
         api(device).synchronize(device)
+
+
+def is_alive(device: torch.device) -> bool:
+    """Return whether the device can still be used. After some faults, it cannot in this process."""
+    try:
+        synchronize(device)
+    except RuntimeError:
+        return False
+    return True
+
+
+def is_integrated(task: Task, device: torch.device) -> bool:
+    properties = api(device).get_device_properties(device.index)
+    return bool(task.settings["is_integrated"] or getattr(properties, "is_integrated", False))
+
+
+def usable_bytes(task: Task, device: torch.device) -> int:
+    """Return the memory that a test may fill."""
+    if task.backend.emulated:
+        return _ROOM_ON_THE_CPU
+    total = api(device).get_device_properties(device.index).total_memory
+    try:
+        free = min(total, api(device).mem_get_info(device.index)[0])
+    except RuntimeError:  # some of Intel's drivers cannot tell
+        free = total * _FREE_SHARE_IF_UNKNOWN
+    if is_integrated(task, device):  # an APU can report more free memory than the host has
+        return int(min(free, task.settings["free_on_host"]) * _SHARE_OF_AN_APU)
+    return int(free)
 
 
 def delay(device: torch.device) -> None:

@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import pytest
 import torch
 
-from planrun.worker.health.rates import usable_bytes
+from planrun.worker.device import usable_bytes
 from tests.standins.machine import H100
 from tests.standins.rack import Rack
 from tests.steps.checks.running import assert_ended, make_task

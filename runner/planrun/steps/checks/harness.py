@@ -18,10 +18,10 @@ from planrun.worker.search import cases, sizes
 RESULT = "result"
 # Makes each of the three kinds. A check with `time` needs its GPU to itself.
 harness_kind = partial(StepKind, outputs=(), read_only=True, uses_gpu=True, alone_with=("time",))
-_FILLS = ("zeros", "ones", "rand", "randn", "arange")
+FILLS = ("zeros", "ones", "rand", "randn", "arange")
 _DTYPES = ("float32", "float64", "float16", "bfloat16", "int8", "uint8", "int16", "int32", "int64", "bool")
 _FP8 = ("float8_e4m3fn", "float8_e5m2", "float8_e4m3fnuz", "float8_e5m2fnuz")
-_DTYPE = field(
+DTYPE = field(
     "string", "The element type of tensors that name none. Default: float32.", "int32", enum=[*_DTYPES, *_FP8]
 )
 _WHOLE = "a whole number, or arithmetic that gives one, such as 2 * 512 + 1"
@@ -45,7 +45,7 @@ def _bound(description: str, example: int) -> Schema:
     return field("integer", description, example, **keywords)
 
 
-_RANGE = record(
+RANGE: Schema = record(
     "The values of one size. A number stands for that value alone.",
     {"max": 5000},
     {
@@ -72,10 +72,10 @@ def harness_keys(scalar_types: list[str]) -> dict[str, Schema]:
             "shape": one_or_more(
                 "The tensor's sizes. Each may be arithmetic.", [67, "2 * 22 + 1"], size_schema(minimum=0)
             ),
-            "dtype": {**_DTYPE, "description": "The tensor's element type. Default: the check's `dtype`."},
+            "dtype": {**DTYPE, "description": "The tensor's element type. Default: the check's `dtype`."},
             "fill": field(
                 "string",
-                f"What the tensor holds: {', '.join(_FILLS)}, a number, or a Python expression over `torch` and the "
+                f"What the tensor holds: {', '.join(FILLS)}, a number, or a Python expression over `torch` and the "
                 "earlier arguments. An earlier argument's name alone shares its memory. With no fill it is an output, "
                 "poisoned before the launch.",
                 "randn",
@@ -94,7 +94,7 @@ def harness_keys(scalar_types: list[str]) -> dict[str, Schema]:
     )
     return {
         "args": field("array", "The arguments, in order.", [tensor], items=argument, default=[]),
-        "dtype": _DTYPE,
+        "dtype": DTYPE,
         "equals": mapping_of(
             "For each tensor to check, a Python expression over `torch`, `math` and the arguments as they were before "
             "the launch. A key may be an expression too, over what the launch left.",
@@ -107,7 +107,7 @@ def harness_keys(scalar_types: list[str]) -> dict[str, Schema]:
         "sizes": mapping_of(
             "Named sizes, for shapes, values, launches and expressions. Each is tried at its awkward values.",
             {"width": {"max": 5000}},
-            _RANGE,
+            RANGE,
         ),
         "vary": one_or_more(
             "What else to try: true for other data, gradients, streams and Triton configurations, `all` for other "
@@ -174,9 +174,9 @@ def harness_problems(value: Mapping[str, Any], *, returns: bool, more_names: boo
     for position, argument in enumerate(arguments):
         yield from _argument_problems(argument, returns)
         yield from formula_problems(f"the shape of {argument['name']!r}", argument.get("shape", ()), value)
-        if argument.get("fill", _FILLS[0]) not in _FILLS:
+        if argument.get("fill", FILLS[0]) not in FILLS:
             what, known = f"the fill of {argument['name']!r}", [*named_sizes, *names[:position]]
-            yield from expression_problems(what, argument["fill"], known, _outputs(value), _FILLS)
+            yield from expression_problems(what, argument["fill"], known, _outputs(value), FILLS)
     checkable, known = _tensors(value) + [RESULT] * returns, [*named_sizes, *names] + [RESULT] * returns
     for left, right in value.get("equals", {}).items():
         if not left.isidentifier():
@@ -216,7 +216,7 @@ def _size_problems(value: Mapping[str, Any], returns: bool) -> Iterator[str]:
         re.findall(r"\w+", repr([value.get(key) for key in ("call", "block", "grid", "threads", "shared_mem")]))
     )
     for name, values in sizes.ranges_of(value.get("sizes", {})).items():
-        yield from _name_problems(name, "a size", returns)
+        yield from name_problems(name, "a size", returns)
         if not values:
             yield f"no value of the size {name!r} is within its `min`, `max` and `multiple_of`"
         if name not in used:
@@ -225,7 +225,7 @@ def _size_problems(value: Mapping[str, Any], returns: bool) -> Iterator[str]:
             yield f"{name!r} names both a size and an argument, so that must have `value: {name}`"
 
 
-def _name_problems(name: str, what: str, returns: bool) -> Iterator[str]:
+def name_problems(name: str, what: str, returns: bool) -> Iterator[str]:
     if not name.isidentifier() or keyword.iskeyword(name):
         yield f"{name!r} cannot name {what}: references are Python, so it must be a Python name"
     elif name in MODULES or (returns and name == RESULT):
@@ -234,7 +234,7 @@ def _name_problems(name: str, what: str, returns: bool) -> Iterator[str]:
 
 def _argument_problems(argument: Mapping[str, Any], returns: bool) -> Iterator[str]:
     name = argument["name"]
-    yield from _name_problems(name, "an argument", returns)
+    yield from name_problems(name, "an argument", returns)
     if ("shape" in argument) == ("value" in argument):
         yield f"the argument {name!r} needs either `shape` (a tensor) or `value` (a scalar)"
     elif "value" in argument and (misplaced := [key for key in argument if key not in ("name", "value")]):

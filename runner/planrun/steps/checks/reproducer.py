@@ -1,4 +1,4 @@
-"""Writes a `function` check as a script that needs only torch, for a vendor's bug report."""
+"""Writes a case of a `function` or a `library` as a script that needs only torch, for a vendor's bug report."""
 
 from __future__ import annotations
 
@@ -6,14 +6,16 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from planrun.resources import WORKER_DIR
 from planrun.steps.checks.harness import worker_settings
 from planrun.worker.search.cases import GRADIENTS, Case
 
 _FUTURE_IMPORTS = re.compile(r"\A(?:.*^from __future__ import *(?:\(.*?\)|[^\n]*))?", re.MULTILINE | re.DOTALL)
+_REPEATS = WORKER_DIR / "libraries" / "repeats.py"
 _STRIDED = """\
 def _strided(values, strides, offset):
     once = tuple(slice(None) if stride else slice(1) for stride in strides)
-    view = values.new_empty({span}).as_strided(values.shape, strides, offset)
+    view = values.new_zeros({span}).as_strided(values.shape, strides, offset)
     view[once] = values[once]
     return view"""
 _BACKWARD = """\
@@ -22,7 +24,8 @@ _BACKWARD = """\
             return [part for item in (value.values() if isinstance(value, dict) else value) for part in _parts(item)]
         return [value] if getattr(value, "requires_grad", False) else []
     _random = dict(device="cpu", generator=torch.Generator().manual_seed({seed}))
-    _upstream = [torch.randn(_p.shape, dtype=torch.float32, **_random).to({dtype}).to(_p) for _p in _parts(_result)]
+    _upstream = [torch.randn(_shape, dtype=torch.float32, **_random).to({dtype}) for _shape in {shapes}]
+    _upstream = [{placed} for _g, _p in zip(_upstream, _parts(_result))]
     _upstream = [{arriving} if _g.dim() else _g for _g in _upstream]
     _grads = torch.autograd.grad(_parts(_result), [*_leaves.values()], _upstream, materialize_grads=True)"""
 
@@ -39,6 +42,9 @@ def reproducer(check: Mapping[str, Any], file_text: str, device: str, noted: Map
     floats = [name for name, each in tensors.items() if "float" in each["dtype"]]
     on_cpu = {name: f"{name}.to({'torch.float64, ' if name in floats else ''}copy=True)" for name in tensors}
     on_device = {name: f"{name}.to({device!r})" for name in tensors}
+    if repeats := noted.get("repeats"):
+        on_device = {name: f"repeated({on_device[name]}, {shape})" for name, shape in repeats["shapes"].items()}
+        on_device |= {name: str(size) for name, size in repeats["sizes"].items()}
     for name, (strides, offset, _) in layouts.items():
         on_device[name] = f"_strided({on_device[name]}, {strides}, {offset})"
 
@@ -47,34 +53,50 @@ def reproducer(check: Mapping[str, Any], file_text: str, device: str, noted: Map
     lines += ['__name__ = "check"' if "__main__" in code else "", rest.strip("\n")]
     if layouts:
         lines.append(_STRIDED.format(span=max(offset + span for _, offset, span in layouts.values())))
-    lines += [f"def _call({', '.join(names)}):", *_body(check, [n for n in floats if "fill" in tensors[n]], noted)]
+    if repeats:
+        lines.append(_REPEATS.read_text(encoding="utf-8").partition("import torch")[2].strip())
+    inputs = [name for name in floats if "fill" in tensors[name]]
+    functions = {"_call": check["call"], **({"_reference": check["equals"]} if "equals" in check else {})}
+    for function, expression in functions.items():
+        lines += [f"def {function}({', '.join(names)}):", *_body(expression, inputs, noted)]
     body = [f"torch.manual_seed({case.seed})", *_values(arguments)]
-    reference = f"_expected = _call({', '.join(on_cpu.get(name, name) for name in names)})"
+    reference = f"_expected = {list(functions)[-1]}({', '.join(on_cpu.get(name, name) for name in names)})"
     if "compile" in code + check["call"]:
         reference = f'with torch.compiler.set_stance("force_eager"): {reference}'
     body += ["torch.set_default_dtype(torch.float64)", reference, "torch.set_default_dtype(torch.float32)"]
     actual = f"_actual = _call({', '.join(on_device.get(name, name) for name in names)})"
-    body.append(f'with torch.device("{device}"): {actual}')
-    if wrong := noted.get("wrong"):
-        body.append("_actual, _expected = (torch.as_tensor(each).cpu() for each in (_actual, _expected))")
-        tolerance = f"rtol={wrong['rtol']!r}, atol={wrong['atol']!r}"
-        body.append(f"torch.testing.assert_close(_actual, _expected, {tolerance}, check_dtype=False)")
-    else:
-        body.append("print(_actual)")
+    judging = [f'with torch.device("{device}"): {actual}', *_comparison(noted)]
+    calls = noted.get("calls", 1)
+    body += [f"for _ in range({calls}):", *(f"    {line}" for line in judging)] if calls > 1 else judging
     return "\n".join(filter(None, [*lines, "def _compare():", *(f"    {line}" for line in body), "_compare()"]))
 
 
-def _body(check: Mapping[str, Any], inputs: list[str], noted: Mapping[str, Any]) -> Iterator[str]:
+def _comparison(noted: Mapping[str, Any]) -> Iterator[str]:
+    if not (wrong := noted.get("wrong")):
+        yield "print(_actual)"
+        return
+    if "repeats" in noted:  # each repeat must equal the small result
+        yield "_actual = torch.stack(extremes(_actual.detach(), list(_expected.shape)))"
+    expected = "_expected.expand_as(_actual)" if "repeats" in noted else "_expected"
+    yield "_actual, _expected = (torch.as_tensor(each).cpu() for each in (_actual, _expected))"
+    tolerance = f"rtol={wrong['rtol']!r}, atol={wrong['atol']!r}"
+    yield f"torch.testing.assert_close(_actual, {expected}, {tolerance}, check_dtype=False)"
+
+
+def _body(expression: str, inputs: list[str], noted: Mapping[str, Any]) -> Iterator[str]:
     """Yield the lines that make the call and return what was wrong, such as `result[1]`, `x` or `x.grad`."""
     judged = re.sub(r"^result\b", "_result", noted.get("wrong", {}).get("name", "result"))
-    if check["backward"]:
+    if "upstream" in noted:
         yield f"    _leaves = dict({', '.join(f'{name}={name}.detach().requires_grad_()' for name in inputs)})"
         yield f"    {', '.join(inputs)}, = (leaf.detach().copy_(leaf) for leaf in _leaves.values())"
-    yield f"    _result = (\n        {check['call'].strip()}\n    )"
+    yield f"    _result = (\n        {expression.strip()}\n    )"
     if "upstream" in noted:
         variation = Case(*noted["case"]).variation
         arriving = GRADIENTS[variation].expression.format("_g") if variation in GRADIENTS else "_g"
-        yield _BACKWARD.format(**noted["upstream"], arriving=arriving)
+        seed, dtype, shapes = (noted["upstream"].get(key) for key in ("seed", "dtype", "shapes"))
+        placed = "repeated(_g.to(_p), list(_p.shape))" if shapes else "_g.to(_p)"
+        shapes = shapes or "[_p.shape for _p in _parts(_result)]"
+        yield _BACKWARD.format(seed=seed, dtype=dtype, shapes=shapes, placed=placed, arriving=arriving)
     name = judged.removesuffix(".grad")
     yield f"    return _grads[{inputs.index(name)}]" if name != judged else f"    return {judged}"
 

@@ -11,7 +11,7 @@ from planrun.errors import StepError, StepFailed
 from planrun.plan.fields import field, record
 from planrun.steps.health.collective import run_collective
 from planrun.steps.health.state import check_state
-from planrun.steps.worker_process import preview_worker, run_worker, start_worker
+from planrun.steps.worker_process import memory_settings, preview_worker, run_worker, start_worker
 
 _DTYPES = ("bfloat16", "float16", "float32", "float64")
 # The metrics of each test that `min` can bound.
@@ -79,15 +79,9 @@ def _run_test(step: StepContext, test: str) -> str:
         return check_state(step)
     if test == "collective":
         return run_collective(step)
-    import psutil
-
     burn = step.value.get("burn", 0)
     step.extend_timeout(burn)
-    settings = {
-        "burn": burn,
-        "is_integrated": any(gpu.integrated for gpu in step.gpus),
-        "free_on_host": psutil.virtual_memory().available,
-    }
+    settings = {"burn": burn, **memory_settings(step)}
     if test != "bandwidth":
         return str(run_worker(step, f"health.{test}", settings)["message"])
     with start_worker(step, "health.bandwidth", settings) as worker:

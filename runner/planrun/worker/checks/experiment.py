@@ -12,7 +12,6 @@ import torch
 from ..arguments import Argument, bits, poison_for, poisoned_allocations
 from ..device import api, delay, synchronize
 from ..judge.mismatch import Mismatch, errors
-from ..judge.precision import sizes_of
 from ..judge.reference import Reference, Tensors, as_tensors
 from ..judge.verdict import Judge, Tolerance
 from ..protocol import NotPassed, Task, TaskError, TaskFailed, describe
@@ -194,20 +193,9 @@ class Experiment:
                 tensor = self.actual[name] = tensor.reshape(())  # it holds a bare number, such as `x.sum()`
             if found := self.judge.find_fault(name, tensor, self._poison.get(name)):
                 if is_first:
-                    self._task.note(wrong={"name": name, **self._as_two_numbers(name, tensor)})
+                    self._task.note(wrong={"name": name, **self.judge.as_two_numbers(name, tensor)})
                 is_first = False
                 yield found
-
-    def _as_two_numbers(self, name: str, actual: torch.Tensor) -> dict[str, float]:
-        """Return the rtol and atol that come nearest to the judge's verdict, for a reproducer."""
-        expected = self.judge.expected[name]
-        if actual.shape != expected.shape or not actual.numel():
-            return {"rtol": 0.0, "atol": 0.0}
-        allowed, size = self.judge.allowed(name, actual.dtype).nan_to_num(0, 0), sizes_of(expected)
-        rtol = float((allowed / size)[size > 0].min()) if actual.is_floating_point() and size.any() else 0.0
-        excess = float((errors(actual, expected).nan_to_num(torch.inf) - rtol * size).max())
-        atol = float((allowed - rtol * size).max())
-        return {"rtol": rtol, "atol": min(atol, excess / 2)} if excess > 0 else {"rtol": rtol / 4, "atol": 0.0}
 
 
 @contextlib.contextmanager

@@ -13,7 +13,7 @@ from typing import Any
 import torch
 
 from ..arguments import Argument, bits
-from ..device import device_name
+from ..device import XPU_FALLBACK, device_name
 from ..judge import literals
 from ..judge.reference import Reference
 from ..protocol import NotPassed, Passed, Task, TaskError, TaskFailed, TaskSkipped
@@ -29,13 +29,12 @@ from .patches import Patches
 from .python_source import PythonSource
 
 _CPU_REFERENCE = "the call, on the CPU in float64,"
-_FALLBACK = "Aten Op fallback from XPU to CPU"  # the only sign of a copy that torch makes in C++
 
 
 def run(task: Task) -> Passed:
     device = open_for_check(task)
     source = PythonSource(task)
-    warnings.filterwarnings("error", _FALLBACK)
+    warnings.filterwarnings("error", XPU_FALLBACK)
     task.stage("loading the function's source")
     torch.default_generator.manual_seed(task.settings["seed"] + 1)  # for weights, which should not repeat a fill
     patches = Patches()
@@ -172,7 +171,7 @@ class _FunctionCheck:
         except NotPassed:
             raise
         except BaseException as error:
-            if str(error).startswith(_FALLBACK):
+            if str(error).startswith(XPU_FALLBACK):
                 raise TaskSkipped(f"this torch computes part of {self._title} on the CPU") from None
             traceback.print_exc()
             ending = TaskError if isinstance(error, (NameError, ImportError)) else Raised

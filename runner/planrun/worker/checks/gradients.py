@@ -17,7 +17,7 @@ from .modules import Modules
 Function = Callable[[Mapping[str, Any]], Any]  # of the arguments by name
 
 # With the fills' own seed, the upstream gradient would be a copy of the first argument.
-_SEED_OFFSET = 0x9E3779B9
+SEED_OFFSET = 0x9E3779B9
 
 
 class _Upstream(torch.autograd.Function):  # type: ignore[misc]
@@ -46,11 +46,11 @@ class Gradients:
         # Round the upstream gradient to the narrowest input type, so that float64 gets the very same numbers.
         dtypes = {*inputs.values(), getattr(torch, task.settings.get("dtype", "float32"))}
         self._rounded_to = next((each for each in (torch.bfloat16, torch.float16) if each in dtypes), torch.float32)
-        self._generator = torch.Generator().manual_seed(case.seed + _SEED_OFFSET)
+        self._generator = torch.Generator().manual_seed(case.seed + SEED_OFFSET)
         self._upstream: dict[str, torch.Tensor] = {}  # for each part of the reference's result that has a gradient
         self._placed: dict[tuple[str, torch.device, torch.dtype], torch.Tensor] = {}
         self._reached: dict[str, torch.Size] = {}  # the inputs and parameters to which the reference gives a gradient
-        task.note(upstream={"seed": case.seed + _SEED_OFFSET, "dtype": str(self._rounded_to)})
+        task.note(upstream={"seed": case.seed + SEED_OFFSET, "dtype": str(self._rounded_to)})
 
     def of_reference(self, function: Function, values: Mapping[str, Any], *, is_own: bool) -> dict[str, Any]:
         """Return the result and each `NAME.grad`. `is_own` means that the reference is the code under test itself."""
@@ -64,7 +64,7 @@ class Gradients:
             )
         for label, part in parts.items():
             if label not in self._upstream or self._upstream[label].shape != part.shape:
-                self._upstream[label] = self._random_like(part)
+                self._upstream[label] = random_gradient(part, self._generator, self._rounded_to)
                 self._placed.clear()
         gradients = self._backward(parts, leaves | parameters, is_call=False) if parts else {}
         self._reached = {name: gradient.shape for name, gradient in gradients.items() if gradient is not None}
@@ -126,14 +126,19 @@ class Gradients:
             if self._variation in GRADIENTS and gradient.dim():
                 gradient = evaluate(GRADIENTS[self._variation].expression.format("it"), {"it": gradient})
             upstream.append(gradient)
-        loss = _Upstream.apply(upstream, *parts.values())
-        gradients = torch.autograd.grad([loss], list(leaves.values()), allow_unused=True)
-        return dict(zip(leaves, gradients, strict=True))
+        return differentiate(list(parts.values()), upstream, leaves)
 
-    def _random_like(self, part: torch.Tensor) -> torch.Tensor:
-        dtype = torch.complex64 if part.is_complex() else torch.float32
-        upstream = torch.randn(part.shape, dtype=dtype, device="cpu", generator=self._generator)
-        return upstream if part.is_complex() else upstream.to(self._rounded_to)
+
+def differentiate(parts: Sequence[torch.Tensor], upstream: Sequence[torch.Tensor], leaves: Tensors) -> dict[str, Any]:
+    """Return the gradient of each leaf, or None for one on which no part depends."""
+    gradients = torch.autograd.grad([_Upstream.apply(upstream, *parts)], list(leaves.values()), allow_unused=True)
+    return dict(zip(leaves, gradients, strict=True))
+
+
+def random_gradient(part: torch.Tensor, generator: torch.Generator, rounded_to: torch.dtype) -> torch.Tensor:
+    dtype = torch.complex64 if part.is_complex() else torch.float32
+    upstream = torch.randn(part.shape, dtype=dtype, device="cpu", generator=generator)
+    return upstream if part.is_complex() else upstream.to(rounded_to)
 
 
 def labelled(name: str, value: Any) -> Iterator[tuple[str, torch.Tensor]]:

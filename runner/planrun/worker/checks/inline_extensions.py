@@ -53,7 +53,7 @@ class InlineExtensions:
             if self._failure:  # the source may have caught it, and gone on with torch's own operators
                 raise self._failure
         if self._expects_kernels or self._emulated:
-            emulator.require_a_launch(f"`{' '.join(self._task.settings['call'].split())}`", self._emulated)
+            emulator.require_a_launch(f"`{' '.join(self._task.settings.get('call', 'call').split())}`", self._emulated)
 
     @contextlib.contextmanager
     def showing_launches(self) -> Iterator[None]:

@@ -91,7 +91,7 @@ class PythonSource:
             path, line = places[-1]
             text += f" ({self._title(path)}, line {line})"
         if isinstance(error, NameError) and error.name:
-            names = [*vars(self._module), *(argument["name"] for argument in self._settings["args"])]
+            names = [*vars(self._module), *(argument["name"] for argument in self._settings.get("args", ()))]
             text += "".join(f"; did you mean {name!r}?" for name in difflib.get_close_matches(error.name, names, n=1))
         return text
 

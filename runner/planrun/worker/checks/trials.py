@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 
 import torch
 
-from ..device import api, synchronize
+from ..device import api, is_alive
 from ..protocol import Task, TaskError, TaskFailed, TaskSkipped
 from ..search import cases, sizes
 from ..search.cases import AUTOTUNE, DATA, GRADIENTS, LAYOUTS, STREAM, Case
@@ -125,14 +125,14 @@ class Trials:
             try:
                 self.attempt(case._replace(sizes=smaller))
             except TaskFailed as failure:
-                if not self._is_device_alive():
+                if not is_alive(self._device):
                     raise
                 smallest, noted = failure, dict(self._task.noted)
                 return True
             passed.add(tuple(smaller.values()))
             return False
 
-        if self._is_device_alive():
+        if is_alive(self._device):
             sizes.shrink(case.sizes, self._ranges, fails)
             self._task.noted.clear()
             self._task.note(**noted, is_shrunk=True)
@@ -172,14 +172,7 @@ class Trials:
         # With properties alone, no reference says whether there is an answer, as there is none for a singular matrix.
         is_unknown = case.variation in DATA and not self._first.judge.expected
         is_loud = (may_raise and isinstance(ending, Raised)) or (is_unknown and isinstance(ending, (Raised, Undefined)))
-        return isinstance(ending, TaskSkipped) or (is_loud and self._is_device_alive())
-
-    def _is_device_alive(self) -> bool:
-        try:
-            synchronize(self._device)
-        except RuntimeError:
-            return False
-        return True
+        return isinstance(ending, TaskSkipped) or (is_loud and is_alive(self._device))
 
 
 @contextlib.contextmanager

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import torch
 
-from ..device import device_name, open_device
+from ..device import device_name, is_integrated, open_device, usable_bytes
 from ..protocol import Passed, Task, TaskFailed
-from .rates import best_seconds, is_integrated, record_rate, scattered_words, usable_bytes
+from .rates import best_seconds, record_rate, scattered_words
 
 _ON_THE_DEVICE_BYTES, _WITH_THE_HOST_BYTES = 1 << 30, 128 << 20  # the first is far beyond any cache
 _LEAST_SHARE_OF_PEAK = 1 / 3

@@ -9,9 +9,9 @@ from statistics import median
 import torch
 
 from ..arguments import bits, dtype_name, poisoned_allocations
-from ..device import api, open_device
+from ..device import api, open_device, usable_bytes
 from ..protocol import Passed, Task, TaskFailed
-from .rates import SUSPECT_THE_CARD, best_seconds, record_rate, seconds_of, usable_bytes
+from .rates import SUSPECT_THE_CARD, best_seconds, record_rate, seconds_of
 
 _SIZE_ON_THE_CPU, _FIRST_SIZE, _LARGEST_SIZE = 128, 1024, 8192
 _LONG_ENOUGH_SECONDS = 0.01  # the next size takes eight times as long, and Windows resets a card after two seconds

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import torch
 
-from ..device import api, open_device
+from ..device import api, is_integrated, open_device, usable_bytes
 from ..protocol import Passed, Task, TaskError, TaskFailed
-from .rates import SCATTERING, SUSPECT_THE_CARD, as_int64, is_integrated, usable_bytes
+from .rates import SCATTERING, SUSPECT_THE_CARD, as_int64
 
 _GIB = 1 << 30
 _LARGEST_CHUNK, _FEWEST_CHUNKS = 256 << 20, 64

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import torch
 
-from ..device import open_device, synchronize
+from ..device import is_integrated, open_device, synchronize
 from ..protocol import Passed, Task
-from .rates import is_integrated
 
 _SIZE, _PRODUCTS = 2048, 8
 _COPIED_BYTES = 32 << 20

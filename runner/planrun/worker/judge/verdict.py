@@ -21,6 +21,7 @@ from .reference import CPU, Reference, Tensors
 
 # The roundoffs that any element may be off by. Wide types get more, for a GPU's fast exp and its kin.
 _ROUNDOFFS_WIDE, _ROUNDOFFS_NARROW = 16, 6
+_SLACK_WIDE, _SLACK_NARROW = 256, 8  # roundoffs; see Tolerance
 _FINEST = 1e-9  # even float64's own functions, such as softplus, cut corners of this size
 _CANCELLING_WIDE = 8  # times the typical size: what a small element of a wide type may be the difference of
 # In 16 bits that hides a lost term, so the elements together may use only this share of what each is allowed.
@@ -44,6 +45,9 @@ class Tolerance(NamedTuple):
 
     rtol: float | None = None
     atol: float | None = None
+    # A library's algorithms, such as Winograd's, bound the error of a whole tensor only. Each element gets this many
+    # times a few roundoffs of the tensor's root mean square.
+    slack: float = 0
 
 
 class Judge:
@@ -78,6 +82,7 @@ class Judge:
         self._narrowest = coarsest(dtypes + [dtype for each in references for dtype in each.state.dtypes])
         self._generator = torch.Generator()
         self._draws = 0
+        self._spread: dict[str, float] = {}  # each tensor's root mean square
         self._noise: Tensors = {}  # the farthest that any draw has moved each element, flat
         self._for_torch: dict[str, float] = {}  # the factor by which torch's own error widens the allowance
 
@@ -101,6 +106,17 @@ class Judge:
     def allowed(self, name: str, dtype: torch.dtype) -> torch.Tensor:
         """Return the error that each element may have, by what is known so far."""
         return self._allowed(name, dtype, slice(None)).view(self.expected[name].shape)
+
+    def as_two_numbers(self, name: str, actual: torch.Tensor) -> dict[str, float]:
+        """Return the rtol and atol that come nearest to the judge's verdict, for a reproducer."""
+        expected = self.expected[name]
+        if actual.shape != expected.shape or not actual.numel():
+            return {"rtol": 0.0, "atol": 0.0}
+        allowed, size = self.allowed(name, actual.dtype).nan_to_num(0, 0), sizes_of(expected)
+        rtol = float((allowed / size)[size > 0].min()) if actual.is_floating_point() and size.any() else 0.0
+        excess = float((errors(actual, expected).nan_to_num(torch.inf) - rtol * size).max())
+        atol = float((allowed - rtol * size).max())
+        return {"rtol": rtol, "atol": min(atol, excess / 2)} if excess > 0 else {"rtol": rtol / 4, "atol": 0.0}
 
     def torch_is_right(self, dtypes: Mapping[str, torch.dtype]) -> bool:
         """Return whether torch gets about half of the digits right in the arguments' types and these of the result."""
@@ -132,7 +148,7 @@ class Judge:
         return None not in self._tolerance and not self._is_rough
 
     def _allowed(self, name: str, dtype: torch.dtype, piece: slice) -> torch.Tensor:
-        size, (rtol, atol) = sizes_of(self._flat[name][piece]), self._tolerance
+        size, (rtol, atol, slack) = sizes_of(self._flat[name][piece]), self._tolerance
         noise = self._noise[name][piece] if name in self._noise else None
         if self._is_all_given:
             own = torch.zeros_like(size)
@@ -141,7 +157,15 @@ class Judge:
         else:
             own = self._rounding(name, dtype, size).clamp_(min=0 if noise is None else noise)
             own *= self._for_torch.get(name, 1)
+            own += slack and slack * self._slack(name, dtype)
         return own.add_(size, alpha=(rtol or 0) * is_inexact(dtype)).add_((atol or 0) * self._growth(name))
+
+    def _slack(self, name: str, dtype: torch.dtype) -> float:
+        if name not in self._spread:
+            squares = sum(float(sizes_of(self._flat[name][each]).square().sum()) for each in pieces(self._flat[name]))
+            self._spread[name] = max(math.sqrt(squares / len(self._flat[name])), self._floor(name))
+        unit = roundoff(self._exact_as(dtype)) * (_SLACK_WIDE if dtype.itemsize > 2 else _SLACK_NARROW)
+        return max(unit, self.uses_tf32 * roundoff(torch.float16) * _SLACK_NARROW) * self._spread[name]
 
     def _growth(self, name: str) -> float:
         """Return the factor by which rough data has made the reference larger, since a given atol must grow too."""

@@ -50,6 +50,15 @@ def _dense(shape: Sequence[int], gap: int = 1) -> list[int]:
     return [gap * math.prod(shape[dim + 1 :]) for dim in range(len(shape))]
 
 
+def permuted(shape: Sequence[int], dim: int, place: int = -1) -> Strides:
+    """Return the layout in which one dimension has another place in memory, by default the innermost."""
+    order = list(range(len(shape)))
+    if -len(shape) <= min(dim, place) and dim < len(shape):
+        order.insert(place % len(shape), order.pop(dim))
+    strides = _dense([shape[each] for each in order])
+    return [strides[order.index(each)] for each in range(len(shape))], 0
+
+
 def _far_apart(shape: Sequence[int]) -> Strides:
     """Spread the rows so that the last starts past element 2**31, while the stride itself fits 32 bits if it can."""
     strides = _dense(shape)

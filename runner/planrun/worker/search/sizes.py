@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import ast
+import functools
 import math
 import random
 from collections.abc import Callable, Collection, Iterator, Mapping
+from types import CodeType
 from typing import Any
 
 from ..protocol import TaskError
@@ -37,22 +39,30 @@ def ranges_of(bounds: Mapping[str, Any]) -> dict[str, range]:
 
 def is_formula(text: object, names: Collection[str]) -> bool:
     """Return whether this is text with arithmetic over some of these sizes, and nothing else."""
+    formula = _compiled(text) if isinstance(text, str) else None
+    return formula is not None and all(name in names for name in formula[1])
+
+
+@functools.cache
+def _compiled(text: str) -> tuple[CodeType, set[str]] | None:
+    """Return the code of arithmetic over names, and those names."""
     try:
-        nodes = list(ast.walk(ast.parse(text.strip(), mode="eval").body)) if isinstance(text, str) else []
+        nodes = list(ast.walk(ast.parse(text.strip(), mode="eval").body))
+        code = compile(text.strip(), "<size>", "eval")
     except (SyntaxError, ValueError, RecursionError, MemoryError):
-        return False
+        return None
     used = {node.id for node in nodes if isinstance(node, ast.Name)} - _FUNCTIONS.keys()
     rest = [node for node in nodes if not isinstance(node, _ARITHMETIC)]
     is_plain = all(isinstance(node, ast.Constant) and isinstance(node.value, (int, float)) for node in rest)
-    return is_plain and bool(used) and used <= set(names)
+    return (code, used) if is_plain and used else None
 
 
 def calculate(value: Any, sizes: Mapping[str, int]) -> Any:
     """Return what a formula comes to. Any other value stays as it is."""
-    if not is_formula(value, sizes):
+    if not is_formula(value, sizes) or not (formula := _compiled(value)):
         return value
     try:
-        return eval(value.strip(), {"__builtins__": {}, **_FUNCTIONS, **sizes})
+        return eval(formula[0], {"__builtins__": {}, **_FUNCTIONS, **sizes})
     except (ArithmeticError, TypeError, ValueError, AttributeError) as error:
         raise TaskError(f"`{value}` cannot be worked out: {error}") from None
 
@@ -60,7 +70,7 @@ def calculate(value: Any, sizes: Mapping[str, int]) -> Any:
 def first(ranges: Ranges) -> Sizes:
     """Return the sizes at which the data is varied: modest, and odd if they may be."""
     wanted = _FIRST if len(ranges) <= 3 else int(_FIRST ** (3 / len(ranges))) | 1
-    return {name: _nearest(values, wanted) for name, values in ranges.items()}
+    return {name: nearest(values, wanted) for name, values in ranges.items()}
 
 
 def to_start_with(ranges: Ranges, seed: int) -> Iterator[Sizes]:
@@ -82,17 +92,17 @@ def to_try(ranges: Ranges, seed: int) -> list[Sizes]:
         shares = {name: generator.random() for name in ranges}
         while True:
             sizes = {
-                name: _nearest(each, each[0] * (each[-1] / each[0]) ** shares[name]) for name, each in ranges.items()
+                name: nearest(each, each[0] * (each[-1] / each[0]) ** shares[name]) for name, each in ranges.items()
             }
             if len(ranges) == 1 or math.prod((sizes | fixed).values()) <= _MOST_TOGETHER or not any(shares.values()):
                 return sizes | fixed
             shares = {name: max(0, share - 0.1) for name, share in shares.items()}
 
-    awkward = [drawn(**{name: value}) for name, values in ranges.items() for value in _awkward(values)]
-    awkward.append({name: values[0] for name, values in ranges.items()})
-    awkward += [largest(ranges)] * (math.prod(largest(ranges).values()) <= _MOST_TOGETHER)
-    awkward.sort(key=lambda sizes: math.prod(sizes.values()))
-    cases = {tuple(sizes.values()): sizes for sizes in awkward}
+    listed = [drawn(**{name: value}) for name, values in ranges.items() for value in awkward(values)]
+    listed.append({name: values[0] for name, values in ranges.items()})
+    listed += [largest(ranges)] * (math.prod(largest(ranges).values()) <= _MOST_TOGETHER)
+    listed.sort(key=lambda sizes: math.prod(sizes.values()))
+    cases = {tuple(sizes.values()): sizes for sizes in listed}
     for _ in range(10 * _CASES):
         if len(cases) < _CASES:
             cases.setdefault(tuple((sizes := drawn()).values()), sizes)
@@ -112,7 +122,7 @@ def shrink(failing: Sizes, ranges: Ranges, fails: Callable[[Sizes], bool]) -> No
 def _descent(values: range, failing: int, fails: Callable[[int], bool]) -> Iterator[int]:
     """Yield lower values that fail: the first awkward one, and then by bisection below that."""
     passing = values[0] - values.step
-    for value in (value for value in _awkward(values) if value < failing):
+    for value in (value for value in awkward(values) if value < failing):
         if fails(value):
             yield (failing := value)
             break
@@ -124,12 +134,12 @@ def _descent(values: range, failing: int, fails: Callable[[int], bool]) -> Itera
             passing = middle
 
 
-def _awkward(values: range) -> list[int]:
+def awkward(values: range) -> list[int]:
     """Return the ends of a range, and its powers of two with their small multiples and their neighbours."""
     marks = [factor << power for power in range(values[-1].bit_length()) for factor in (1, 3, 5)]
-    near = {_nearest(values, mark) + side * values.step for mark in marks for side in (-1, 0, 1)}
+    near = {nearest(values, mark) + side * values.step for mark in marks for side in (-1, 0, 1)}
     return sorted(value for value in {values[0], values[-1], *near} if value in values)
 
 
-def _nearest(values: range, wanted: float) -> int:
+def nearest(values: range, wanted: float) -> int:
     return values[min(max(round((wanted - values[0]) / values.step), 0), len(values) - 1)]

@@ -1,0 +1,45 @@
+# yaml-language-server: $schema=../../../schemas/plan.schema.json
+# Recurrent layers, with their gradients. The weights are small, or a difference would grow with each step.
+vars: {effort: 1, seed: 0, accept: none}
+
+let:
+  library:
+    cases: [{when: {backend: rocm}, value: MIOpen}, {when: {backend: cuda}, value: cuDNN}, {value: oneDNN}]
+
+x-search: &search {effort: "${{ vars.effort }}", seed: "${{ vars.seed }}", accept: "${{ vars.accept }}"}
+
+x-layer: &layer
+  sizes: {batch: {max: 2**17, repeats: true}, length: {max: 256}, hidden: {max: 256}, inputs: {max: 256}}
+  choices: {has_bias: [true, false], directions: [1, 2], layers: [1, 2]}
+  args:
+    x: [length, batch, inputs]
+    state: [layers * directions, batch, hidden]
+    first: {shape: [directions, 4 * hidden, inputs], fill: "torch.randn(directions, 4 * hidden, inputs) / inputs**0.5"}
+    others: {shape: [3, directions, 4 * hidden, 2 * hidden], fill: "torch.randn(3, directions, 4 * hidden, 2 * hidden) / (4 * hidden)**0.5"}
+    biases: {shape: [layers, directions, 2, 4 * hidden], fill: "torch.randn(layers, directions, 2, 4 * hidden) / 2"}
+  cost: layers * directions * length * (2048 + batch * hidden * (4 + (hidden + inputs) // 64))
+
+steps:
+  - id: rnn
+    library:
+      <<: *search
+      name: ${{ vars.library }}
+      code: |
+        def recur(operator, gates, x, state, first, others, biases, has_bias):
+            layers, directions, _, four = biases.shape
+            hidden, weights = four // 4, []
+            for layer in range(layers):
+                for way in range(directions):
+                    own = [others[2, way, :, : directions * hidden] if layer else first[way], others[layer, way, :, :hidden]]
+                    weights += [each[: gates * hidden].contiguous() for each in own + list(biases[layer, way]) * has_bias]
+            state = (state, state / 2) if gates == 4 else state.contiguous()
+            return operator(x, state, weights, has_bias, layers, 0.0, True, directions == 2, False)
+      workarounds: [no-cudnn, no-onednn]
+      backward: true
+      huge: false   # the libraries keep several times the result for the backward pass
+      slack: 2
+      shapes: 24
+      operators:
+        - {<<: *layer, name: lstm, call: "recur(torch.lstm, 4, x, state, first, others, biases, has_bias)", shapes: 48}
+        - {<<: *layer, name: gru, call: "recur(torch.gru, 3, x, state, first, others, biases, has_bias)"}
+        - {<<: *layer, name: rnn_tanh, call: "recur(torch.rnn_tanh, 1, x, state, first, others, biases, has_bias)"}

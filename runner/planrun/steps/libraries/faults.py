@@ -1,0 +1,141 @@
+"""Turns failing cases into faults: each is confirmed in a fresh process, shrunk, and tried with its workarounds."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import yaml
+
+from planrun.backends import BACKENDS
+from planrun.diagnosis.switches import switches
+from planrun.engine.context import StepContext
+from planrun.errors import StepError, StepFailed, StepSkipped
+from planrun.host.files import file_name_for
+from planrun.plan.parse import Loader
+from planrun.steps.checks.reproducer import reproducer
+from planrun.steps.libraries.workers import run_tasks
+from planrun.text import plural, shown_path
+from planrun.worker.libraries.journal import FAILURES, RIGHT, Entry
+from planrun.worker.search.cases import Case
+from planrun.worker.search.operators import Operator, OperatorCase
+
+_TF32 = 'torch.set_float32_matmul_precision("high")\ntorch.backends.cudnn.allow_tf32 = True'
+
+
+class Fault(NamedTuple):
+    operator: str
+    link: str  # of its report upstream, if it is known
+    line: str
+    details: str
+    script: str
+    is_confirmed: bool
+
+
+class Faults:
+    """The faults of one step. `settings` are those of its workers, and `source` is the text of its `file`."""
+
+    def __init__(
+        self, step: StepContext, settings: Mapping[str, Any], operators: Sequence[Operator], source: str
+    ) -> None:
+        self._step, self._settings, self._operators, self._source = step, settings, operators, source
+        self._started = 0
+
+    def among(self, failures: Sequence[Entry]) -> list[Fault]:
+        """Return a fault for each operator, and apart from that one for each known fault, which must hide no other."""
+        groups: dict[tuple[str, str], list[Entry]] = {}
+        for each in failures:
+            groups.setdefault((self._operators[each.case.operator].name, self._link(each)), []).append(each)
+        return [self._examine(name, link, entries) for (name, link), entries in groups.items()]
+
+    def _link(self, failure: Entry) -> str:
+        case, name = failure.case, self._operators[failure.case.operator].name
+        facts = {"backend": self._step.backend, "library": self._settings["name"], "message": failure.outcome.message}
+        facts |= {"dtype": case.dtype, **case.sizes, **case.choices}
+        for known in (each for each in (*self._settings["known"], *_shipped()) if each["operator"] == name):
+            try:
+                if eval(known["where"].strip(), dict(facts)):
+                    return str(known["link"])
+            except NameError:  # it is about another operator of this name
+                continue
+            except Exception as error:
+                raise StepError(f"the `where` of {known['link']} raised {type(error).__name__}: {error}") from None
+        return ""
+
+    def _examine(self, name: str, link: str, failures: Sequence[Entry]) -> Fault:
+        first = min(failures, key=lambda each: self._operator(each.case).cost(each.case.sizes, each.case.choices))
+        [(entries, data)] = run_tasks(
+            self._step, "confirm", [{**self._settings, "case": first.case}], self._folder(), fresh=True
+        )
+        tries, again = len(data["statuses"]), sum(status in FAILURES for status in data["statuses"])
+        smallest, advice = first, list[str]()
+        if "smallest" in data:
+            smallest = entries[data["smallest"]]
+            where = f"smallest case: {smallest.case.title()}"
+            remarks = list(self._try_switches(smallest.case, advice))
+            if data["workarounds"]:
+                remarks.append(f"it is right with {' or with '.join(data['workarounds'])}")
+        else:
+            where = f"case: {first.case.title()}"
+            remarks = [f"it comes and goes, and failed {again} of {tries} times in a fresh process"]
+        remarks = [*(remarks or ["no workaround was found"]), *[f"known: {link}"] * bool(link)]
+        script = self._script(smallest)
+        details = [
+            smallest.outcome.details,
+            f"It failed {plural(len(failures), 'case')} of the search, such as: {first.case.title()}",
+            *advice,
+            f"{self._save(name, script)} needs only torch.",
+        ]
+        line = "; ".join([f"{name} ({self._settings['name']}): {smallest.outcome.message}", where, *remarks])
+        return Fault(name, link, line, "\n".join(filter(None, details)), script, is_confirmed=again > 0)
+
+    def _try_switches(self, case: OperatorCase, advice: list[str]) -> Iterator[str]:
+        """Say how each switch does on a case, up to the first that works."""
+        listed = (switches()[name] for name in self._operator(case).keys["workarounds"])
+        for switch in (each for each in listed if each.applies(self._step.backend)):
+            settings = {**self._settings, "case": case, "switch": {"env": switch.env, "code": switch.code}}
+            try:
+                [report] = run_tasks(
+                    self._step, "confirm", [settings], self._folder(), env=switch.env, fresh=bool(switch.env)
+                )
+            except (StepFailed, StepError, StepSkipped) as ending:
+                self._step.end_if_due()
+                yield f"the workaround {switch.shown} cannot be tried ({ending.message})"
+                continue
+            if set(report.data["statuses"]) == {RIGHT}:
+                advice.append(f"The workaround turns off {switch.turns_off}. {switch.implies} {switch.cost}")
+                yield f"the workaround {switch.shown} works"
+                return
+            yield f"the workaround {switch.shown} does not help"
+
+    def _script(self, failure: Entry) -> str:
+        case, operator = failure.case, self._operator(failure.case)
+        small = operator.reduced(case.sizes, case.choices)
+        check = {key: operator.keys[key] for key in ("call", "equals") if key in operator.keys}
+        code = "\n".join([self._settings.get("code", ""), _TF32 * operator.keys["tf32"]])
+        check |= {"code": code, "args": operator.specs(case, small)}
+        noted = {**failure.outcome.noted, "case": Case(case.seed, small, case.gradient), "calls": case.calls}
+        return reproducer(check, self._source, BACKENDS[self._step.backend].torch_device, noted)
+
+    def _save(self, name: str, script: str) -> str:
+        step = self._step
+        file, saved = step.new_output_file(
+            f"artifacts/{step.lasting_dir.name}/repro_{file_name_for(step.redact(name))}.py"
+        )
+        with file:
+            file.write(f"{step.redact(script)}\n".encode())
+        return shown_path(step.out_dir / saved)
+
+    def _operator(self, case: OperatorCase) -> Operator:
+        return self._operators[case.operator]
+
+    def _folder(self) -> str:
+        self._started += 1
+        return f"fault-{self._started}"
+
+
+@cache
+def _shipped() -> list[dict[str, str]]:
+    return list(yaml.load(Path(__file__).with_name("known_faults.yaml").read_bytes(), Loader))

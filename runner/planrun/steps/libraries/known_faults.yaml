@@ -1,0 +1,14 @@
+# Faults that have been reported upstream. They label what the search finds, and never steer it.
+# The keys are those of a `library` step's `known`.
+
+- operator: scaled_dot_product_attention
+  where: library == "cuDNN" and keys % 128 == 64 and "q.grad is not finite" in message
+  link: https://github.com/pytorch/pytorch/issues/196678
+
+- operator: layer_norm
+  where: backend == "cuda" and rows * width > 2**32 and width % 4 == 0
+  link: https://github.com/pytorch/pytorch/issues/181555
+
+- operator: arange
+  where: backend == "cuda" and rows * width > 2**32
+  link: https://github.com/pytorch/pytorch/issues/197673

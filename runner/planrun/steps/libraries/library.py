@@ -1,0 +1,124 @@
+"""`library`: search a library's operators for wrong values. Each operator is a test case of the step."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from planrun.engine.context import StepContext, StepView
+from planrun.engine.kinds import StepKind
+from planrun.errors import StepError, StepFailed, StepSkipped
+from planrun.results import ChildCase, Status
+from planrun.steps.libraries.faults import Fault, Faults
+from planrun.steps.libraries.schema import SCHEMA, check, operators_of
+from planrun.steps.libraries.workers import run_tasks
+from planrun.steps.worker_process import memory_settings, preview_worker
+from planrun.text import decode_file, list_names, plural
+from planrun.worker.libraries.journal import FAILURES, LEFT_OUT, NO_MEMORY, REFUSED, RIGHT, Entry
+from planrun.worker.search.operators import Operator
+
+
+def run(step: StepContext) -> str:
+    step.require_python()
+    settings, source = _worker_settings(step)
+    operators = [Operator(*each) for each in enumerate(settings["operators"])]
+    if settings["effort"] > 1:
+        step.extend_timeout(step.seconds_left * (settings["effort"] - 1))
+    shares = [{**settings, "process": number} for number in range(settings["processes"])]
+    reports = run_tasks(step, "search", shares, "search")
+    by_name: dict[str, list[Entry]] = {each.name: [] for each in operators}
+    for journal, _ in reports:
+        for key, entry in journal.items():
+            if entry.outcome.status != NO_MEMORY or f"{key} again" not in journal:
+                by_name[operators[entry.case.operator].name].append(entry)
+    ran = [each for entries in by_name.values() for each in entries if each.outcome.status in (RIGHT, *FAILURES)]
+    huge = sum(bool(each.case.huge) for each in ran)
+    step.metrics.update(cases=len(ran), huge_cases=huge)
+    faults = Faults(step, settings, operators, source).among([each for each in ran if each.outcome.status != RIGHT])
+    # A known fault is not accepted if it ended its operator's search, since it may then hide another.
+    cut_short = {operators[number].name for _, data in reports for number in data["cut_short"]}
+    accepted = [
+        each for each in faults if each.link and settings["accept"] == "known" and each.operator not in cut_short
+    ]
+    for name, entries in by_name.items():
+        step.cases += _test_cases(name, entries, [each for each in faults if each.operator == name], accepted)
+    if broken := [case for case in step.cases if case.status is Status.ERROR]:
+        raise StepError(f"{broken[0].name}: {broken[0].message}")
+    if faults:
+        raise _failure(faults, accepted)
+    skipped = [case for case in step.cases if case.status is Status.SKIPPED]
+    if not ran:
+        raise StepSkipped(skipped[0].message)
+    right = sum(case.status is Status.PASSED for case in step.cases)
+    words = f"{settings['name']}: {plural(right, 'operator')} right in {len(ran):,} cases" + f", {huge} huge" * bool(
+        huge
+    )
+    return f"{words}; skipped: {list_names([case.name for case in skipped], limit=8)}" if skipped else words
+
+
+def _worker_settings(step: StepContext) -> tuple[dict[str, Any], str]:
+    """Return them, and the text of the step's `file`."""
+    settings = {**step.value, **memory_settings(step), "operators": operators_of(step.value)}
+    card = step.gpus[0].index if step.gpus else 0
+    settings.update(cache=str(step.work_dir / "compiled"), memory_lock=str(step.work_dir / f"memory-{card}.lock"))
+    if not settings.pop("file", ""):
+        return {**settings, "folder": str(step.plan_dir)}, ""
+    path = step.require_file(step.value["file"])
+    return {**settings, "file": str(path), "folder": str(path.parent)}, decode_file(path.read_bytes())
+
+
+def _test_cases(
+    name: str, entries: Sequence[Entry], faults: Sequence[Fault], accepted: Sequence[Fault]
+) -> Iterator[ChildCase]:
+    """Yield an operator's verdict, and a skip for each kind of case that it has refused."""
+    counts, seconds = Counter(each.outcome.status for each in entries), sum(each.seconds for each in entries)
+    refused = [each for each in entries if each.outcome.status in (REFUSED, NO_MEMORY)]
+    for fault in faults:
+        status = Status.XFAILED if fault in accepted else Status.FAILED
+        yield ChildCase(name, status, fault.line, f"{fault.details}\n\n{fault.script}", seconds)
+    if not faults and counts[RIGHT] > counts[LEFT_OUT]:
+        yield ChildCase(name, Status.PASSED, f"right in {plural(counts[RIGHT], 'case')}", duration=seconds)
+    elif not faults and (not refused or counts[RIGHT]):
+        example = next(each for each in entries if each.outcome.status == LEFT_OUT)
+        message = f"most of its cases cannot be judged. With {example.case.title()}, {example.outcome.message}"
+        yield ChildCase(name, Status.ERROR, message, duration=seconds)
+    elif not faults:
+        yield ChildCase(name, Status.SKIPPED, refused[0].outcome.message, duration=seconds)
+        return
+    for limit in sorted({each.case.huge for each in refused}):
+        first, *others = (each for each in refused if each.case.huge == limit)
+        which = f"past 2**{limit.bit_length() - 1}" if limit else "in some cases"
+        more = f", and {len(others)} more" if others else ""
+        yield ChildCase(f"{name} {which}", Status.SKIPPED, f"{first.outcome.message} ({first.case.title()}{more})")
+
+
+def _failure(faults: Sequence[Fault], accepted: Sequence[Fault]) -> StepFailed:
+    """Lead with a fault that is new, and that a fresh process has shown too."""
+    first, *others = sorted(faults, key=lambda each: (each in accepted, not each.is_confirmed, bool(each.link)))
+    also = f"; also wrong: {list_names([each.operator for each in others])}" if others else ""
+    observed = "\n\n".join([first.details, *(f"{each.line}\n{each.details}" for each in others)])
+    failure = StepFailed(
+        first.line + also, details=f"{observed}\n\n{first.script}", observed=f"{first.line}\n{observed}"
+    )
+    failure.is_expected = first in accepted
+    return failure
+
+
+def preview(step: StepView) -> Iterator[str]:
+    for each in step.value["operators"]:
+        yield f"# search `{' '.join(each['call'].split())}`"
+    yield preview_worker(step, "libraries.search")
+
+
+KIND = StepKind(
+    "library",
+    SCHEMA,
+    run,
+    check=check,
+    preview=preview,
+    outputs=(),
+    read_only=True,
+    uses_gpu=True,
+    compiles_with=("compiles",),
+)

@@ -1,0 +1,103 @@
+"""Task: run a failing case again in this fresh process, and then shrink it or try a switch on it."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+from collections.abc import Iterator
+
+from ..protocol import Passed, Task
+from ..search import sizes
+from ..search.operators import OperatorCase
+from ..search.shapes import MOST_FOR_A_REFERENCE
+from .journal import FAILURES, RIGHT, WRONG
+from .session import Session, opened
+
+_TRIES = 3  # a fault that comes and goes can prove no workaround
+_SHRINKING_SECONDS, _MOST_DEATHS = 8, 6  # for each unit of effort; a library may take seconds over each new shape
+
+
+def run(task: Task) -> Passed:
+    case = OperatorCase(*task.settings["case"])
+    with opened(task) as session, contextlib.ExitStack() as stack:
+        if session.operators[case.operator].cost(case.sizes, case.choices) > 256 * MOST_FOR_A_REFERENCE or case.huge:
+            stack.enter_context(session.holding_the_memory(waits=True))
+        outcomes = []
+        for number in range(_TRIES):
+            outcomes.append(session.attempt(f"try {number}", case))
+            if outcomes[-1].is_fatal:
+                break
+        data = {"statuses": [each.status for each in outcomes]}
+        if "switch" in task.settings or not all(each.status in FAILURES for each in outcomes):
+            return Passed("", data=data)
+        shrinker = _Shrinker(session, case, outcomes[0].status == WRONG, max(1, task.settings["effort"]))
+        shrinker.run()
+        return Passed("", data={**data, "smallest": shrinker.key, "workarounds": list(shrinker.workarounds())})
+
+
+class _Shrinker:
+    """Makes a case plainer and smaller while it fails in the same way. `key` names the smallest in the journal."""
+
+    def __init__(self, session: Session, case: OperatorCase, is_wrong: bool, effort: float) -> None:
+        self._session, self._case, self._is_wrong, self._effort = session, case, is_wrong, effort
+        self._operator = session.operators[case.operator]
+        self._asked: set[str] = set()
+        self.key = "try 0"
+
+    def run(self) -> None:
+        self._simplify()
+        ranges = self._operator.ranges
+        if self._case.huge:  # each try takes gigabytes, so only its length is cut
+            name, step = self._operator.repeated[0], ranges[self._operator.repeated[0]].step
+            while self._case.sizes[name] > step and self._fails(self._with(name, self._halved(name))):
+                pass
+            ranges = {name: range(self._halved(name), self._case.sizes[name] + 1, step)}
+        else:
+            for name in reversed(ranges):  # most sizes have nothing to do with it
+                self._fails(self._with(name, ranges[name][0]))
+        sizes.shrink(self._case.sizes, ranges, lambda smaller: self._fails(self._case._replace(sizes=smaller)))
+        self._simplify()
+
+    def workarounds(self) -> Iterator[str]:
+        """Yield each change to the call with which the smallest case is right."""
+        case = self._case
+        changes = {f"{name} in halves": self._with(name, self._halved(name)) for name in self._operator.repeated}
+        changes["contiguous tensors"] = case._replace(layouts={}, gradient="")
+        if "16" in case.dtype and "float32" in self._operator.keys["dtypes"]:
+            changes["float32"] = case._replace(dtype="float32")
+        for words, changed in changes.items():
+            if changed != case and self._session.attempt(json.dumps(changed), changed).status == RIGHT:
+                yield words
+
+    def _simplify(self) -> None:
+        self._fails(self._case._replace(calls=1))
+        self._fails(self._case._replace(gradient=""))
+        self._fails(self._case._replace(backward=False, gradient=""))
+        for field in ("layouts", "data"):
+            self._fails(self._case._replace(**{field: {}}))  # type: ignore[arg-type]
+            for name in getattr(self._case, field):
+                rest = {other: each for other, each in getattr(self._case, field).items() if other != name}
+                self._fails(self._case._replace(**{field: rest}))  # type: ignore[arg-type]
+        for name, values in self._operator.keys["choices"].items():
+            self._fails(self._case._replace(choices={**self._case.choices, name: values[0]}))
+
+    def _with(self, name: str, size: int) -> OperatorCase:
+        return self._case._replace(sizes=self._case.sizes | {name: size})
+
+    def _halved(self, name: str) -> int:
+        values = self._operator.ranges[name]
+        return max(values[0], -(-self._case.sizes[name] // (2 * values.step)) * values.step)
+
+    def _fails(self, case: OperatorCase) -> bool:
+        """Try a case, and take it as the smallest if it fails."""
+        key, entries = json.dumps(case), self._session.journal.entries
+        spent = [entries[each] for each in self._asked]
+        is_out_of_time = sum(each.seconds for each in spent) > _SHRINKING_SECONDS * self._effort
+        if case == self._case or is_out_of_time or sum(each.outcome.is_fatal for each in spent) >= _MOST_DEATHS:
+            return False
+        status = self._session.attempt(key, case).status
+        self._asked.add(key)
+        if status not in FAILURES or (status == WRONG) != self._is_wrong:
+            return False
+        self._case, self.key = case, key
+        return True

@@ -1,0 +1,94 @@
+"""What the tasks of a `library` step share: the device, the step's source, and cases that go into the journal."""
+
+from __future__ import annotations
+
+import contextlib
+import faulthandler
+import os
+import sys
+import time
+import warnings
+from collections.abc import Iterator
+
+import torch
+
+from ..checks import jit_compilers
+from ..checks.harness import open_for_check
+from ..checks.python_source import PythonSource
+from ..device import XPU_FALLBACK, api, usable_bytes
+from ..protocol import Task, TaskFailed
+from ..search.operators import Operator, OperatorCase
+from .calling import run_case
+from .journal import HANG_SECONDS, Journal, Outcome
+
+_SHARE_OF_FREE = 0.8  # the rest is for the steps that run beside this one
+
+
+class Session:
+    """Runs cases in this process. One that the journal has already, from a process that died, is not run again."""
+
+    def __init__(self, task: Task, device: torch.device, source: PythonSource) -> None:
+        self._task, self.device, self.source = task, device, source
+        self.journal = Journal(task.scratch)
+        self.operators = [Operator(*each) for each in enumerate(task.settings["operators"])]
+
+    def attempt(self, key: str, case: OperatorCase) -> Outcome:
+        if key not in self.journal.entries:
+            self.journal.begin(key, case)
+            faulthandler.dump_traceback_later(HANG_SECONDS, exit=True)
+            outcome = run_case(self.operators[case.operator], case, self.source, self.device, self.journal.note)
+            faulthandler.cancel_dump_traceback_later()
+            self.journal.end(outcome)
+            if outcome.is_fatal:
+                raise TaskFailed("the device cannot be used any more")
+        return self.journal.entries[key].outcome
+
+    def free_memory(self) -> None:
+        if not self._task.backend.emulated:
+            api(self.device).empty_cache()
+
+    @contextlib.contextmanager
+    def holding_the_memory(self, *, waits: bool) -> Iterator[bool]:
+        """Take this process's turn at most of the card's free memory. Yield False if another has it."""
+        with open(self._task.settings["memory_lock"], "ab") as file:  # closing it, even by a crash, ends the turn
+            while not (is_held := _lock(file.fileno())) and waits:
+                time.sleep(0.02)
+            if not is_held or self._task.backend.emulated:
+                yield is_held
+                return
+            self.free_memory()
+            card = api(self.device)
+            share = usable_bytes(self._task, self.device) / card.get_device_properties(self.device.index).total_memory
+            card.set_per_process_memory_fraction(share * _SHARE_OF_FREE, self.device.index)
+            yield True
+            self.free_memory()
+            card.set_per_process_memory_fraction(1.0, self.device.index)
+
+
+@contextlib.contextmanager
+def opened(task: Task) -> Iterator[Session]:
+    """Open the device and load the step's source. A switch comes after that, so that it overrules the source."""
+    device, source = open_for_check(task), PythonSource(task)
+    warnings.filterwarnings("error", XPU_FALLBACK)
+    os.environ.setdefault("TORCHINDUCTOR_COMPILE_THREADS", "1")  # or it starts a pool of interpreters
+    task.stage("loading the library's source")
+    with jit_compilers.configured(task), source.loaded(device):
+        if switch := task.settings.get("switch"):
+            os.environ.update(switch["env"])
+            exec(switch["code"], {"torch": torch})
+        task.stage("")
+        yield Session(task, device, source)
+
+
+def _lock(descriptor: int) -> bool:
+    with contextlib.suppress(BlockingIOError, PermissionError):
+        if sys.platform == "win32":
+            import msvcrt
+
+            msvcrt.locking(descriptor, msvcrt.LK_NBLCK, 1)
+        else:
+            import fcntl
+
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        return True
+    return False

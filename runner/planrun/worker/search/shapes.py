@@ -1,0 +1,118 @@
+"""Spreads the shapes of an operator over the sizes at which libraries change their kernels."""
+
+from __future__ import annotations
+
+import itertools
+import random
+from collections.abc import Callable, Collection, Iterable, Sequence
+from typing import TypeVar
+
+from .sizes import Ranges, Sizes, awkward, nearest
+
+T = TypeVar("T")
+Fits = Callable[[Sizes, int], bool]  # whether a case of these sizes costs at most so many elements
+
+MOST_FOR_A_REFERENCE = 1 << 19  # the cost up to which the whole case is computed again in float64
+_USUAL, _ROUND = 1 << 13, 1 << 17  # the costs of most cases, and of those with a network's sizes
+_ALIGNMENTS = 9  # tiles are up to 2**8 wide
+_FEW = 8
+
+
+class Shapes:
+    """An endless stream of sizes, whose every beginning is well spread. The first sizes get most of the cases.
+
+    `repeated` names the sizes along which a case may cost up to `largest`, since it repeats a small input.
+    """
+
+    def __init__(self, ranges: Ranges, repeated: Collection[str], largest: int, generator: random.Random) -> None:
+        self._ranges, self._repeated, self._largest, self._random = ranges, repeated, largest, generator
+        self._waiting = {name: self._telling(values) for name, values in ranges.items()}
+        self._corners = itertools.cycle(self._corner_list())
+        self._sweeps = 0
+
+    def draw(self, number: int, fits: Fits) -> Sizes:
+        """Return the shape with this number. Of each eight, one is large and two are round."""
+        if not self._ranges:
+            return {}
+        if number % 8 == 3:
+            return self.grown(*next(self._corners), fits)
+        return self._round(fits) if number % 4 == 1 else self._sweep(fits)
+
+    def grown(self, names: Sequence[str], room: int, fits: Fits) -> Sizes:
+        """Return small sizes, of which these are made as large as there is room for."""
+        sizes, growing = self._small(room, fits), list(names)
+        while growing:
+            name = self._random.choice(growing)
+            larger = nearest(self._ranges[name], sizes[name] * self._random.uniform(1.5, 2.5))
+            if larger > sizes[name] and fits(sizes | {name: larger}, room):
+                sizes[name] = larger
+            else:
+                growing.remove(name)
+        return sizes
+
+    def _corner_list(self) -> list[tuple[Sequence[str], int]]:
+        """List what to make large, with the room for it: all the sizes, each alone, and each pair."""
+        names = list(self._ranges)
+        pairs = self._shuffled(itertools.combinations(names, 2)) if len(names) > 2 else []
+        groups = [names, *([name] for name in names if len(names) > 1), *pairs]
+        corners = []
+        for group in groups:
+            corners += [(group, self._largest)] * any(name in self._repeated for name in group)
+            corners += [(group, MOST_FOR_A_REFERENCE)]
+        return corners
+
+    def _sweep(self, fits: Fits) -> Sizes:
+        """Give one size its next telling value, and each other size the next one that there is room for."""
+        self._sweeps += 1
+        names = list(self._ranges)
+        focus = names.pop(min((self._sweeps & -self._sweeps).bit_length(), len(names)) - 1)
+        sizes = self._small(_USUAL, fits)
+        sizes[focus] = self._take(focus, sizes, MOST_FOR_A_REFERENCE, fits)
+        room = _USUAL
+        while room < MOST_FOR_A_REFERENCE and not fits(sizes, room // 2):
+            room *= 2
+        for name in self._shuffled(names):
+            sizes[name] = self._take(name, sizes, room, fits)
+        return sizes
+
+    def _take(self, name: str, sizes: Sizes, room: int, fits: Fits) -> int:
+        waiting, values = self._waiting[name], self._ranges[name]
+        for value in waiting:
+            if fits(sizes | {name: value}, room):
+                waiting.remove(value)
+                return value
+        value = nearest(values, values[0] * (values[-1] / values[0]) ** self._random.random())
+        while value > sizes[name] and not fits(sizes | {name: value}, room):
+            value = nearest(values, value * self._random.random())
+        return value
+
+    def _round(self, fits: Fits) -> Sizes:
+        """Return sizes as networks have them: powers of two and their small multiples, often equal to each other."""
+        sizes, before = {}, 0
+        for name, values in self._ranges.items():
+            power = 1 << self._random.randrange(min(values[-1].bit_length(), 13))
+            wanted = self._random.choice([power, power, 3 * power, 5 * power, before or power, 2 * before or power])
+            sizes[name] = before = nearest(values, wanted)
+        while not fits(sizes, _ROUND) and (large := [name for name in sizes if sizes[name] > self._ranges[name][0]]):
+            [name] = self._random.choices(large, [sizes[name] / self._ranges[name][0] for name in large])
+            sizes[name] = min(nearest(self._ranges[name], sizes[name] // 2), sizes[name] - self._ranges[name].step)
+        return sizes
+
+    def _small(self, room: int, fits: Fits) -> Sizes:
+        sizes = {name: self._random.choice(values[:_FEW]) for name, values in self._ranges.items()}
+        return sizes if fits(sizes, room) else {name: values[0] for name, values in self._ranges.items()}
+
+    def _telling(self, values: range) -> list[int]:
+        """List a size's values, the likeliest to show a fault first: one for each width of tile that it just misses."""
+        powers = [1 << power for power in range(values[-1].bit_length())]
+        tiers = [
+            [values[0], *(self._random.choice((3, 5)) << power for power in range(_ALIGNMENTS))],
+            [power + values.step for power in powers],
+            [*powers, *values[: 2 * _FEW]],
+            awkward(values),
+        ]
+        return list(dict.fromkeys(value for tier in tiers for value in self._shuffled(tier) if value in values))
+
+    def _shuffled(self, items: Iterable[T]) -> list[T]:
+        listed = list(items)
+        return self._random.sample(listed, len(listed))
