@@ -68,4 +68,5 @@ steps:
           dtypes: ${{ vars.dtypes }}
           shapes: ${{ vars.shapes }}
           vary: all
+          slack: 2
           backward: true

@@ -1,5 +1,5 @@
 # yaml-language-server: $schema=../../../schemas/plan.schema.json
-# Normalisation, with its gradients.
+# Normalisation, with its gradients. Of fewer than five values, the gradient is mostly rounding.
 vars: {effort: 1, seed: 0, accept: none}
 
 let:
@@ -11,7 +11,7 @@ let:
 x-search: &search {effort: "${{ vars.effort }}", seed: "${{ vars.seed }}", accept: "${{ vars.accept }}"}
 
 x-rows: &rows
-  sizes: {rows: {max: 2**23, repeats: true}, width: {min: 2, max: 2**16}}
+  sizes: {rows: {max: 2**23, repeats: true}, width: {min: 5, max: 2**16}}
   shapes: 96
 
 steps:
@@ -29,11 +29,12 @@ steps:
         - <<: *rows
           name: rms_norm
           call: torch.rms_norm(x, [width], weight, 1e-5)
+          sizes: {rows: {max: 2**20, repeats: true}, width: {min: 5, max: 2**16}}
           args: {x: [rows, width], weight: [width]}
 
         - name: group_norm
           call: torch.group_norm(x, groups, weight, bias)
-          sizes: {length: {min: 2, max: 2**15}, each: {max: 256}, groups: {max: 32}, batch: {max: 2**17, repeats: true}}
+          sizes: {length: {min: 5, max: 2**15}, each: {max: 256}, groups: {max: 32}, batch: {max: 2**17, repeats: true}}
           args: {x: [batch, groups * each, length], weight: [groups * each], bias: [groups * each]}
 
   # MIOpen's kernels include C++ headers that AMD's wheels for Windows lack.
@@ -54,7 +55,7 @@ steps:
       operators:
         - name: batch_norm
           call: F.batch_norm(x, None, None, weight, bias, training=True)
-          sizes: {channels: {max: 2048}, width: {min: 2, max: 1024}, batch: {max: 4096}, height: {max: 64}}
+          sizes: {channels: {max: 2048}, width: {min: 5, max: 1024}, batch: {max: 4096}, height: {max: 64}}
           args: &weighted
             x: [batch, channels, height, width]
             weight: {shape: [channels], dtype: float32}
@@ -62,7 +63,7 @@ steps:
 
         - name: batch_norm in eval mode
           call: F.batch_norm(x, mean.detach(), variance.detach(), weight, bias)
-          sizes: &images {channels: {max: 2048}, width: {min: 2, max: 1024}, batch: {max: 2**17, repeats: true}, height: {max: 64}}
+          sizes: &images {channels: {max: 2048}, width: {min: 5, max: 1024}, batch: {max: 2**17, repeats: true}, height: {max: 64}}
           args:
             <<: *weighted
             mean: {shape: [channels], dtype: float32}

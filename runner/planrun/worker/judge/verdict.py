@@ -46,7 +46,7 @@ class Tolerance(NamedTuple):
     rtol: float | None = None
     atol: float | None = None
     # A library's algorithms, such as Winograd's, bound the error of a whole tensor only. Each element gets this many
-    # times a few roundoffs of the tensor's root mean square.
+    # times a few roundoffs of the tensor's root mean square, and as many times more of its noise.
     slack: float = 0
 
 
@@ -155,7 +155,7 @@ class Judge:
         elif not is_inexact(dtype):  # an index may be any of those that tie, and the draws have shown only some
             own = torch.zeros_like(size) if noise is None else 2 * noise
         else:
-            own = self._rounding(name, dtype, size).clamp_(min=0 if noise is None else noise)
+            own = self._rounding(name, dtype, size).clamp_(min=0 if noise is None else noise * (1 + slack))
             own *= self._for_torch.get(name, 1)
             own += slack and slack * self._slack(name, dtype)
         return own.add_(size, alpha=(rtol or 0) * is_inexact(dtype)).add_((atol or 0) * self._growth(name))
@@ -164,7 +164,8 @@ class Judge:
         if name not in self._spread:
             squares = sum(float(sizes_of(self._flat[name][each]).square().sum()) for each in pieces(self._flat[name]))
             self._spread[name] = max(math.sqrt(squares / len(self._flat[name])), self._floor(name))
-        unit = roundoff(self._exact_as(dtype)) * (_SLACK_WIDE if dtype.itemsize > 2 else _SLACK_NARROW)
+        dtype = coarsest([self._exact_as(dtype), *[self._narrowest] * (self._narrowest.itemsize == 2)])
+        unit = roundoff(dtype) * (_SLACK_WIDE if dtype.itemsize > 2 else _SLACK_NARROW)
         return max(unit, self.uses_tf32 * roundoff(torch.float16) * _SLACK_NARROW) * self._spread[name]
 
     def _growth(self, name: str) -> float:

@@ -7,6 +7,7 @@ import functools
 import re
 import traceback
 from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
 from typing import Any
 
 import torch
@@ -55,8 +56,9 @@ def run_case(
         raise
     except Exception as error:
         return _ending_of(error, is_alive(device))
-    if fault := _first_fault(judge, results):
-        # Near zero, the errors of an honest kernel go by the size that its result usually has.
+    fault = _first_fault(judge, results)
+    if fault and fault[1].is_floating_point() and fault[1].isfinite().all() and "atol" not in operator.keys:
+        # A kernel may round what it keeps of its arguments. And near zero, its errors go by its result's usual size.
         with contextlib.suppress(TaskError):
             judge = call.judge(call.usual().judge())
             fault = _first_fault(judge, results)
@@ -92,7 +94,7 @@ class _Call:
         """Return the call with plain data, and no tiny size."""
         ranges = self._operator.ranges
         sizes = {name: max(size, nearest(ranges[name], _USUAL_SIZE)) for name, size in self._case.sizes.items()}
-        return _Call(self._operator, self._case._replace(sizes=sizes, data={}), self._source, self._device)
+        return _Call(self._operator, self._case._replace(sizes=sizes, data={}, gradient=""), self._source, self._device)
 
     def judge(self, usual: Judge | None = None) -> Judge:
         """Compute the reference. Raise TaskError if there is none that the case's type can hold."""
@@ -105,7 +107,8 @@ class _Call:
 
         reference = Reference("its reference", compute, is_independent=False)
         tolerance = Tolerance(keys.get("rtol"), keys.get("atol"), keys["slack"])
-        judge = Judge([reference], self.arguments(), self._device, tolerance, usual)
+        arguments = [replace(each, is_rough=each.is_rough or (each.is_tensor and usual is not None)) for each in self.arguments()]
+        judge = Judge([reference], arguments, self._device, tolerance, usual)
         judge.uses_tf32 = keys["tf32"]
         judge.trusts_torch = bool(self._case.data) and self._device.type != "cpu"
         if not all(each.numel() for each in judge.expected.values()):

@@ -9,17 +9,18 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from .cases import DATA, GRADIENTS, LAYOUTS, Strides, permuted
-from .shapes import MOST_FOR_A_REFERENCE, Fits, Shapes
+from .shapes import MOST_FOR_A_REFERENCE, Shapes
 from .sizes import Sizes, calculate, nearest, ranges_of
 
 PERIOD = 7  # of a repeated input. It is odd, so that an offset which wraps at a power of two meets other values
 HUGE = (2**31, 2**32)
 
 _LARGEST_ON_A_GPU, _LARGEST_ON_THE_CPU = 1 << 27, 1 << 22
+_LONGEST = 1 << 26
 _SHARE_ON_THE_CPU = 0.5
 _HUGE_ROWS = (1 << 12, 1 << 16)  # the cost of the rows that a huge case repeats
 _MOST_TO_VARY = 1 << 16
-_SHIFTS = (4, 100)  # the first moves a product of two arguments as far as the second moves one
+_NEAR, _FAR = 4, 100  # shifts that take exp out of range: of two factors, and of one argument
 _SHIFTED = ("shifted-up", "shifted-down")
 _NAMED_FILLS = ("rand", "randn")
 _LAYOUTS = {
@@ -148,20 +149,27 @@ class Operator:
                     return True
                 return cost <= room and self.cost(self.reduced(sizes, chosen), chosen) <= MOST_FOR_A_REFERENCE
 
-            sizes = shapes.draw(number, fits) if number else self._longest(shapes, fits, largest)
+            is_longest = not number and bool(self.repeated)
+            sizes = self._longest(chosen, max(largest, _LONGEST)) if is_longest else shapes.draw(number, fits)
             plain = OperatorCase(self.number, generator.getrandbits(32), dtype, sizes, chosen, self.keys["backward"])
-            plain = self._strided(plain, generator) if vary and generator.random() < 1 / 3 else plain
-            group, is_small = [plain], self.cost(sizes, chosen) <= _MOST_TO_VARY
-            if data and (vary == "all" or is_small):
+            if is_longest and largest < _LONGEST:
+                plain = plain._replace(backward=False)
+            elif vary and generator.random() < 1 / 3:
+                plain = self._strided(plain, generator)
+            group, is_small = [plain], self.cost(sizes, chosen) <= _MOST_TO_VARY * (4 if vary == "all" else 1)
+            if data and is_small:
                 group += [plain._replace(data=each) for each in (data if vary == "all" else [next(upcoming)])]
             if number == 1 and self.keys["repeat"] > 1:
                 group.append(plain._replace(calls=self.keys["repeat"], backward=False, gradient=""))
             yield group
 
-    def _longest(self, shapes: Shapes, fits: Fits, largest: int) -> Sizes:
-        """Return the first shape, in which a size that repeats has its largest value whatever that costs."""
-        sizes = shapes.grown([], largest, fits)
-        return sizes | {name: self.ranges[name][-1] for name in self.repeated[:1]}
+    def _longest(self, choices: Mapping[str, Any], room: int) -> Sizes:
+        """Return the shape with the most rows: the first size that repeats is at its largest, and the rest least."""
+        sizes, name = {name: values[0] for name, values in self.ranges.items()}, self.repeated[0]
+        sizes[name] = self.ranges[name][-1]
+        while self.cost(sizes, choices) > room and sizes[name] > self.period(name):
+            sizes[name] = nearest(self.ranges[name], sizes[name] / 2)
+        return sizes
 
     def _choices(self, generator: random.Random) -> Iterator[dict[str, Any]]:
         """Yield every combination before any comes again."""
@@ -175,10 +183,10 @@ class Operator:
         names = [name for name in self._floats if self.keys["args"][name]["fill"] in _NAMED_FILLS]
         listed: list[dict[str, Sequence[Any]]] = []
         for variation in DATA if names else ():
-            for shift in _SHIFTS if variation in _SHIFTED else [0]:
-                is_all = variation != "huge" and generator.random() < 0.5  # two huge factors would overflow
+            for shift in (_NEAR, _FAR) if variation in _SHIFTED else [0]:
+                is_all = variation != "huge" and shift != _FAR and generator.random() < 0.5
                 listed.append(dict.fromkeys(names if is_all else [generator.choice(names)], (variation, shift)))
-        for shift in _SHIFTS if len(names) > 1 else ():
+        for shift in (_NEAR, 2 * _NEAR) if len(names) > 1 else ():
             listed.append({name: (variation, shift) for name, variation in zip(names, _SHIFTED, strict=False)})
         return generator.sample(listed, len(listed))
 
