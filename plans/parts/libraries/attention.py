@@ -2,6 +2,8 @@ import os
 from unittest import SkipTest
 
 import torch
+from torch.nn.attention import SDPBackend, sdpa_kernel
+from torch.nn.functional import scaled_dot_product_attention
 
 ENABLE = {
     "flash": torch.backends.cuda.enable_flash_sdp,
@@ -22,14 +24,17 @@ def choose_kernel(name, backend):
 
 
 def attention(q, k, v, mask, bias):
-    """Call the chosen kernel. Math is for the reference, and for when a workaround has turned that kernel off."""
+    """Call the chosen kernel, or math once a workaround has turned that off."""
     options = {"is_causal": mask == "causal", "enable_gqa": q.shape[1] != k.shape[1]}
     if mask in ("boolean", "additive"):
         seen = (bias.detach() > -0.5) | (torch.arange(k.shape[2]) == 0)  # every query sees a key
         options["attn_mask"] = seen if mask == "boolean" else bias.detach()
-    torch.backends.cuda.enable_math_sdp(q.dtype == torch.float64 or not is_fused())
+    if q.dtype == torch.float64:  # the reference is fused too, and so shows what rounding does to such a kernel
+        with sdpa_kernel([SDPBackend.FLASH_ATTENTION, SDPBackend.MATH]):
+            return scaled_dot_product_attention(q, k, v, **options)
+    torch.backends.cuda.enable_math_sdp(not is_fused())
     try:
-        return torch.nn.functional.scaled_dot_product_attention(q, k, v, **options)
+        return scaled_dot_product_attention(q, k, v, **options)
     except RuntimeError as error:
         if str(error).startswith(("No available kernel", "No viable backend")):
             raise SkipTest(f"this torch has no {kernel} attention for these arguments here") from None

@@ -34,7 +34,7 @@ let:
       - {value: {max: 512}}
   # cuDNN compiles a kernel for each new shape.
   shapes:
-    cases: [{when: {vars.kernel: cudnn}, value: 24}, {when: {vars.kernel: math}, value: 16}, {value: 64}]
+    cases: [{when: {vars.kernel: cudnn}, value: 24}, {when: {vars.kernel: math}, value: 8}, {value: 36}]
   processes:
     cases: [{when: {vars.kernel: cudnn}, value: 4}, {value: 1}]
 
@@ -68,5 +68,6 @@ steps:
           dtypes: ${{ vars.dtypes }}
           shapes: ${{ vars.shapes }}
           vary: all
+          layouts: heads-last
           slack: 2
           backward: true

@@ -33,7 +33,6 @@ steps:
             return 2 * x
       workarounds: no-compile
       dtypes: ${{ vars.dtypes }}
-      processes: 2
       vary: false   # each layout would be compiled anew
       shapes: 12
       operators:

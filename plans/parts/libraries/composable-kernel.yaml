@@ -48,4 +48,5 @@ steps:
           cost: 2 * batch * length * length
           dtypes: [float16, bfloat16]
           vary: all
+          layouts: heads-last
           backward: true

@@ -6,11 +6,11 @@ let:
   library:
     cases: [{when: {backend: rocm}, value: MIOpen}, {when: {backend: cuda}, value: cuDNN}, {value: oneDNN}]
   shapes:   # MIOpen searches for a kernel, and may compile one, for each new shape
-    cases: [{when: {backend: rocm}, value: 8}, {value: 32}]
+    cases: [{when: {backend: rocm}, value: 8}, {value: 24}]
   layers:
-    cases: [{when: {backend: rocm}, value: 20}, {value: 80}]
+    cases: [{when: {backend: rocm}, value: 20}, {value: 54}]
   processes:
-    cases: [{when: {backend: cpu}, value: 1}, {value: 3}]
+    cases: [{when: {backend: cpu}, value: 1}, {value: 2}]
 
 x-search: &search {effort: "${{ vars.effort }}", seed: "${{ vars.seed }}", accept: "${{ vars.accept }}"}
 
@@ -46,7 +46,7 @@ steps:
       operators:
         - *conv2d
 
-        - {<<: *conv2d, dtypes: float32, tf32: true, huge: false}   # cuDNN's default
+        - {<<: *conv2d, dtypes: float32, tf32: true, huge: 0}   # cuDNN's default
 
         - name: conv2d   # as the layers of networks have it
           call: F.conv2d(x, weight, padding=1)

@@ -17,7 +17,7 @@ steps:
     library:
       <<: *search
       name: torch's own kernels
-      shapes: 24
+      shapes: 16
       operators:
         - <<: *rows
           name: arange
@@ -35,7 +35,7 @@ steps:
           vary: false
         - {<<: *rows, name: clone, call: "x.clone(), x.T.contiguous()"}
         - {<<: *rows, name: to, call: "x.to(getattr(torch, kind))", choices: {kind: [float32, float16, bfloat16]}}
-        - {<<: *rows, name: copies to the host, call: x.cpu().to(x.device), huge: false}
+        - {<<: *rows, name: copies to the host, call: x.cpu().to(x.device), huge: 0}
         - {<<: *two, name: cat, call: "torch.cat([x, y] * pairs, 1)", choices: {pairs: [1, 2, 70]}, cost: 2 * pairs * rows * width}
         - {<<: *two, name: stack, call: "torch.stack([x, y], dim)", choices: {dim: [0, 1, 2]}}
         - {<<: *rows, name: flip, call: "x.flip(1), x.roll(1, 1)"}

@@ -40,7 +40,7 @@ steps:
                 raise
       workarounds: magma
       dtypes: float32
-      huge: false   # a billion matrices take minutes
+      huge: 0   # a billion matrices take minutes
       slack: 8
       shapes: 16
       repeat: 3

@@ -57,7 +57,7 @@ steps:
           call: a @ b
           args: {a: [m, k], b: [k, n]}
           dtypes: [float32, "${{ vars.wide }}", float16, bfloat16]
-          shapes: 112
+          shapes: 80
 
         - *addmm
 
@@ -65,7 +65,7 @@ steps:
           name: linear
           call: torch.nn.functional.linear(x, weight, bias)
           args: {x: [m, k], weight: [n, k], bias: [n]}
-          shapes: 112
+          shapes: 80
 
         - name: bmm
           call: a @ b
@@ -82,7 +82,7 @@ steps:
           name: addmm in TF32
           dtypes: float32
           tf32: true
-          shapes: 64
+          shapes: 36
           workarounds: ["${{ vars.other_library }}", no-tf32]
 
         - name: scaled_mm

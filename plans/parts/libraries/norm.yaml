@@ -6,13 +6,14 @@ let:
   library:
     cases: [{when: {backend: rocm}, value: MIOpen}, {when: {backend: cuda}, value: cuDNN}, {value: torch's own kernels}]
   shapes:   # MIOpen compiles a kernel for each new shape
-    cases: [{when: {backend: rocm}, value: 8}, {value: 32}]
+    cases: [{when: {backend: rocm}, value: 8}, {value: 24}]
 
 x-search: &search {effort: "${{ vars.effort }}", seed: "${{ vars.seed }}", accept: "${{ vars.accept }}"}
 
 x-rows: &rows
   sizes: {rows: {max: 2**23, repeats: true}, width: {min: 5, max: 2**16}}
-  shapes: 96
+  shapes: 64
+  huge: 4
 
 steps:
   - id: norm
@@ -50,6 +51,7 @@ steps:
       name: ${{ vars.library }}
       code: import torch.nn.functional as F
       workarounds: no-cudnn
+      layouts: [channels-last, transposed, gapped]
       backward: true
       shapes: ${{ vars.shapes }}
       operators:

@@ -40,7 +40,17 @@ steps:
           call: F.interpolate(laid_out(x, layout), scale_factor=scale, mode=mode)
           choices: {mode: [nearest, bilinear, bicubic], scale: [2, 0.5], layout: [contiguous, channels_last]}
           cost: 6 * batch * channels * height * width
-          shapes: 48
+          shapes: 36
+          huge: 0
+
+        - name: interpolate   # a thread takes a pixel of every image, so a huge batch of small ones takes minutes
+          call: F.interpolate(laid_out(x, layout), scale_factor=2, mode=mode)
+          sizes: {side: {min: 64, max: 256}, channels: {min: 2, max: 4}, batch: {max: 64, repeats: true}}
+          choices: {mode: [nearest, bilinear], layout: [contiguous, channels_last]}
+          args: {x: [batch, channels, side, side]}
+          cost: 3 * batch * channels * side**2
+          shapes: 2
+          huge: 4
 
         - <<: *image
           name: pad

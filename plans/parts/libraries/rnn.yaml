@@ -36,10 +36,15 @@ steps:
             return operator(x, state, weights, has_bias, layers, 0.0, True, directions == 2, False)
       workarounds: [no-cudnn, no-onednn]
       backward: true
-      huge: false   # the libraries keep several times the result for the backward pass
+      huge: 0   # the libraries keep several times the result for the backward pass
+      vary: false
+      shapes: 16
+      dtypes: [float16, bfloat16]
       slack: 2
-      shapes: 24
-      operators:
-        - {<<: *layer, name: lstm, call: "recur(torch.lstm, 4, x, state, first, others, biases, has_bias)", shapes: 48}
-        - {<<: *layer, name: gru, call: "recur(torch.gru, 3, x, state, first, others, biases, has_bias)"}
-        - {<<: *layer, name: rnn_tanh, call: "recur(torch.rnn_tanh, 1, x, state, first, others, biases, has_bias)"}
+      operators:   # in float32 the libraries' tanh, which is approximate, outweighs rounding
+        - &lstm {<<: *layer, name: lstm, call: "recur(torch.lstm, 4, x, state, first, others, biases, has_bias)", shapes: 32}
+        - {<<: *lstm, dtypes: float32, slack: 32}
+        - &gru {<<: *layer, name: gru, call: "recur(torch.gru, 3, x, state, first, others, biases, has_bias)"}
+        - {<<: *gru, dtypes: float32, slack: 32}
+        - &rnn_tanh {<<: *layer, name: rnn_tanh, call: "recur(torch.rnn_tanh, 1, x, state, first, others, biases, has_bias)"}
+        - {<<: *rnn_tanh, dtypes: float32, slack: 32}

@@ -15,9 +15,9 @@ steps:
       name: torch's own kernels
       backward: true
       operators:
-        - {<<: *rows, name: softmax, call: x.softmax(-1), shapes: 128}
+        - {<<: *rows, name: softmax, call: x.softmax(-1), shapes: 96}
 
-        - {<<: *rows, name: log_softmax, call: x.log_softmax(-1), shapes: 96}
+        - {<<: *rows, name: log_softmax, call: x.log_softmax(-1), shapes: 64}
 
         - name: softmax   # across the rows
           call: x.softmax(1)

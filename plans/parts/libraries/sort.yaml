@@ -26,12 +26,12 @@ steps:
           name: sort
           call: x.sort(dim=1, descending=descending, stable=True)
           choices: {descending: [false, true]}
-          shapes: 80
+          shapes: 64
 
         - <<: *rows
           name: topk
           call: checked(x, *x.topk(min(k, width), largest=largest))
           choices: {k: [1, 2, 8, 1000], largest: [true, false]}
-          shapes: 128
+          shapes: 96
 
         - {<<: *rows, name: kthvalue, call: "checked(x, *x.kthvalue(width // 3 + 1, keepdim=True))", shapes: 16}

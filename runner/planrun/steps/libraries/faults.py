@@ -53,7 +53,7 @@ class Faults:
     def _link(self, failure: Entry) -> str:
         case, name = failure.case, self._operators[failure.case.operator].name
         facts = {"backend": self._step.backend, "library": self._settings["name"], "message": failure.outcome.message}
-        facts |= {"dtype": case.dtype, **case.sizes, **case.choices}
+        facts |= {"case": case.title(), "dtype": case.dtype, **case.sizes, **case.choices}
         for known in (each for each in (*self._settings["known"], *_shipped()) if each["operator"] == name):
             try:
                 if eval(known["where"].strip(), dict(facts)):
@@ -66,17 +66,16 @@ class Faults:
 
     def _examine(self, name: str, link: str, failures: Sequence[Entry]) -> Fault:
         first = min(failures, key=lambda each: self._operator(each.case).cost(each.case.sizes, each.case.choices))
-        [(entries, data)] = run_tasks(
-            self._step, "confirm", [{**self._settings, "case": first.case}], self._folder(), fresh=True
-        )
-        tries, again = len(data["statuses"]), sum(status in FAILURES for status in data["statuses"])
+        settings = {**self._settings, "case": first.case}
+        [report] = run_tasks(self._step, "confirm", [settings], self._folder(), fresh=True, goes_on=not first.case.huge)
+        tries, again = len(report.tries), sum(status in FAILURES for status in report.tries)
         smallest, advice = first, list[str]()
-        if "smallest" in data:
-            smallest = entries[data["smallest"]]
+        if again == tries:
+            smallest = report.entries[report.data.get("smallest", "try 0")]
             where = f"smallest case: {smallest.case.title()}"
             remarks = list(self._try_switches(smallest.case, advice))
-            if data["workarounds"]:
-                remarks.append(f"it is right with {' or with '.join(data['workarounds'])}")
+            if changes := report.data.get("workarounds"):
+                remarks.append(f"it is right with {' or with '.join(changes)}")
         else:
             where = f"case: {first.case.title()}"
             remarks = [f"it comes and goes, and failed {again} of {tries} times in a fresh process"]
@@ -98,13 +97,19 @@ class Faults:
             settings = {**self._settings, "case": case, "switch": {"env": switch.env, "code": switch.code}}
             try:
                 [report] = run_tasks(
-                    self._step, "confirm", [settings], self._folder(), env=switch.env, fresh=bool(switch.env)
+                    self._step,
+                    "confirm",
+                    [settings],
+                    self._folder(),
+                    env=switch.env,
+                    fresh=bool(switch.env),
+                    goes_on=False,
                 )
             except (StepFailed, StepError, StepSkipped) as ending:
                 self._step.end_if_due()
                 yield f"the workaround {switch.shown} cannot be tried ({ending.message})"
                 continue
-            if set(report.data["statuses"]) == {RIGHT}:
+            if set(report.tries) == {RIGHT}:
                 advice.append(f"The workaround turns off {switch.turns_off}. {switch.implies} {switch.cost}")
                 yield f"the workaround {switch.shown} works"
                 return

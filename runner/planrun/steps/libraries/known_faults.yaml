@@ -12,3 +12,15 @@
 - operator: arange
   where: backend == "cuda" and rows * width > 2**32
   link: https://github.com/pytorch/pytorch/issues/197673
+
+- operator: avg_pool2d
+  where: backend == "cuda" and "x.grad" in message and ("channels_last" in case or "x channels-last" in case)
+  link: https://github.com/pytorch/pytorch/issues/188344
+
+- operator: softmax
+  where: backend == "cuda" and "x.grad" in message and batch * length * width > 2**32
+  link: https://github.com/pytorch/pytorch/pull/188031
+
+- operator: adaptive_avg_pool2d
+  where: backend == "cuda" and "illegal memory access" in message and batch * channels * height * width > 2**31
+  link: https://github.com/pytorch/pytorch/issues/188957

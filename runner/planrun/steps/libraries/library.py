@@ -61,7 +61,8 @@ def _worker_settings(step: StepContext) -> tuple[dict[str, Any], str]:
     """Return them, and the text of the step's `file`."""
     settings = {**step.value, **memory_settings(step), "operators": operators_of(step.value)}
     card = step.gpus[0].index if step.gpus else 0
-    settings.update(cache=str(step.work_dir / "compiled"), memory_lock=str(step.work_dir / f"memory-{card}.lock"))
+    (lock := step.work_dir / f"memory-{card}.lock").touch()
+    settings.update(cache=str(step.work_dir / "compiled"), memory_lock=str(lock))
     if not settings.pop("file", ""):
         return {**settings, "folder": str(step.plan_dir)}, ""
     path = step.require_file(step.value["file"])

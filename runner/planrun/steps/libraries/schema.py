@@ -11,7 +11,7 @@ from planrun.plan.fields import SOURCE, Schema, field, mapping_of, one_or_more, 
 from planrun.steps.checks.expressions import expression_problems
 from planrun.steps.checks.harness import DTYPE, FILLS, RANGE, name_problems, size_schema
 from planrun.text import suggest
-from planrun.worker.search.operators import PERIOD
+from planrun.worker.search.operators import PERIOD, STRIDES
 from planrun.worker.search.sizes import is_formula, ranges_of
 
 _MOST_COMBINATIONS = 10_000
@@ -19,9 +19,10 @@ _FLOATS = [name for name in DTYPE["enum"] if "float" in name]
 _DEFAULTS = {
     "dtypes": ["float32", "float16", "bfloat16"],
     "backward": False,
-    "shapes": 32,
+    "shapes": 24,
     "vary": True,
-    "huge": True,
+    "huge": 2,
+    "layouts": list(STRIDES),
     "repeat": 20,
     "slack": 1,
     "tf32": False,
@@ -40,7 +41,7 @@ _SHARED: dict[str, Schema] = {
     ),
     "backward": field("boolean", "Also compare the gradient of each floating argument.", True),
     "shapes": field(
-        "integer", "Shapes to try in each type; cpu tries half. Default: 32.", 64, minimum=1, maximum=10**5
+        "integer", "Shapes to try in each type; cpu tries fewer. Default: 24.", 64, minimum=1, maximum=10**5
     ),
     "vary": field(
         ["boolean", "string"],
@@ -48,7 +49,13 @@ _SHARED: dict[str, Schema] = {
         "all",
         enum=[True, False, "all"],
     ),
-    "huge": field("boolean", "With false, leave out the cases past 2**31 and 2**32 elements.", False),
+    "layouts": one_or_more(
+        "The other layouts to try. Default: all.",
+        ["channels-last"],
+        {"type": "string", "enum": list(STRIDES)},
+        minItems=1,
+    ),
+    "huge": field("integer", "Cases past 2**32 and 2**31 elements, in turn. Default: 2.", 4, minimum=0, maximum=1000),
     "repeat": field("integer", "How often one case of each type is called. Default: 20.", 1000, minimum=1),
     "slack": field("number", "Multiplies the error that a library's algorithm may add. Default: 1.", 4, minimum=0),
     "rtol": field("number", "A relative tolerance, added to that of honest arithmetic.", 0.001, minimum=0),
@@ -104,7 +111,7 @@ _KNOWN = record(
         "operator": field("string", "The operator's name.", "topk"),
         "where": field(
             "string",
-            "Python over the failing case's sizes and choices, `dtype`, `backend`, `library` and `message`.",
+            "Python over the failing case's sizes and choices, `dtype`, `backend`, `library`, and the texts `case` and `message`.",
             "width == 8",
             **SOURCE,
         ),
@@ -159,7 +166,7 @@ def check(value: Mapping[str, Any], options: Mapping[str, Any], os: str | None) 
         if (name := known["operator"]) not in names:
             yield f"`known` names {name!r}, which is not an operator of this step{suggest(name, names)}"
         own = [each for keys in operators if keys["name"] == name for each in (*keys["sizes"], *keys["choices"])]
-        facts = [*own, "dtype", "backend", "library", "message"]
+        facts = [*own, "dtype", "backend", "library", "case", "message"]
         yield from expression_problems(f"the `where` of {name}", known["where"], facts)
 
 

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import contextlib
 import time
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from planrun.engine.context import StepContext
+from planrun.engine.context import POLL_SECONDS, StepContext
 from planrun.errors import StepFailed
 from planrun.steps.worker_process import Worker, start_worker
 from planrun.worker.libraries.journal import CRASHED, HANG_SECONDS, Entry, Journal, Outcome
@@ -19,6 +20,11 @@ class Report(NamedTuple):
     entries: dict[str, Entry]
     data: dict[str, Any]
 
+    @property
+    def tries(self) -> list[str]:
+        """How each try of the `confirm` task's own case has ended."""
+        return [each.outcome.status for key, each in self.entries.items() if key.startswith("try ")]
+
 
 def run_tasks(
     step: StepContext,
@@ -28,21 +34,40 @@ def run_tasks(
     *,
     env: Mapping[str, str] | None = None,
     fresh: bool = False,
+    goes_on: bool = True,
 ) -> list[Report]:
-    """Run a task once for each of these settings, all at the same time."""
+    """Run a task once for each of these settings, all at the same time. Without `goes_on`, a death ends one."""
     with contextlib.ExitStack() as stack:
 
         def start(number: int) -> Worker:
-            how = {"env": env, "fresh": fresh, "subfolder": f"{folder}-{number}"}
-            return stack.enter_context(start_worker(step, f"libraries.{task}", shares[number], **how))  # type: ignore[arg-type]
+            subfolder = f"{folder}-{number}"
+            return stack.enter_context(
+                start_worker(step, f"libraries.{task}", shares[number], env=env, fresh=fresh, subfolder=subfolder)
+            )
 
-        reports = []
-        for number, worker in enumerate([start(number) for number in range(len(shares))]):
-            deaths = 0
-            while not (report := _finish(step, worker, deaths)):
-                worker, deaths = start(number), deaths + 1
-            reports.append(report)
-    return reports
+        running = {number: start(number) for number in range(len(shares))}
+        reports, deaths = {}, Counter[int]()
+        while running:
+            number = _next_to_end(step, running)
+            worker = running.pop(number)
+            if report := _finish(step, worker, deaths[number]):
+                reports[number] = report
+            elif goes_on:
+                running[number] = start(number)
+                deaths[number] += 1
+            else:
+                reports[number] = Report(Journal(worker.folder).entries, {})
+    return [reports[number] for number in sorted(reports)]
+
+
+def _next_to_end(step: StepContext, running: Mapping[int, Worker]) -> int:
+    def ended() -> list[int]:
+        is_due = step.seconds_left <= POLL_SECONDS or len(running) == 1
+        return [
+            n for n, each in running.items() if is_due or each.result_file.exists() or each.child.wait(0) is not None
+        ]
+
+    return step.wait_for(ended)[0]
 
 
 def _finish(step: StepContext, worker: Worker, deaths: int) -> Report | None:

@@ -35,9 +35,10 @@ _OUT_OF_MEMORY = re.compile(
 # An error that says what the operator does not take. A library's bare status code does not.
 _CLEAR_REFUSAL = re.compile(
     r"not (yet |currently )?(support|implement)|n't support|unsupported|only support|supported only|must fit"
-    r"|too (large|big|many)|32.?bit|INT_MAX|exceed|at most|(less|smaller|fewer) than|invalid configuration",
+    r"|too (large|big|many)|32.?bit|INT_MAX|exceed|at most|(less|smaller|fewer) than|contiguous|aligned",
     re.IGNORECASE,
 )
+_GRID_TOO_LARGE = re.compile(r"error: invalid (configuration )?argument")
 
 
 def run_case(
@@ -55,7 +56,7 @@ def run_case(
     except TaskError:
         raise
     except Exception as error:
-        return _ending_of(error, is_alive(device))
+        return _ending_of(error, case, has_survived=is_alive(device), is_large=bool(call.among_repeats))
     fault = _first_fault(judge, results)
     if fault and fault[1].is_floating_point() and fault[1].isfinite().all() and "atol" not in operator.keys:
         # A kernel may round what it keeps of its arguments. And near zero, its errors go by its result's usual size.
@@ -107,7 +108,9 @@ class _Call:
 
         reference = Reference("its reference", compute, is_independent=False)
         tolerance = Tolerance(keys.get("rtol"), keys.get("atol"), keys["slack"])
-        arguments = [replace(each, is_rough=each.is_rough or (each.is_tensor and usual is not None)) for each in self.arguments()]
+        arguments = [
+            replace(each, is_rough=each.is_rough or (each.is_tensor and usual is not None)) for each in self.arguments()
+        ]
         judge = Judge([reference], arguments, self._device, tolerance, usual)
         judge.uses_tf32 = keys["tf32"]
         judge.trusts_torch = bool(self._case.data) and self._device.type != "cpu"
@@ -132,14 +135,18 @@ class _Call:
                     ends[name] = (
                         (low.minimum(ends[name][0]), high.maximum(ends[name][1])) if name in ends else (low, high)
                     )
-        synchronize(self._device)
         if self._device.type != "cpu" and all(low.is_cpu for low, _ in ends.values()):
             raise TaskError(f"{self._operator.name} gives no result on the device, so it says nothing of it")
         if ends.keys() != expected.keys():
             raise RuntimeError(f"the call gave {', '.join(ends)}, and its reference {', '.join(expected)}")
-        return [
-            (name, each.cpu()) for name, (low, high) in ends.items() for each in ([low] if low is high else [low, high])
+        # Wait once only. Each wait costs a turn of every other process on the card.
+        results = [
+            (name, each.to("cpu", non_blocking=True))
+            for name, (low, high) in ends.items()
+            for each in ([low] if low is high else [low, high])
         ]
+        synchronize(self._device)
+        return results
 
     def noted(self) -> dict[str, Any]:
         """Return what the reproducer needs to know."""
@@ -190,7 +197,10 @@ class _Call:
             self._upstream = {
                 label: random_gradient(part, generator, self._rounded_to) for label, part in parts.items()
             }
-        upstream = [repeats.repeated(self._upstream[label].to(part), list(part.shape)) for label, part in parts.items()]
+        upstream = [
+            repeats.repeated(self._upstream[label].to(part, non_blocking=True), list(part.shape))
+            for label, part in parts.items()
+        ]
         if self._case.gradient:
             arriving = GRADIENTS[self._case.gradient].expression.format("it")
             upstream = [evaluate(arriving, {"it": each}) if each.dim() else each for each in upstream]
@@ -201,7 +211,7 @@ class _Call:
         if not argument.is_tensor:
             return argument.value
         shape = self._shapes[argument.name]
-        tensor = repeats.repeated(argument.value.to(self._device, copy=True), shape)
+        tensor = repeats.repeated(argument.value.to(self._device, non_blocking=True, copy=True), shape)
         if argument.name not in self._case.layouts:
             return tensor
         strides, offset = self._operator.layouts(self._case)[argument.name]
@@ -222,7 +232,7 @@ def _first_fault(judge: Judge, results: list[tuple[str, torch.Tensor]]) -> tuple
     return next(((name, each, found) for name, each in results if (found := judge.find_fault(name, each))), None)
 
 
-def _ending_of(error: Exception, has_survived: bool) -> Outcome:
+def _ending_of(error: Exception, case: OperatorCase, *, has_survived: bool, is_large: bool) -> Outcome:
     words = describe(error)
     if isinstance(error, TaskSkipped):
         return Outcome(REFUSED, str(error))
@@ -230,7 +240,8 @@ def _ending_of(error: Exception, has_survived: bool) -> Outcome:
         return Outcome(REFUSED, "this torch computes it on the CPU")
     if has_survived and _OUT_OF_MEMORY.search(words):
         return Outcome(NO_MEMORY, "the card lacks the memory")
-    if has_survived and (isinstance(error, NotImplementedError) or _CLEAR_REFUSAL.search(words)):
+    is_clear = isinstance(error, NotImplementedError) or _CLEAR_REFUSAL.search(words)
+    if has_survived and (is_clear or case.huge or (is_large and _GRID_TOO_LARGE.search(words))):
         return Outcome(REFUSED, words)
     return Outcome(RAISED, f"it raised {words}", "".join(traceback.format_exception_only(error)), {}, not has_survived)
 

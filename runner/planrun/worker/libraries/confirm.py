@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import json
 from collections.abc import Iterator
+from typing import Any
 
 from ..protocol import Passed, Task
 from ..search import sizes
@@ -14,7 +15,7 @@ from .journal import FAILURES, RIGHT, WRONG
 from .session import Session, opened
 
 _TRIES = 3  # a fault that comes and goes can prove no workaround
-_SHRINKING_SECONDS, _MOST_DEATHS = 8, 6  # for each unit of effort; a library may take seconds over each new shape
+_SHRINKING_SECONDS, _MOST_DEATHS = 6, 6  # for each unit of effort; a library may take seconds over each new shape
 
 
 def run(task: Task) -> Passed:
@@ -23,16 +24,15 @@ def run(task: Task) -> Passed:
         if session.operators[case.operator].cost(case.sizes, case.choices) > 256 * MOST_FOR_A_REFERENCE or case.huge:
             stack.enter_context(session.holding_the_memory(waits=True))
         outcomes = []
-        for number in range(_TRIES):
+        for number in range(_TRIES - bool(case.huge)):
             outcomes.append(session.attempt(f"try {number}", case))
             if outcomes[-1].is_fatal:
                 break
-        data = {"statuses": [each.status for each in outcomes]}
         if "switch" in task.settings or not all(each.status in FAILURES for each in outcomes):
-            return Passed("", data=data)
+            return Passed("")
         shrinker = _Shrinker(session, case, outcomes[0].status == WRONG, max(1, task.settings["effort"]))
         shrinker.run()
-        return Passed("", data={**data, "smallest": shrinker.key, "workarounds": list(shrinker.workarounds())})
+        return Passed("", data={"smallest": shrinker.key, "workarounds": list(shrinker.workarounds())})
 
 
 class _Shrinker:
@@ -45,17 +45,19 @@ class _Shrinker:
         self.key = "try 0"
 
     def run(self) -> None:
-        self._simplify()
         ranges = self._operator.ranges
-        if self._case.huge:  # each try takes gigabytes, so only its length is cut
-            name, step = self._operator.repeated[0], ranges[self._operator.repeated[0]].step
-            while self._case.sizes[name] > step and self._fails(self._with(name, self._halved(name))):
+        self._drop("data")
+        if self._case.huge:  # each try takes gigabytes, and the case is only just past its limit
+            while self._fails(self._with(self._operator.repeated[0], self._halved(self._operator.repeated[0]))):
                 pass
-            ranges = {name: range(self._halved(name), self._case.sizes[name] + 1, step)}
         else:
-            for name in reversed(ranges):  # most sizes have nothing to do with it
-                self._fails(self._with(name, ranges[name][0]))
-        sizes.shrink(self._case.sizes, ranges, lambda smaller: self._fails(self._case._replace(sizes=smaller)))
+            # Most sizes have nothing to do with it.
+            least = {name: ranges[name][0] for name in list(ranges)[1:]}
+            self._fails(self._case._replace(sizes=self._case.sizes | least))
+            for name, size in reversed(least.items()):
+                self._fails(self._with(name, size))
+            self._simplify()
+            sizes.shrink(self._case.sizes, ranges, lambda smaller: self._fails(self._case._replace(sizes=smaller)))
         self._simplify()
 
     def workarounds(self) -> Iterator[str]:
@@ -63,7 +65,7 @@ class _Shrinker:
         case = self._case
         changes = {f"{name} in halves": self._with(name, self._halved(name)) for name in self._operator.repeated}
         changes["contiguous tensors"] = case._replace(layouts={}, gradient="")
-        if "16" in case.dtype and "float32" in self._operator.keys["dtypes"]:
+        if not case.huge and "16" in case.dtype and "float32" in self._operator.keys["dtypes"]:
             changes["float32"] = case._replace(dtype="float32")
         for words, changed in changes.items():
             if changed != case and self._session.attempt(json.dumps(changed), changed).status == RIGHT:
@@ -73,13 +75,18 @@ class _Shrinker:
         self._fails(self._case._replace(calls=1))
         self._fails(self._case._replace(gradient=""))
         self._fails(self._case._replace(backward=False, gradient=""))
-        for field in ("layouts", "data"):
-            self._fails(self._case._replace(**{field: {}}))  # type: ignore[arg-type]
-            for name in getattr(self._case, field):
-                rest = {other: each for other, each in getattr(self._case, field).items() if other != name}
-                self._fails(self._case._replace(**{field: rest}))  # type: ignore[arg-type]
+        self._drop("layouts")
+        self._drop("data")
         for name, values in self._operator.keys["choices"].items():
             self._fails(self._case._replace(choices={**self._case.choices, name: values[0]}))
+
+    def _drop(self, field: str) -> None:
+        """Try the case without any of its other layouts or data, and then without each."""
+        changed: dict[str, Any] = {field: {}}
+        self._fails(self._case._replace(**changed))
+        for name in getattr(self._case, field):
+            changed[field] = {other: each for other, each in getattr(self._case, field).items() if other != name}
+            self._fails(self._case._replace(**changed))
 
     def _with(self, name: str, size: int) -> OperatorCase:
         return self._case._replace(sizes=self._case.sizes | {name: size})

@@ -60,8 +60,8 @@ class Journal:
 
     def _write(self, event: str, fields: Any) -> None:
         line = time.time(), event, fields
-        with self._path.open("a", encoding="utf-8") as file:
-            file.write(json.dumps(line) + "\n")
+        with self._path.open("ab", buffering=0) as file:
+            file.write(f"{json.dumps(line)}\n".encode())
         self._take(*line)
 
     def _take(self, when: float, event: str, fields: Any) -> None:

@@ -13,8 +13,8 @@ from .calling import with_its_length
 from .journal import FAILURES, NO_MEMORY, REFUSED, RIGHT
 from .session import Session, opened
 
-_MOST_FAILURES, _MOST_DEATHS = 40, 4  # for one operator, whose search then ends
-_LARGE = 1 << 24  # elements, after which the memory is given back
+_MOST_FAILURES, _MOST_DEATHS = 60, 4  # for one operator, whose search then ends
+_LARGE = 1 << 23  # elements, after which the memory is given back
 
 
 def run(task: Task) -> Passed:
@@ -33,6 +33,7 @@ class _Search:
         self._settings, self._session, self._is_gpu = task.settings, session, not task.backend.emulated
         self._failures, self._deaths = Counter[int](), Counter[int]()
         self._cut_short: set[int] = set()
+        self._dies_when_huge: set[int] = set()
         self._hungry: list[tuple[str, OperatorCase]] = []  # the cases that wait for the card's memory
 
     def run(self) -> list[int]:
@@ -75,7 +76,10 @@ class _Search:
         if self._failures[operator] >= _MOST_FAILURES or self._deaths[operator] >= _MOST_DEATHS:
             self._cut_short.add(operator)
             return REFUSED
+        if case.huge and operator in self._dies_when_huge:
+            return REFUSED
         outcome = self._session.attempt(key, case)
+        self._dies_when_huge.update([operator] * bool(case.huge and outcome.is_fatal))
         self._failures[operator] += outcome.status in FAILURES
         self._deaths[operator] += outcome.is_fatal
         return outcome.status

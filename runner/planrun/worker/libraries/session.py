@@ -21,6 +21,7 @@ from ..search.operators import Operator, OperatorCase
 from .calling import run_case
 from .journal import HANG_SECONDS, Journal, Outcome
 
+_IN_USE = b"1"
 _SHARE_OF_FREE = 0.8  # the rest is for the steps that run beside this one
 
 
@@ -50,12 +51,16 @@ class Session:
     @contextlib.contextmanager
     def holding_the_memory(self, *, waits: bool) -> Iterator[bool]:
         """Take this process's turn at most of the card's free memory. Yield False if another has it."""
-        with open(self._task.settings["memory_lock"], "ab") as file:  # closing it, even by a crash, ends the turn
+        with open(self._task.settings["memory_lock"], "r+b", buffering=0) as file:  # even a crash ends the turn
             while not (is_held := _lock(file.fileno())) and waits:
                 time.sleep(0.02)
             if not is_held or self._task.backend.emulated:
                 yield is_held
                 return
+            if file.read(1) == _IN_USE:  # the last holder died, and the driver may still be freeing its memory
+                time.sleep(1)
+            file.seek(0)
+            file.write(_IN_USE)
             self.free_memory()
             card = api(self.device)
             share = usable_bytes(self._task, self.device) / card.get_device_properties(self.device.index).total_memory
@@ -63,6 +68,7 @@ class Session:
             yield True
             self.free_memory()
             card.set_per_process_memory_fraction(1.0, self.device.index)
+            file.truncate(0)
 
 
 @contextlib.contextmanager

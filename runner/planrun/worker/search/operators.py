@@ -17,13 +17,13 @@ HUGE = (2**31, 2**32)
 
 _LARGEST_ON_A_GPU, _LARGEST_ON_THE_CPU = 1 << 27, 1 << 22
 _LONGEST = 1 << 26
-_SHARE_ON_THE_CPU = 0.5
-_HUGE_ROWS = (1 << 12, 1 << 16)  # the cost of the rows that a huge case repeats
+_SHARE_ON_THE_CPU = 0.75
+_HUGE_ROWS = (1 << 15, 1 << 19)  # the cost of the rows that a huge case repeats
 _MOST_TO_VARY = 1 << 16
 _NEAR, _FAR = 4, 100  # shifts that take exp out of range: of two factors, and of one argument
 _SHIFTED = ("shifted-up", "shifted-down")
 _NAMED_FILLS = ("rand", "randn")
-_LAYOUTS = {
+STRIDES = {
     "transposed": lambda shape: permuted(shape, -2),
     "heads-last": lambda shape: permuted(shape, -3, -2),
     "channels-last": lambda shape: permuted(shape, 1),
@@ -101,7 +101,7 @@ class Operator:
 
     def layouts(self, case: OperatorCase) -> dict[str, Strides]:
         shapes = self.shapes_of(case.sizes, case.choices)
-        return {name: _LAYOUTS[layout](shapes[name]) for name, layout in case.layouts.items()}
+        return {name: STRIDES[layout](shapes[name]) for name, layout in case.layouts.items()}
 
     def groups(self, seed: int, effort: float, *, is_gpu: bool) -> Iterator[list[OperatorCase]]:
         """Yield the cases of each shape. More effort yields the same ones, and more."""
@@ -117,7 +117,7 @@ class Operator:
         shapes, choices = Shapes(self.ranges, (), 0, generator), self._choices(generator)
         dtypes = self.keys["dtypes"]
         narrow = itertools.cycle([each for each in reversed(dtypes) if "16" in each] or dtypes)
-        for number in range(math.ceil(4 * effort) if self.repeated and self.keys["huge"] else 0):
+        for number in range(math.ceil(self.keys["huge"] * effort) if self.repeated else 0):
             is_odd, chosen, (length, *_) = number % 4 in (1, 2), next(choices), self.repeated
             rows = {length: self.period(length)}
             others = [name for name in self.ranges if name != length]
@@ -192,8 +192,8 @@ class Operator:
 
     def _strided(self, case: OperatorCase, generator: random.Random) -> OperatorCase:
         """Give one layout to all the arguments, or to one, and another to the gradient that arrives."""
-        layout, shapes = generator.choice(list(_LAYOUTS)), self.shapes_of(case.sizes, case.choices)
-        names = [name for name, shape in shapes.items() if _LAYOUTS[layout](shape) != permuted(shape, -1)]
+        layout, shapes = generator.choice(self.keys["layouts"]), self.shapes_of(case.sizes, case.choices)
+        names = [name for name, shape in shapes.items() if STRIDES[layout](shape) != permuted(shape, -1)]
         names = generator.sample(names, 1) if names and generator.random() < 0.5 else names
         gradient = generator.choice(["", *GRADIENTS]) if case.backward else ""
         return case._replace(layouts=dict.fromkeys(names, layout), gradient=gradient)
