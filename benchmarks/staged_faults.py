@@ -7,7 +7,11 @@ A plain name follows a public report; where the report gives one shape or none, 
 from __future__ import annotations
 
 import importlib
+import os
 import random
+import sys
+import sysconfig
+import venv
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -298,10 +302,11 @@ sys.meta_path.insert(0, Finder())
 '''
 
 
-def site_folder(name: str, folder: Path) -> None:
-    """Write a `sitecustomize.py` that stages the fault in any Python with `folder` on its PYTHONPATH."""
-    if name not in FAULTS:
-        raise KeyError(name)
-    folder.mkdir(parents=True, exist_ok=True)
-    text = SITE.format(file=str(Path(__file__).resolve()), name=name)
-    (folder / "sitecustomize.py").write_text(text, encoding="utf-8")
+def python_with(name: str, folder: Path) -> Path:
+    """Make a venv that has this interpreter's packages, and in which torch has the fault. Return its Python."""
+    venv.create(folder, symlinks=os.name != "nt")
+    paths = sysconfig.get_paths(vars={"base": str(folder), "platbase": str(folder)})
+    site = Path(paths["purelib"])
+    (site / "_stage.py").write_text(SITE.format(file=str(Path(__file__).resolve()), name=name), encoding="utf-8")
+    (site / "staged.pth").write_text(f"{sysconfig.get_path('purelib')}\nimport _stage\n", encoding="utf-8")
+    return Path(paths["scripts"], Path(sys.executable).name)

@@ -17,7 +17,7 @@ Words = Sequence["str | Path"]
 PLANRUN: Words = [sys.executable, "-m", "planrun"]
 
 
-def seconds_of(command: Words, folder: Path, **variables: str) -> float:
+def seconds_of(command: Words, folder: Path, *, may_fail: bool = False, **variables: str) -> float:
     env = {**os.environ, **variables}
     env["PYTHONPATH"] = os.pathsep.join([str(PACKAGE_DIR.parent), *filter(None, [env.get("PYTHONPATH")])])
     env.pop("PYTHONDONTWRITEBYTECODE", None)  # an installed planrun is compiled
@@ -25,7 +25,7 @@ def seconds_of(command: Words, folder: Path, **variables: str) -> float:
         began = time.perf_counter()
         code = subprocess.call(command, cwd=folder, env=env, stdout=printed, stderr=printed)
         seconds = time.perf_counter() - began
-        if code:
+        if code and not (may_fail and code == 1):
             printed.seek(0)
             raise SystemExit(f"{command} exited with code {code}:\n{printed.read()[-3000:]}")
     return seconds

@@ -4,7 +4,11 @@ vars: {effort: 1, seed: 0, accept: none}
 
 let:
   library:
-    cases: [{when: {backend: rocm}, value: MIOpen}, {when: {backend: cuda}, value: cuDNN}, {value: oneDNN}]
+    cases:
+      - {when: {backend: rocm}, value: MIOpen}
+      - {when: {backend: cuda}, value: cuDNN}
+      - {when: {backend: xpu}, value: oneDNN}
+      - {value: the CPU's oneDNN}
   shapes:   # MIOpen searches for a kernel, and may compile one, for each new shape
     cases: [{when: {backend: rocm}, value: 8}, {value: 24}]
   layers:
@@ -36,6 +40,7 @@ steps:
         import os
         import torch.nn.functional as F
         os.environ["PYTORCH_MIOPEN_SUGGEST_NHWC"] = "1"  # or torch hides a channels-last layout from MIOpen
+        os.environ.setdefault("ONEDNN_MAX_CPU_ISA", "AVX2")  # for cpu: its AVX-512 kernels are wrong in bfloat16
         def laid_out(x, layout):
             return x.movedim(1, -1).contiguous().movedim(-1, 1) if layout == "channels_last" else x
       workarounds: [no-cudnn, no-onednn]
@@ -56,11 +61,11 @@ steps:
           vary: false
 
         - name: grouped conv2d
-          call: F.conv2d(laid_out(x, layout), weight, padding=dilation, dilation=dilation, groups=groups)
+          call: F.conv2d(laid_out(x, layout), weight, padding=dilation * (kernel // 2), dilation=dilation, groups=groups)
           sizes: {groups: {max: 1024}, width: {max: 256}, height: {max: 64}, batch: {max: 2**16, repeats: true}}
-          choices: {each: [1, 4], dilation: [1, 2], layout: [contiguous, channels_last]}
-          args: {x: [batch, groups * each, height, width], weight: [groups * each, each, 3, 3]}
-          cost: 4 * batch * groups * each * height * width + 256 * groups
+          choices: {each: [1, 4], kernel: [3, 5, 7], dilation: [1, 2], layout: [contiguous, channels_last]}
+          args: {x: [batch, groups * each, height, width], weight: [groups * each, each, kernel, kernel]}
+          cost: batch * groups * each * height * width * (2 + each * kernel**2 // 8) + 256 * groups
 
         - name: conv1d
           call: F.conv1d(x, weight, bias, padding=kernel // 2)
@@ -69,7 +74,8 @@ steps:
           args: {x: [batch, inputs, length], weight: [outputs, inputs, kernel], bias: [outputs]}
           cost: batch * length * (outputs + inputs * kernel * (32 + outputs) // 128)
 
-        - name: conv3d
+        - &conv3d
+          name: conv3d
           call: F.conv3d(laid_out(x, layout), weight, bias, padding=kernel // 2)
           sizes: {inputs: {max: 256}, outputs: {max: 256}, side: {max: 64}, depth: {max: 32}, batch: {max: 2**12, repeats: true}}
           choices: {kernel: [1, 3], layout: [contiguous, channels_last]}
@@ -82,3 +88,12 @@ steps:
           choices: {kernel: [2, 3, 4], stride: [1, 2], layout: [contiguous, channels_last]}
           args: {x: [batch, inputs, height, width], weight: [inputs, outputs, kernel, kernel], bias: [outputs]}
           cost: batch * (height + 2) * (width + 2) * outputs * (stride**2 + kernel**2 * (32 + inputs) // 128)
+
+        - <<: *conv3d
+          name: conv_transpose3d
+          call: F.conv_transpose3d(laid_out(x, layout), weight, bias, stride)
+          choices: {kernel: [2, 3], stride: [1, 2], layout: [contiguous, channels_last]}
+          args: {x: [batch, inputs, depth, side, side], weight: [inputs, outputs, kernel, kernel, kernel], bias: [outputs]}
+          cost: batch * (depth + 1) * (side + 1)**2 * outputs * (stride**3 + kernel**3 * (32 + inputs) // 128)
+          shapes: 8
+          huge: 0

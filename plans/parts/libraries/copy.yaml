@@ -34,7 +34,7 @@ steps:
           dtypes: float32
           vary: false
         - {<<: *rows, name: clone, call: "x.clone(), x.T.contiguous()"}
-        - {<<: *rows, name: to, call: "x.to(getattr(torch, kind))", choices: {kind: [float32, float16, bfloat16]}}
+        - {<<: *rows, name: to, call: "x.to(getattr(torch, kind))", choices: {kind: [float32, float16, bfloat16]}, shapes: 36}
         - {<<: *rows, name: copies to the host, call: x.cpu().to(x.device), huge: 0}
         - {<<: *two, name: cat, call: "torch.cat([x, y] * pairs, 1)", choices: {pairs: [1, 2, 70]}, cost: 2 * pairs * rows * width}
         - {<<: *two, name: stack, call: "torch.stack([x, y], dim)", choices: {dim: [0, 1, 2]}}

@@ -41,6 +41,11 @@ x-addmm: &addmm
   choices: {alpha: [1, -0.5], beta: [1, 0, 2]}
   args: {a: [m, k], b: [k, n], c: [m, n]}
 
+x-tf32: &tf32
+  dtypes: float32
+  tf32: true
+  workarounds: ["${{ vars.other_library }}", no-tf32]
+
 steps:
   - id: matmul
     env: ${{ vars.env }}
@@ -57,7 +62,7 @@ steps:
           call: a @ b
           args: {a: [m, k], b: [k, n]}
           dtypes: [float32, "${{ vars.wide }}", float16, bfloat16]
-          shapes: 80
+          shapes: 72
 
         - *addmm
 
@@ -65,25 +70,31 @@ steps:
           name: linear
           call: torch.nn.functional.linear(x, weight, bias)
           args: {x: [m, k], weight: [n, k], bias: [n]}
-          shapes: 80
+          shapes: 72
 
-        - name: bmm
+        - &batched
+          name: bmm
           call: a @ b
           sizes: {batch: {max: 2**18, repeats: true}, k: {max: 4096}, m: {max: 2048}, n: {max: 2048}}
           args: {a: [batch, m, k], b: [batch, k, n]}
           cost: batch * m * n * (1 + k // 256)
+
+        - &baddbmm
+          <<: *batched
+          name: baddbmm
+          call: torch.baddbmm(c, a, b, beta=beta, alpha=alpha)
+          choices: {alpha: [1, -0.5], beta: [1, 0, 2]}
+          args: {a: [batch, m, k], b: [batch, k, n], c: [batch, m, n]}
+          shapes: 12
+          huge: 0
 
         - name: mv
           call: a @ x
           sizes: {k: {max: 2**17}, m: {max: 2**22, repeats: true}}
           args: {a: [m, k], x: [k]}
 
-        - <<: *addmm
-          name: addmm in TF32
-          dtypes: float32
-          tf32: true
-          shapes: 36
-          workarounds: ["${{ vars.other_library }}", no-tf32]
+        - {<<: [*tf32, *addmm], shapes: 36}
+        - {<<: [*tf32, *baddbmm]}
 
         - name: scaled_mm
           call: torch._scaled_mm(a, b.T, scale_a, scale_b, out_dtype=torch.bfloat16)

@@ -7,13 +7,18 @@ let:
     cases: [{when: {backend: rocm}, value: MIOpen}, {when: {backend: cuda}, value: cuDNN}, {value: torch's own kernels}]
   shapes:   # MIOpen compiles a kernel for each new shape
     cases: [{when: {backend: rocm}, value: 8}, {value: 24}]
+  adds_in_float32:   # the CPU sums the parameters' gradients in their own type: bfloat16 is 10% off at 4,096 rows
+    cases: [{when: {backend: cpu}, value: false}, {value: true}]
 
 x-search: &search {effort: "${{ vars.effort }}", seed: "${{ vars.seed }}", accept: "${{ vars.accept }}"}
 
-x-rows: &rows
+x-layer-norm: &layer_norm
+  name: layer_norm
+  call: torch.layer_norm(x, [width], weight, bias)
   sizes: {rows: {max: 2**23, repeats: true}, width: {min: 5, max: 2**16}}
-  shapes: 64
-  huge: 4
+  args: {x: [rows, width], weight: [width], bias: [width]}
+  dtypes: [float16, bfloat16]
+  shapes: 56
 
 steps:
   - id: norm
@@ -22,16 +27,19 @@ steps:
       name: torch's own kernels
       backward: true
       operators:
-        - <<: *rows
-          name: layer_norm
-          call: torch.layer_norm(x, [width], weight, bias)
-          args: {x: [rows, width], weight: [width], bias: [width]}
+        - {<<: *layer_norm, dtypes: float32, huge: 0}
+        - {<<: *layer_norm, backward: "${{ vars.adds_in_float32 }}", huge: 4}
+        - <<: *layer_norm   # loose enough for the CPU's sums
+          sizes: {rows: {max: 4096}, width: {min: 5, max: 1024}}
+          slack: 20
+          vary: false
+          shapes: 16
 
-        - <<: *rows
-          name: rms_norm
+        - name: rms_norm
           call: torch.rms_norm(x, [width], weight, 1e-5)
           sizes: {rows: {max: 2**20, repeats: true}, width: {min: 5, max: 2**16}}
           args: {x: [rows, width], weight: [width]}
+          shapes: 48
 
         - name: group_norm
           call: torch.group_norm(x, groups, weight, bias)
@@ -49,23 +57,30 @@ steps:
     library:
       <<: *search
       name: ${{ vars.library }}
-      code: import torch.nn.functional as F
+      code: |
+        import os
+        import torch.nn.functional as F
+        os.environ["PYTORCH_MIOPEN_SUGGEST_NHWC_BATCHNORM"] = "1"  # or torch keeps a channels-last layout from MIOpen
+        def laid_out(x, layout):
+            return x.contiguous(memory_format=torch.channels_last) if layout == "channels_last" else x
       workarounds: no-cudnn
-      layouts: [channels-last, transposed, gapped]
+      layouts: [transposed, gapped]
       backward: true
       shapes: ${{ vars.shapes }}
       operators:
         - name: batch_norm
-          call: F.batch_norm(x, None, None, weight, bias, training=True)
+          call: F.batch_norm(laid_out(x, layout), None, None, weight, bias, training=True)
           sizes: {channels: {max: 2048}, width: {min: 5, max: 1024}, batch: {max: 4096}, height: {max: 64}}
+          choices: &layout {layout: [contiguous, channels_last]}
           args: &weighted
             x: [batch, channels, height, width]
             weight: {shape: [channels], dtype: float32}
             bias: {shape: [channels], dtype: float32}
 
         - name: batch_norm in eval mode
-          call: F.batch_norm(x, mean.detach(), variance.detach(), weight, bias)
+          call: F.batch_norm(laid_out(x, layout), mean.detach(), variance.detach(), weight, bias)
           sizes: &images {channels: {max: 2048}, width: {min: 5, max: 1024}, batch: {max: 2**17, repeats: true}, height: {max: 64}}
+          choices: *layout
           args:
             <<: *weighted
             mean: {shape: [channels], dtype: float32}

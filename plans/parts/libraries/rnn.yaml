@@ -9,15 +9,15 @@ let:
 x-search: &search {effort: "${{ vars.effort }}", seed: "${{ vars.seed }}", accept: "${{ vars.accept }}"}
 
 x-layer: &layer
-  sizes: {batch: {max: 2**17, repeats: true}, length: {max: 256}, hidden: {max: 256}, inputs: {max: 256}}
+  sizes: {batch: {max: 2**17, repeats: true}, length: {max: 256}, hidden: {max: 320}, inputs: {max: 256}}
   choices: {has_bias: [true, false], directions: [1, 2], layers: [1, 2]}
   args:
     x: [length, batch, inputs]
     state: [layers * directions, batch, hidden]
-    first: {shape: [directions, 4 * hidden, inputs], fill: "torch.randn(directions, 4 * hidden, inputs) / inputs**0.5"}
-    others: {shape: [3, directions, 4 * hidden, 2 * hidden], fill: "torch.randn(3, directions, 4 * hidden, 2 * hidden) / (4 * hidden)**0.5"}
-    biases: {shape: [layers, directions, 2, 4 * hidden], fill: "torch.randn(layers, directions, 2, 4 * hidden) / 2"}
-  cost: layers * directions * length * (2048 + batch * hidden * (4 + (hidden + inputs) // 64))
+    first: {shape: [4 * hidden, inputs], fill: "torch.randn(4 * hidden, inputs) / inputs**0.5"}
+    again: {shape: [4 * hidden, hidden], fill: "torch.randn(4 * hidden, hidden) / (4 * hidden)**0.5"}
+    bias: {shape: [4 * hidden], fill: torch.randn(4 * hidden) / 2}
+  cost: layers * directions * length * (4096 + batch * hidden * (4 + (hidden + inputs) // 64))
 
 steps:
   - id: rnn
@@ -25,14 +25,12 @@ steps:
       <<: *search
       name: ${{ vars.library }}
       code: |
-        def recur(operator, gates, x, state, first, others, biases, has_bias):
-            layers, directions, _, four = biases.shape
-            hidden, weights = four // 4, []
-            for layer in range(layers):
-                for way in range(directions):
-                    own = [others[2, way, :, : directions * hidden] if layer else first[way], others[layer, way, :, :hidden]]
-                    weights += [each[: gates * hidden].contiguous() for each in own + list(biases[layer, way]) * has_bias]
-            state = (state, state / 2) if gates == 4 else state.contiguous()
+        def recur(operator, gates, x, state, first, again, bias, has_bias, directions):
+            weights, layers = [], len(state) // directions
+            for number in range(len(state)):  # each layer and direction takes other rows
+                own = [first if number < directions else again.repeat(1, directions), again, *[bias, -bias / 2] * has_bias]
+                weights += [each.roll(number, 0)[: gates * again.shape[1]] for each in own]
+            state = (state, state / 2) if gates == 4 else state
             return operator(x, state, weights, has_bias, layers, 0.0, True, directions == 2, False)
       workarounds: [no-cudnn, no-onednn]
       backward: true
@@ -42,9 +40,9 @@ steps:
       dtypes: [float16, bfloat16]
       slack: 2
       operators:   # in float32 the libraries' tanh, which is approximate, outweighs rounding
-        - &lstm {<<: *layer, name: lstm, call: "recur(torch.lstm, 4, x, state, first, others, biases, has_bias)", shapes: 32}
+        - &lstm {<<: *layer, name: lstm, call: "recur(torch.lstm, 4, x, state, first, again, bias, has_bias, directions)", shapes: 32}
         - {<<: *lstm, dtypes: float32, slack: 32}
-        - &gru {<<: *layer, name: gru, call: "recur(torch.gru, 3, x, state, first, others, biases, has_bias)"}
+        - &gru {<<: *layer, name: gru, call: "recur(torch.gru, 3, x, state, first, again, bias, has_bias, directions)"}
         - {<<: *gru, dtypes: float32, slack: 32}
-        - &rnn_tanh {<<: *layer, name: rnn_tanh, call: "recur(torch.rnn_tanh, 1, x, state, first, others, biases, has_bias)"}
+        - &rnn_tanh {<<: *layer, name: rnn_tanh, call: "recur(torch.rnn_tanh, 1, x, state, first, again, bias, has_bias, directions)"}
         - {<<: *rnn_tanh, dtypes: float32, slack: 32}

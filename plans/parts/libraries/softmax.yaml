@@ -5,7 +5,7 @@ vars: {effort: 1, seed: 0, accept: none}
 x-search: &search {effort: "${{ vars.effort }}", seed: "${{ vars.seed }}", accept: "${{ vars.accept }}"}
 
 x-rows: &rows
-  sizes: {width: {max: 2**18}, rows: {max: 2**20, repeats: true}}
+  sizes: {width: {max: 2**17 + 1}, rows: {max: 2**20, repeats: true}}
   args: {x: [rows, width]}
 
 steps:
@@ -15,7 +15,7 @@ steps:
       name: torch's own kernels
       backward: true
       operators:
-        - {<<: *rows, name: softmax, call: x.softmax(-1), shapes: 96}
+        - {<<: *rows, name: softmax, call: x.softmax(-1), shapes: 128}
 
         - {<<: *rows, name: log_softmax, call: x.log_softmax(-1), shapes: 64}
 

@@ -32,6 +32,6 @@ steps:
           name: topk
           call: checked(x, *x.topk(min(k, width), largest=largest))
           choices: {k: [1, 2, 8, 1000], largest: [true, false]}
-          shapes: 96
+          shapes: 160
 
         - {<<: *rows, name: kthvalue, call: "checked(x, *x.kthvalue(width // 3 + 1, keepdim=True))", shapes: 16}

@@ -111,7 +111,7 @@ _KNOWN = record(
         "operator": field("string", "The operator's name.", "topk"),
         "where": field(
             "string",
-            "Python over the failing case's sizes and choices, `dtype`, `backend`, `library`, and the texts `case` and `message`.",
+            "Python over the case's sizes and choices, and `dtype`, `backend`, `library`, `case` and `message`.",
             "width == 8",
             **SOURCE,
         ),

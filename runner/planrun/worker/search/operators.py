@@ -15,7 +15,7 @@ from .sizes import Sizes, calculate, nearest, ranges_of
 PERIOD = 7  # of a repeated input. It is odd, so that an offset which wraps at a power of two meets other values
 HUGE = (2**31, 2**32)
 
-_LARGEST_ON_A_GPU, _LARGEST_ON_THE_CPU = 1 << 27, 1 << 22
+_LARGEST_ON_A_GPU, _LARGEST_ON_THE_CPU = 1 << 26, 1 << 22
 _LONGEST = 1 << 26
 _SHARE_ON_THE_CPU = 0.75
 _HUGE_ROWS = (1 << 15, 1 << 19)  # the cost of the rows that a huge case repeats
@@ -114,7 +114,7 @@ class Operator:
     def huge_cases(self, seed: int, effort: float) -> Iterator[OperatorCase]:
         """Yield cases with round and with odd rows past each limit. `worker/libraries` gives them their length."""
         generator = self._generator(seed, "huge")
-        shapes, choices = Shapes(self.ranges, (), 0, generator), self._choices(generator)
+        shapes, choices = Shapes(self.ranges, 0, generator), self._choices(generator)
         dtypes = self.keys["dtypes"]
         narrow = itertools.cycle([each for each in reversed(dtypes) if "16" in each] or dtypes)
         for number in range(math.ceil(self.keys["huge"] * effort) if self.repeated else 0):
@@ -138,7 +138,7 @@ class Operator:
         return random.Random(f"{seed} {self.name} {self.keys['call']} {stream}")
 
     def _stream(self, generator: random.Random, dtype: str, largest: int) -> Iterator[list[OperatorCase]]:
-        shapes, vary = Shapes(self.ranges, self.repeated, largest, generator), self.keys["vary"]
+        shapes, vary = Shapes(self.ranges, largest, generator), self.keys["vary"]
         data = self._data(generator) if vary else []
         upcoming = itertools.cycle(data)
         for number, chosen in enumerate(self._choices(generator)):
@@ -150,24 +150,27 @@ class Operator:
                 return cost <= room and self.cost(self.reduced(sizes, chosen), chosen) <= MOST_FOR_A_REFERENCE
 
             is_longest = not number and bool(self.repeated)
-            sizes = self._longest(chosen, max(largest, _LONGEST)) if is_longest else shapes.draw(number, fits)
+            sizes = self._longest(chosen) if is_longest else shapes.draw(number, fits)
             plain = OperatorCase(self.number, generator.getrandbits(32), dtype, sizes, chosen, self.keys["backward"])
             if is_longest and largest < _LONGEST:
                 plain = plain._replace(backward=False)
             elif vary and generator.random() < 1 / 3:
                 plain = self._strided(plain, generator)
-            group, is_small = [plain], self.cost(sizes, chosen) <= _MOST_TO_VARY * (4 if vary == "all" else 1)
+            group, is_small = (
+                [plain],
+                self.cost(sizes, chosen) <= (MOST_FOR_A_REFERENCE if vary == "all" else _MOST_TO_VARY),
+            )
             if data and is_small:
                 group += [plain._replace(data=each) for each in (data if vary == "all" else [next(upcoming)])]
             if number == 1 and self.keys["repeat"] > 1:
                 group.append(plain._replace(calls=self.keys["repeat"], backward=False, gradient=""))
             yield group
 
-    def _longest(self, choices: Mapping[str, Any], room: int) -> Sizes:
+    def _longest(self, choices: Mapping[str, Any]) -> Sizes:
         """Return the shape with the most rows: the first size that repeats is at its largest, and the rest least."""
         sizes, name = {name: values[0] for name, values in self.ranges.items()}, self.repeated[0]
         sizes[name] = self.ranges[name][-1]
-        while self.cost(sizes, choices) > room and sizes[name] > self.period(name):
+        while self.cost(sizes, choices) > _LONGEST and sizes[name] > self.period(name):
             sizes[name] = nearest(self.ranges[name], sizes[name] / 2)
         return sizes
 

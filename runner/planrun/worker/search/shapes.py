@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import random
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import TypeVar
 
 from .sizes import Ranges, Sizes, awkward, nearest
@@ -13,30 +13,32 @@ T = TypeVar("T")
 Fits = Callable[[Sizes, int], bool]  # whether a case of these sizes costs at most so many elements
 
 MOST_FOR_A_REFERENCE = 1 << 19  # the cost up to which the whole case is computed again in float64
-_USUAL, _ROUND = 1 << 13, 1 << 17  # the costs of most cases, and of those with a network's sizes
-_ALIGNMENTS = 9  # tiles are up to 2**8 wide
+_USUAL, _ROUND = 1 << 15, 1 << 18  # the costs of most cases, and of those with a network's sizes
+_TILES = (16, 32, 64, 128, 256)
 _FEW = 8
 
 
 class Shapes:
     """An endless stream of sizes, whose every beginning is well spread. The first sizes get most of the cases.
 
-    `repeated` names the sizes along which a case may cost up to `largest`, since it repeats a small input.
+    A large one may cost up to `largest`, as far as `fits` agrees.
     """
 
-    def __init__(self, ranges: Ranges, repeated: Collection[str], largest: int, generator: random.Random) -> None:
-        self._ranges, self._repeated, self._largest, self._random = ranges, repeated, largest, generator
+    def __init__(self, ranges: Ranges, largest: int, generator: random.Random) -> None:
+        self._ranges, self._largest, self._random = ranges, largest, generator
         self._waiting = {name: self._telling(values) for name, values in ranges.items()}
-        self._corners = itertools.cycle(self._corner_list())
+        self._large, self._medium = (itertools.cycle(self._corners()) for _ in range(2))
         self._sweeps = 0
 
     def draw(self, number: int, fits: Fits) -> Sizes:
-        """Return the shape with this number. Of each eight, one is large and two are round."""
+        """Return the shape with this number. Of each ten, two are large and two are round."""
         if not self._ranges:
             return {}
-        if number % 8 == 3:
-            return self.grown(*next(self._corners), fits)
-        return self._round(fits) if number % 4 == 1 else self._sweep(fits)
+        if number % 10 == 2:
+            return self.grown(next(self._large), self._largest * (4 if number == 2 else 1), fits)
+        if number % 10 == 7:
+            return self.grown(next(self._medium), MOST_FOR_A_REFERENCE, fits)
+        return self._round(fits) if number % 5 == 1 else self._sweep(fits)
 
     def grown(self, names: Sequence[str], room: int, fits: Fits) -> Sizes:
         """Return small sizes, of which these are made as large as there is room for."""
@@ -50,16 +52,10 @@ class Shapes:
                 growing.remove(name)
         return sizes
 
-    def _corner_list(self) -> list[tuple[Sequence[str], int]]:
-        """List what to make large, with the room for it: all the sizes, each alone, and each pair."""
+    def _corners(self) -> list[Sequence[str]]:
+        """List which sizes to make large together: all, each pair, and each alone."""
         names = list(self._ranges)
-        pairs = self._shuffled(itertools.combinations(names, 2)) if len(names) > 2 else []
-        groups = [names, *([name] for name in names if len(names) > 1), *pairs]
-        corners = []
-        for group in groups:
-            corners += [(group, self._largest)] * any(name in self._repeated for name in group)
-            corners += [(group, MOST_FOR_A_REFERENCE)]
-        return corners
+        return [names, *self._shuffled(itertools.combinations(names, 2)), *([name] for name in names)]
 
     def _sweep(self, fits: Fits) -> Sizes:
         """Give one size its next telling value, and each other size the next one that there is room for."""
@@ -103,12 +99,13 @@ class Shapes:
         return sizes if fits(sizes, room) else {name: values[0] for name, values in self._ranges.items()}
 
     def _telling(self, values: range) -> list[int]:
-        """List a size's values, the likeliest to show a fault first: one for each width of tile that it just misses."""
+        """List a size's values, the likeliest to show a fault first, such as half a tile over a whole number."""
         powers = [1 << power for power in range(values[-1].bit_length())]
         tiers = [
-            [values[0], *(self._random.choice((3, 5)) << power for power in range(_ALIGNMENTS))],
+            [values[0], *(3 * tile for tile in _TILES)],
+            [5 * tile for tile in _TILES],
             [power + values.step for power in powers],
-            [*powers, *values[: 2 * _FEW]],
+            [*(power - values.step for power in powers), *powers, *values[: 2 * _FEW]],
             awkward(values),
         ]
         return list(dict.fromkeys(value for tier in tiers for value in self._shuffled(tier) if value in values))
