@@ -14,7 +14,10 @@ let:
       - {when: {backend: rocm}, value: AOTriton}
       - {value: "torch's ${{ vars.kernel }} attention"}
   workarounds:
-    cases: [{when: {vars.kernel: math}, value: []}, {value: [math-attention]}]
+    cases:
+      - {when: {vars.kernel: math}, value: []}
+      - {when: {vars.kernel: cudnn}, value: [no-cudnn-attention, math-attention]}
+      - {value: [math-attention]}
   # Of a case that a kernel does not take, it says only that. So each gets few such cases.
   dtypes:
     cases:
@@ -32,11 +35,10 @@ let:
       - {when: {vars.kernel: efficient}, value: {max: 512, multiple_of: 8}}
       - {when: {vars.kernel: flash, backend: cuda}, value: {max: 256}}
       - {value: {max: 512}}
-  # cuDNN compiles a kernel for each new shape.
   shapes:
-    cases: [{when: {vars.kernel: cudnn}, value: 24}, {when: {vars.kernel: math}, value: 8}, {value: 36}]
-  processes:
-    cases: [{when: {vars.kernel: cudnn}, value: 4}, {value: 1}]
+    cases: [{when: {vars.kernel: math}, value: 8}, {when: {vars.kernel: flash}, value: 30}, {value: 24}]
+  processes:   # cuDNN compiles a kernel for each new shape
+    cases: [{when: {vars.kernel: cudnn}, value: 4}, {when: {vars.kernel: efficient}, value: 2}, {value: 1}]
 
 x-search: &search {effort: "${{ vars.effort }}", seed: "${{ vars.seed }}", accept: "${{ vars.accept }}"}
 

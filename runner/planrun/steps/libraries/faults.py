@@ -67,14 +67,15 @@ class Faults:
     def _examine(self, name: str, link: str, failures: Sequence[Entry]) -> Fault:
         first = min(failures, key=lambda each: self._operator(each.case).cost(each.case.sizes, each.case.choices))
         settings = {**self._settings, "case": first.case}
-        [report] = run_tasks(self._step, "confirm", [settings], self._folder(), fresh=True, goes_on=not first.case.huge)
+        [report] = run_tasks(self._step, "confirm", [settings], self._folder(), fresh=True)
         tries, again = len(report.tries), sum(status in FAILURES for status in report.tries)
         smallest, advice = first, list[str]()
         if again == tries:
-            smallest = report.entries[report.data.get("smallest", "try 0")]
+            smallest = report.entries[report.data["smallest"]]
             where = f"smallest case: {smallest.case.title()}"
-            remarks = list(self._try_switches(smallest.case, advice))
-            if changes := report.data.get("workarounds"):
+            # What a switch falls back to can take hours on a huge case.
+            remarks = [] if smallest.case.huge else list(self._try_switches(smallest.case, advice))
+            if changes := report.data["workarounds"]:
                 remarks.append(f"it is right with {' or with '.join(changes)}")
         else:
             where = f"case: {first.case.title()}"
@@ -103,7 +104,6 @@ class Faults:
                     self._folder(),
                     env=switch.env,
                     fresh=bool(switch.env),
-                    goes_on=False,
                 )
             except (StepFailed, StepError, StepSkipped) as ending:
                 self._step.end_if_due()

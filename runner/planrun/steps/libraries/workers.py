@@ -11,7 +11,8 @@ from typing import Any, NamedTuple
 from planrun.engine.context import POLL_SECONDS, StepContext
 from planrun.errors import StepFailed
 from planrun.steps.worker_process import Worker, start_worker
-from planrun.worker.libraries.journal import CRASHED, HANG_SECONDS, Entry, Journal, Outcome
+from planrun.worker.libraries.journal import CRASHED, REFUSED, Entry, Journal, Outcome, patience
+from planrun.worker.search.operators import OperatorCase
 
 
 class Report(NamedTuple):
@@ -34,9 +35,8 @@ def run_tasks(
     *,
     env: Mapping[str, str] | None = None,
     fresh: bool = False,
-    goes_on: bool = True,
 ) -> list[Report]:
-    """Run a task once for each of these settings, all at the same time. Without `goes_on`, a death ends one."""
+    """Run a task once for each of these settings, all at the same time."""
     with contextlib.ExitStack() as stack:
 
         def start(number: int) -> Worker:
@@ -52,11 +52,9 @@ def run_tasks(
             worker = running.pop(number)
             if report := _finish(step, worker, deaths[number]):
                 reports[number] = report
-            elif goes_on:
+            else:
                 running[number] = start(number)
                 deaths[number] += 1
-            else:
-                reports[number] = Report(Journal(worker.folder).entries, {})
     return [reports[number] for number in sorted(reports)]
 
 
@@ -82,10 +80,17 @@ def _finish(step: StepContext, worker: Worker, deaths: int) -> Report | None:
                 f"{failure.message}{doing}", remedy="Give it a longer `timeout`, or less `effort`."
             ) from None
         if journal.open:
-            has_hung = time.time() - journal.open[2] >= HANG_SECONDS
-            words = failure.message.replace("the worker", "it").removesuffix(" before it had a result")
-            journal.end(Outcome(CRASHED, f"it hung for {HANG_SECONDS} s" if has_hung else words, is_fatal=True))
+            journal.end(_ending(failure, *journal.open[1:]))
         if sum(each.outcome.is_fatal for each in journal.entries.values()) == deaths:
             raise
         return None
     return Report(Journal(worker.folder).entries, data)
+
+
+def _ending(failure: StepFailed, case: OperatorCase, began: float) -> Outcome:
+    """Return the outcome of a case that its process did not survive."""
+    if time.time() - began < patience(case):
+        words = failure.message.replace("the worker", "it").removesuffix(" before it had a result")
+        return Outcome(CRASHED, words, is_fatal=True)
+    # A sound kernel can be that slow on a shape that nobody tuned it for.
+    return Outcome(REFUSED if case.huge else CRASHED, f"it did not end within {patience(case)} s", is_fatal=True)

@@ -38,6 +38,7 @@ _CLEAR_REFUSAL = re.compile(
     r"|too (large|big|many)|32.?bit|INT_MAX|exceed|at most|(less|smaller|fewer) than|contiguous|aligned",
     re.IGNORECASE,
 )
+_WIDEST_GRID = 65_535
 _GRID_TOO_LARGE = re.compile(r"error: invalid (configuration )?argument")
 
 
@@ -56,7 +57,7 @@ def run_case(
     except TaskError:
         raise
     except Exception as error:
-        return _ending_of(error, case, has_survived=is_alive(device), is_large=bool(call.among_repeats))
+        return _ending_of(error, case, has_survived=is_alive(device))
     fault = _first_fault(judge, results)
     if fault and fault[1].is_floating_point() and fault[1].isfinite().all() and "atol" not in operator.keys:
         # A kernel may round what it keeps of its arguments. And near zero, its errors go by its result's usual size.
@@ -232,14 +233,15 @@ def _first_fault(judge: Judge, results: list[tuple[str, torch.Tensor]]) -> tuple
     return next(((name, each, found) for name, each in results if (found := judge.find_fault(name, each))), None)
 
 
-def _ending_of(error: Exception, case: OperatorCase, *, has_survived: bool, is_large: bool) -> Outcome:
+def _ending_of(error: Exception, case: OperatorCase, *, has_survived: bool) -> Outcome:
     words = describe(error)
     if isinstance(error, TaskSkipped):
         return Outcome(REFUSED, str(error))
     if XPU_FALLBACK in words:
         return Outcome(REFUSED, "this torch computes it on the CPU")
     if has_survived and _OUT_OF_MEMORY.search(words):
-        return Outcome(NO_MEMORY, "the card lacks the memory")
+        return Outcome(NO_MEMORY, "the card lacks the memory" + " with the gradients" * case.backward)
+    is_large = max(case.sizes.values(), default=0) > _WIDEST_GRID
     is_clear = isinstance(error, NotImplementedError) or _CLEAR_REFUSAL.search(words)
     if has_survived and (is_clear or case.huge or (is_large and _GRID_TOO_LARGE.search(words))):
         return Outcome(REFUSED, words)

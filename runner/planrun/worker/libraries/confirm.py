@@ -48,7 +48,7 @@ class _Shrinker:
         ranges = self._operator.ranges
         self._drop("data")
         if self._case.huge:  # each try takes gigabytes, and the case is only just past its limit
-            while self._fails(self._with(self._operator.repeated[0], self._halved(self._operator.repeated[0]))):
+            while self._fails(self._in_halves(self._operator.repeated[0])):
                 pass
         else:
             # Most sizes have nothing to do with it.
@@ -63,13 +63,20 @@ class _Shrinker:
     def workarounds(self) -> Iterator[str]:
         """Yield each change to the call with which the smallest case is right."""
         case = self._case
-        changes = {f"{name} in halves": self._with(name, self._halved(name)) for name in self._operator.repeated}
+        changes = {f"{name} in halves": self._in_halves(name) for name in self._operator.repeated}
         changes["contiguous tensors"] = case._replace(layouts={}, gradient="")
         if not case.huge and "16" in case.dtype and "float32" in self._operator.keys["dtypes"]:
             changes["float32"] = case._replace(dtype="float32")
         for words, changed in changes.items():
-            if changed != case and self._session.attempt(json.dumps(changed), changed).status == RIGHT:
+            if (
+                changed._replace(huge=case.huge) != case
+                and self._session.attempt(json.dumps(changed), changed).status == RIGHT
+            ):
                 yield words
+        for name, values in self._operator.keys["choices"].items():
+            tried = self._session.journal.entries.get(json.dumps(self._choosing(name, values[0])))
+            if tried and tried.outcome.status == RIGHT:
+                yield f"{name}={values[0]}"
 
     def _simplify(self) -> None:
         self._fails(self._case._replace(calls=1))
@@ -78,7 +85,7 @@ class _Shrinker:
         self._drop("layouts")
         self._drop("data")
         for name, values in self._operator.keys["choices"].items():
-            self._fails(self._case._replace(choices={**self._case.choices, name: values[0]}))
+            self._fails(self._choosing(name, values[0]))
 
     def _drop(self, field: str) -> None:
         """Try the case without any of its other layouts or data, and then without each."""
@@ -91,16 +98,21 @@ class _Shrinker:
     def _with(self, name: str, size: int) -> OperatorCase:
         return self._case._replace(sizes=self._case.sizes | {name: size})
 
-    def _halved(self, name: str) -> int:
+    def _choosing(self, name: str, value: object) -> OperatorCase:
+        return self._case._replace(choices={**self._case.choices, name: value})
+
+    def _in_halves(self, name: str) -> OperatorCase:
         values = self._operator.ranges[name]
-        return max(values[0], -(-self._case.sizes[name] // (2 * values.step)) * values.step)
+        half = max(values[0], -(-self._case.sizes[name] // (2 * values.step)) * values.step)
+        return self._with(name, half)._replace(huge=self._case.huge // 2)
 
     def _fails(self, case: OperatorCase) -> bool:
         """Try a case, and take it as the smallest if it fails."""
         key, entries = json.dumps(case), self._session.journal.entries
         spent = [entries[each] for each in self._asked]
+        deaths = sum(each.outcome.is_fatal for each in spent)
         is_out_of_time = sum(each.seconds for each in spent) > _SHRINKING_SECONDS * self._effort
-        if case == self._case or is_out_of_time or sum(each.outcome.is_fatal for each in spent) >= _MOST_DEATHS:
+        if case == self._case or is_out_of_time or deaths >= (1 if case.huge else _MOST_DEATHS):
             return False
         status = self._session.attempt(key, case).status
         self._asked.add(key)

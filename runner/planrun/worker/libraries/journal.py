@@ -16,8 +16,12 @@ RIGHT, WRONG, RAISED, CRASHED = "right", "wrong", "raised", "crashed"
 REFUSED, NO_MEMORY = "refused", "no memory"
 LEFT_OUT = "left out"  # it has no answer, as when its type overflows
 FAILURES = (WRONG, RAISED, CRASHED)
-HANG_SECONDS = 300  # a library may first compile a kernel
-FILE = "journal.jsonl"
+_FILE = "journal.jsonl"
+
+
+def patience(case: OperatorCase) -> int:
+    """Return the seconds that a case may take. A library may first compile a kernel; a huge case holds others up."""
+    return 60 if case.huge else 300
 
 
 class Outcome(NamedTuple):
@@ -40,7 +44,7 @@ class Journal:
     """The entries by their keys. `open` is the case that was begun and has no outcome, with its key and its time."""
 
     def __init__(self, folder: str | Path) -> None:
-        self._path = Path(folder, FILE)
+        self._path = Path(folder, _FILE)
         self.entries: dict[str, Entry] = {}
         self.open: tuple[str, OperatorCase, float] | None = None
         self._noted: dict[str, Any] = {}

@@ -19,7 +19,7 @@ from ..device import XPU_FALLBACK, api, usable_bytes
 from ..protocol import Task, TaskFailed
 from ..search.operators import Operator, OperatorCase
 from .calling import run_case
-from .journal import HANG_SECONDS, Journal, Outcome
+from .journal import Journal, Outcome, patience
 
 _IN_USE = b"1"
 _SHARE_OF_FREE = 0.8  # the rest is for the steps that run beside this one
@@ -36,7 +36,7 @@ class Session:
     def attempt(self, key: str, case: OperatorCase) -> Outcome:
         if key not in self.journal.entries:
             self.journal.begin(key, case)
-            faulthandler.dump_traceback_later(HANG_SECONDS, exit=True)
+            faulthandler.dump_traceback_later(patience(case), exit=True)
             outcome = run_case(self.operators[case.operator], case, self.source, self.device, self.journal.note)
             faulthandler.cancel_dump_traceback_later()
             self.journal.end(outcome)

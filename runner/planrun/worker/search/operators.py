@@ -57,6 +57,7 @@ class OperatorCase(NamedTuple):
             changes.setdefault(layout, []).append(name)
         parts += [f"{' and '.join(names)} {words}" for words, names in changes.items()]
         parts += [f"a gradient that arrives {GRADIENTS[self.gradient].words}"] if self.gradient else []
+        parts += [f"past 2**{self.huge.bit_length() - 1} elements"] if self.huge else []
         return ", ".join(parts + [f"in one of {self.calls} calls"] * (self.calls > 1))
 
 
