@@ -37,7 +37,10 @@ let:
       - {value: {max: 512}}
   shapes:
     cases: [{when: {vars.kernel: math}, value: 8}, {when: {vars.kernel: flash}, value: 30}, {value: 24}]
-  processes:   # cuDNN compiles a kernel for each new shape
+  # cuDNN compiles a kernel for each new shape.
+  huge:
+    cases: [{when: {vars.kernel: cudnn}, value: 0}, {value: 2}]
+  processes:
     cases: [{when: {vars.kernel: cudnn}, value: 4}, {when: {vars.kernel: efficient}, value: 2}, {value: 1}]
 
 x-search: &search {effort: "${{ vars.effort }}", seed: "${{ vars.seed }}", accept: "${{ vars.accept }}"}
@@ -58,7 +61,7 @@ steps:
             keys: {max: 8192}
             queries: {max: 4096}
             head: ${{ vars.head }}
-            batch: {max: 2**16, repeats: true}
+            batch: {max: 65535, repeats: true}   # the most that the fused kernels launch
             heads: {max: 8}
           choices: {mask: "${{ vars.masks }}", group: "${{ vars.groups }}"}
           args:
@@ -69,6 +72,7 @@ steps:
           cost: batch * heads * group * queries * keys * (1 + head // 64)
           dtypes: ${{ vars.dtypes }}
           shapes: ${{ vars.shapes }}
+          huge: ${{ vars.huge }}
           vary: all
           layouts: heads-last
           slack: 2

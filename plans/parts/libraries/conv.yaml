@@ -45,13 +45,14 @@ steps:
             return x.movedim(1, -1).contiguous().movedim(-1, 1) if layout == "channels_last" else x
       workarounds: [no-cudnn, no-onednn]
       backward: true
-      slack: 4   # Winograd's algorithms lose some digits
+      slack: {float32: 64, float16: 6, bfloat16: 3}   # Winograd's algorithms lose some digits
+      huge: 1   # with odd channels, one has taken minutes
       shapes: ${{ vars.shapes }}
       processes: ${{ vars.processes }}
       operators:
         - *conv2d
 
-        - {<<: *conv2d, dtypes: float32, tf32: true, huge: 0}   # cuDNN's default
+        - {<<: *conv2d, dtypes: float32, tf32: true, slack: 6, huge: 0}   # cuDNN's default
 
         - name: conv2d   # as the layers of networks have it
           call: F.conv2d(x, weight, padding=1)

@@ -9,6 +9,17 @@ x-image: &image
   args: {x: [batch, channels, height, width]}
   cost: 2 * batch * channels * height * width
 
+# These kernels give a thread to each pixel of one image, so a long batch of small images takes minutes.
+x-few: &few
+  <<: *image
+  sizes: {width: {min: 2, max: 2048}, channels: {max: 1024}, height: {min: 2, max: 256}, batch: {max: 256}}
+
+x-many: &many
+  sizes: {side: {min: 64, max: 256}, channels: {min: 2, max: 4}, batch: {max: 2**12, repeats: true}}
+  args: {x: [batch, channels, side, side]}
+  cost: 3 * batch * channels * side**2
+  shapes: 2
+
 steps:
   - id: pool
     library:
@@ -20,10 +31,13 @@ steps:
             return x.contiguous(memory_format=torch.channels_last) if layout == "channels_last" else x
       backward: true
       operators:
-        - <<: *image
+        - &max_pool
+          <<: *few
           name: max_pool2d
           call: F.max_pool2d(laid_out(x, layout), kernel, stride, 1, ceil_mode=ceil)
           choices: &window {kernel: [2, 3], stride: [2, 1], ceil: [false, true], layout: [contiguous, channels_last]}
+
+        - {<<: [*many, *max_pool]}
 
         - <<: *image
           name: avg_pool2d
@@ -35,21 +49,17 @@ steps:
           call: F.adaptive_avg_pool2d(laid_out(x, layout), min(side, height, width))
           choices: {side: [1, 2, 7], layout: [contiguous, channels_last]}
 
-        - <<: *image
+        - <<: *few
           name: interpolate
           call: F.interpolate(laid_out(x, layout), scale_factor=scale, mode=mode)
           choices: {mode: [nearest, bilinear, bicubic], scale: [2, 0.5], layout: [contiguous, channels_last]}
           cost: 6 * batch * channels * height * width
           shapes: 36
-          huge: 0
 
-        - name: interpolate   # a thread takes a pixel of every image, so a huge batch of small ones takes minutes
+        - <<: *many
+          name: interpolate
           call: F.interpolate(laid_out(x, layout), scale_factor=2, mode=mode)
-          sizes: {side: {min: 64, max: 256}, channels: {min: 2, max: 4}, batch: {max: 64, repeats: true}}
           choices: {mode: [nearest, bilinear], layout: [contiguous, channels_last]}
-          args: {x: [batch, channels, side, side]}
-          cost: 3 * batch * channels * side**2
-          shapes: 2
           huge: 4
 
         - <<: *image

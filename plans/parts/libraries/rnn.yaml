@@ -37,12 +37,8 @@ steps:
       huge: 0   # the libraries keep several times the result for the backward pass
       vary: false
       shapes: 16
-      dtypes: [float16, bfloat16]
-      slack: 2
-      operators:   # in float32 the libraries' tanh, which is approximate, outweighs rounding
-        - &lstm {<<: *layer, name: lstm, call: "recur(torch.lstm, 4, x, state, first, again, bias, has_bias, directions)", shapes: 32}
-        - {<<: *lstm, dtypes: float32, slack: 32}
-        - &gru {<<: *layer, name: gru, call: "recur(torch.gru, 3, x, state, first, again, bias, has_bias, directions)"}
-        - {<<: *gru, dtypes: float32, slack: 32}
-        - &rnn_tanh {<<: *layer, name: rnn_tanh, call: "recur(torch.rnn_tanh, 1, x, state, first, again, bias, has_bias, directions)"}
-        - {<<: *rnn_tanh, dtypes: float32, slack: 32}
+      slack: {float32: 32, float16: 2, bfloat16: 2}   # the libraries approximate tanh
+      operators:
+        - {<<: *layer, name: lstm, call: "recur(torch.lstm, 4, x, state, first, again, bias, has_bias, directions)", shapes: 32}
+        - {<<: *layer, name: gru, call: "recur(torch.gru, 3, x, state, first, again, bias, has_bias, directions)"}
+        - {<<: *layer, name: rnn_tanh, call: "recur(torch.rnn_tanh, 1, x, state, first, again, bias, has_bias, directions)"}

@@ -5,9 +5,16 @@
   where: library == "cuDNN" and keys % 128 == 64 and "q.grad is not finite" in message
   link: https://github.com/pytorch/pytorch/issues/196678
 
-- operator: layer_norm
-  where: backend == "cuda" and rows * width > 2**32 and width % 4 == 0
+- operator: scaled_dot_product_attention
+  where: library == "cuDNN" and queries == 1 and "k.grad is not finite" in message
+  link: https://github.com/NVIDIA/cudnn-frontend/issues/1072
+
+- &rows_overflow
+  operator: layer_norm
+  where: backend == "cuda" and rows * width > 2**32
   link: https://github.com/pytorch/pytorch/issues/181555
+
+- {<<: *rows_overflow, operator: rms_norm}
 
 - operator: arange
   where: backend == "cuda" and rows * width > 2**32

@@ -57,7 +57,14 @@ _SHARED: dict[str, Schema] = {
     ),
     "huge": field("integer", "Cases past 2**32 and 2**31 elements, in turn. Default: 2.", 4, minimum=0, maximum=1000),
     "repeat": field("integer", "How often one case of each type is called. Default: 20.", 1000, minimum=1),
-    "slack": field("number", "Multiplies the error that a library's algorithm may add. Default: 1.", 4, minimum=0),
+    "slack": field(
+        ["number", "object"],
+        "Multiplies the error that a library's algorithm may add, in all types or by type. Default: 1.",
+        {"float32": 64},
+        minimum=0,
+        propertyNames={"enum": _FLOATS},
+        additionalProperties={"type": "number", "minimum": 0},
+    ),
     "rtol": field("number", "A relative tolerance, added to that of honest arithmetic.", 0.001, minimum=0),
     "atol": field("number", "An absolute one. With both, only they count.", 0.001, minimum=0),
     "tf32": field("boolean", "Let float32 products and convolutions use TF32.", True),
@@ -154,6 +161,8 @@ def operators_of(value: Mapping[str, Any]) -> list[dict[str, Any]]:
     for each in operators:
         args = {name: {"shape": arg} if isinstance(arg, list) else arg for name, arg in each["args"].items()}
         each["args"] = {name: {"fill": "randn", **arg} for name, arg in args.items()}
+        slack = each["slack"]
+        each["slack"] = {name: slack.get(name, 1) if isinstance(slack, dict) else slack for name in each["dtypes"]}
     return operators
 
 

@@ -46,7 +46,7 @@ class Tolerance(NamedTuple):
     rtol: float | None = None
     atol: float | None = None
     # A library's algorithms, such as Winograd's, bound the error of a whole tensor only. Each element gets this many
-    # times a few roundoffs of the tensor's root mean square, and as many times more of its noise.
+    # times a few roundoffs of the tensor's root mean square, and up to three times its noise.
     slack: float = 0
 
 
@@ -155,7 +155,7 @@ class Judge:
         elif not is_inexact(dtype):  # an index may be any of those that tie, and the draws have shown only some
             own = torch.zeros_like(size) if noise is None else 2 * noise
         else:
-            own = self._rounding(name, dtype, size).clamp_(min=0 if noise is None else noise * (1 + slack))
+            own = self._rounding(name, dtype, size).clamp_(min=0 if noise is None else noise * (1 + min(slack, 2)))
             own *= self._for_torch.get(name, 1)
             own += slack and slack * self._slack(name, dtype)
         return own.add_(size, alpha=(rtol or 0) * is_inexact(dtype)).add_((atol or 0) * self._growth(name))

@@ -35,7 +35,7 @@ _OUT_OF_MEMORY = re.compile(
 # An error that says what the operator does not take. A library's bare status code does not.
 _CLEAR_REFUSAL = re.compile(
     r"not (yet |currently )?(support|implement)|n't support|unsupported|only support|supported only|must fit"
-    r"|too (large|big|many)|32.?bit|INT_MAX|exceed|at most|(less|smaller|fewer) than|contiguous|aligned",
+    r"|too (large|big|many)|32.?bit|INT_MAX|exceed|at most|(less|smaller|fewer) than",
     re.IGNORECASE,
 )
 _WIDEST_GRID = 65_535
@@ -108,10 +108,11 @@ class _Call:
                 return self._outcome(function, {**self._small, **copies})
 
         reference = Reference("its reference", compute, is_independent=False)
-        tolerance = Tolerance(keys.get("rtol"), keys.get("atol"), keys["slack"])
-        arguments = [
-            replace(each, is_rough=each.is_rough or (each.is_tensor and usual is not None)) for each in self.arguments()
-        ]
+        tolerance = Tolerance(keys.get("rtol"), keys.get("atol"), keys["slack"][self._case.dtype])
+        arguments = self.arguments()
+        if usual:
+            arguments = [*arguments, *(Argument(*each) for each in self._upstream.items())]
+            arguments = [replace(each, is_rough=each.is_tensor) for each in arguments]
         judge = Judge([reference], arguments, self._device, tolerance, usual)
         judge.uses_tf32 = keys["tf32"]
         judge.trusts_torch = bool(self._case.data) and self._device.type != "cpu"
@@ -190,7 +191,7 @@ class _Call:
     def _outcome(self, function: Function, values: Mapping[str, Any], *, is_call: bool = False) -> dict[str, Any]:
         leaves = {name: values[name].detach().requires_grad_() for name in self._leaves}
         result = function({**values, **leaves})
-        parts = {label: part for label, part in labelled("result", result) if part.requires_grad}
+        parts = {label: part for label, part in labelled("the gradient of result", result) if part.requires_grad}
         if not parts:
             return {"result": result}
         if not self._upstream:
@@ -198,13 +199,14 @@ class _Call:
             self._upstream = {
                 label: random_gradient(part, generator, self._rounded_to) for label, part in parts.items()
             }
+        arriving = {label: values.get(label, each) for label, each in self._upstream.items()}  # they may have noise
         upstream = [
-            repeats.repeated(self._upstream[label].to(part, non_blocking=True), list(part.shape))
+            repeats.repeated(arriving[label].to(part, non_blocking=True), list(part.shape))
             for label, part in parts.items()
         ]
         if self._case.gradient:
-            arriving = GRADIENTS[self._case.gradient].expression.format("it")
-            upstream = [evaluate(arriving, {"it": each}) if each.dim() else each for each in upstream]
+            strided = GRADIENTS[self._case.gradient].expression.format("it")
+            upstream = [evaluate(strided, {"it": each}) if each.dim() else each for each in upstream]
         gradients = differentiate(list(parts.values()), upstream, leaves)
         return {"result": result, **{f"{name}.grad": each for name, each in gradients.items() if each is not None}}
 
@@ -243,7 +245,7 @@ def _ending_of(error: Exception, case: OperatorCase, *, has_survived: bool) -> O
         return Outcome(NO_MEMORY, "the card lacks the memory" + " with the gradients" * case.backward)
     is_large = max(case.sizes.values(), default=0) > _WIDEST_GRID
     is_clear = isinstance(error, NotImplementedError) or _CLEAR_REFUSAL.search(words)
-    if has_survived and (is_clear or case.huge or (is_large and _GRID_TOO_LARGE.search(words))):
+    if has_survived and (is_clear or case.huge or case.layouts or (is_large and _GRID_TOO_LARGE.search(words))):
         return Outcome(REFUSED, words)
     return Outcome(RAISED, f"it raised {words}", "".join(traceback.format_exception_only(error)), {}, not has_survived)
 

@@ -21,7 +21,7 @@ _FILE = "journal.jsonl"
 
 def patience(case: OperatorCase) -> int:
     """Return the seconds that a case may take. A library may first compile a kernel; a huge case holds others up."""
-    return 60 if case.huge else 300
+    return 20 if case.huge else 300
 
 
 class Outcome(NamedTuple):

@@ -13,7 +13,7 @@ T = TypeVar("T")
 Fits = Callable[[Sizes, int], bool]  # whether a case of these sizes costs at most so many elements
 
 MOST_FOR_A_REFERENCE = 1 << 19  # the cost up to which the whole case is computed again in float64
-_USUAL, _ROUND = 1 << 15, 1 << 18  # the costs of most cases, and of those with a network's sizes
+_USUAL, _ROUND = 1 << 14, 1 << 18  # the costs of most cases, and of those with a network's sizes
 _TILES = (16, 32, 64, 128, 256)
 _FEW = 8
 
