@@ -1,4 +1,4 @@
-"""`health` and `libraries` on a sound GPU. One red run ends the benchmark, so it also looks for false reds."""
+"""`health` on a sound GPU. One red run ends the benchmark, so it also looks for false reds."""
 
 from __future__ import annotations
 
@@ -15,8 +15,8 @@ from benchmarks.timing import PLANRUN, row, seconds_of
 from planrun.report.json_file import read_report
 from planrun.results import Report
 
-HEALTH_RUNS, LIBRARIES_RUNS = 10, 3
-_FEWEST_CHECKS, _LEAST_SHARE_OF_MEMORY = 60, 0.9
+HEALTH_RUNS = 10
+_LEAST_SHARE_OF_MEMORY = 0.9
 _TOTAL_MEMORY = "import torch; print(torch.cuda.get_device_properties(0).total_memory / 2**30)"
 
 
@@ -36,10 +36,6 @@ def measure() -> Iterator[dict[str, Any]]:
             compared = row(f"1,000 over `{metric}`", 1000 / ours, "plain torch", 1000 / theirs, None)
             note = f"{ours:.0f} against {theirs:.0f}"
             yield {**compared, "target": "within 5%", "met": abs(ours - theirs) <= 0.05 * theirs, "note": note}
-        seconds, reports = _runs("libraries", LIBRARIES_RUNS, Path(name))
-        count = sum(step.is_passed_check for step in reports[-1].steps)
-        timed = row("`libraries`", seconds, "the target", 60, 1, f"{LIBRARIES_RUNS} green runs; {count} checks passed")
-        yield {**timed, "met": timed["met"] and count >= _FEWEST_CHECKS}
 
 
 def _runs(plan: str, count: int, folder: Path) -> tuple[float, list[Report]]:

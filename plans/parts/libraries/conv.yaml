@@ -8,7 +8,7 @@ let:
       - {when: {backend: rocm}, value: MIOpen}
       - {when: {backend: cuda}, value: cuDNN}
       - {when: {backend: xpu}, value: oneDNN}
-      - {value: the CPU's oneDNN}
+      - {value: oneDNN on the CPU}
   shapes:   # MIOpen searches for a kernel, and may compile one, for each new shape
     cases: [{when: {backend: rocm}, value: 8}, {value: 24}]
   layers:
@@ -40,7 +40,7 @@ steps:
         import os
         import torch.nn.functional as F
         os.environ["PYTORCH_MIOPEN_SUGGEST_NHWC"] = "1"  # or torch hides a channels-last layout from MIOpen
-        os.environ.setdefault("ONEDNN_MAX_CPU_ISA", "AVX2")  # for cpu: its AVX-512 kernels are wrong in bfloat16
+        os.environ.setdefault("ONEDNN_MAX_CPU_ISA", "SSE41")  # on cpu: the kernels for AVX2 and later have real faults
         def laid_out(x, layout):
             return x.movedim(1, -1).contiguous().movedim(-1, 1) if layout == "channels_last" else x
       workarounds: [no-cudnn, no-onednn]

@@ -40,6 +40,7 @@ def run_tasks(
     with contextlib.ExitStack() as stack:
 
         def start(number: int) -> Worker:
+            step.metrics["processes"] = step.metrics.get("processes", 0) + 1
             subfolder = f"{folder}-{number}"
             return stack.enter_context(
                 start_worker(step, f"libraries.{task}", shares[number], env=env, fresh=fresh, subfolder=subfolder)
