@@ -36,12 +36,16 @@ let:
       - {when: {vars.kernel: flash, backend: cuda}, value: {max: 256}}
       - {value: {max: 512}}
   shapes:
-    cases: [{when: {vars.kernel: math}, value: 8}, {when: {vars.kernel: flash}, value: 30}, {value: 24}]
+    cases:
+      - {when: {vars.kernel: math}, value: 8}
+      - {when: {vars.kernel: efficient}, value: 16}
+      - {when: {vars.kernel: flash}, value: 32}
+      - {value: 24}
   # cuDNN compiles a kernel for each new shape.
   huge:
     cases: [{when: {vars.kernel: cudnn}, value: 0}, {value: 2}]
   processes:
-    cases: [{when: {vars.kernel: cudnn}, value: 4}, {when: {vars.kernel: efficient}, value: 2}, {value: 1}]
+    cases: [{when: {vars.kernel: cudnn}, value: 3}, {value: 1}]
 
 x-search: &search {effort: "${{ vars.effort }}", seed: "${{ vars.seed }}", accept: "${{ vars.accept }}"}
 

@@ -46,6 +46,7 @@ steps:
       workarounds: [no-cudnn, no-onednn]
       backward: true
       slack: {float32: 64, float16: 6, bfloat16: 3}   # Winograd's algorithms lose some digits
+      layouts: [transposed, heads-last, channels-last, gapped]
       huge: 1   # with odd channels, one has taken minutes
       shapes: ${{ vars.shapes }}
       processes: ${{ vars.processes }}

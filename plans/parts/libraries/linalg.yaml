@@ -31,6 +31,8 @@ steps:
       name: ${{ vars.library }}
       code: |
         from unittest import SkipTest
+        def rebuilt(values, vectors):
+            return values, vectors * values[:, None] @ vectors.mT
         def eigenvalues(a):
             try:
                 return torch.linalg.eigvals(a).real.sort().values
@@ -54,7 +56,7 @@ steps:
         - {<<: *many, name: cholesky, call: torch.linalg.cholesky(a + a.mT)}
         - {<<: *square, name: qr, call: torch.linalg.qr(a).R.abs()}
         - {<<: *square, name: svd, call: "torch.linalg.svd(a).S, torch.linalg.pinv(a)"}
-        - {<<: *square, name: eigh, call: torch.linalg.eigh(a + a.mT).eigenvalues, backward: true}
+        - {<<: *square, name: eigh, call: rebuilt(*torch.linalg.eigh(a + a.mT))}
         - {<<: *square, name: eig, call: eigenvalues(a + a.mT), shapes: 6}
         - <<: *square
           name: lstsq

@@ -16,12 +16,13 @@ from planrun.errors import StepError, StepFailed, StepSkipped
 from planrun.host.files import file_name_for
 from planrun.plan.parse import Loader
 from planrun.steps.checks.reproducer import reproducer
-from planrun.steps.libraries.workers import run_tasks
+from planrun.steps.libraries.workers import Report, run_tasks
 from planrun.text import plural, shown_path
 from planrun.worker.libraries.journal import FAILURES, RIGHT, Entry
 from planrun.worker.search.cases import Case
 from planrun.worker.search.operators import Operator, OperatorCase
 
+_AT_ONCE = 3
 _TF32 = 'torch.set_float32_matmul_precision("high")\ntorch.backends.cudnn.allow_tf32 = True'
 
 
@@ -48,7 +49,17 @@ class Faults:
         groups: dict[tuple[str, str], list[Entry]] = {}
         for each in failures:
             groups.setdefault((self._operators[each.case.operator].name, self._link(each)), []).append(each)
-        return [self._examine(name, link, entries) for (name, link), entries in groups.items()]
+        listed, faults = list(groups.items()), []
+        for some in (listed[start : start + _AT_ONCE] for start in range(0, len(listed), _AT_ONCE)):
+            firsts = [min(entries, key=self._cost) for _, entries in some]
+            shares = [{**self._settings, "case": each.case} for each in firsts]
+            reports = run_tasks(self._step, "confirm", shares, self._folder(), fresh=True)
+            for ((name, link), entries), first, report in zip(some, firsts, reports, strict=True):
+                faults.append(self._examine(name, link, first, len(entries), report))
+        return faults
+
+    def _cost(self, entry: Entry) -> int:
+        return self._operator(entry.case).cost(entry.case.sizes, entry.case.choices)
 
     def _link(self, failure: Entry) -> str:
         case, name = failure.case, self._operators[failure.case.operator].name
@@ -64,10 +75,8 @@ class Faults:
                 raise StepError(f"the `where` of {known['link']} raised {type(error).__name__}: {error}") from None
         return ""
 
-    def _examine(self, name: str, link: str, failures: Sequence[Entry]) -> Fault:
-        first = min(failures, key=lambda each: self._operator(each.case).cost(each.case.sizes, each.case.choices))
-        settings = {**self._settings, "case": first.case}
-        [report] = run_tasks(self._step, "confirm", [settings], self._folder(), fresh=True)
+    def _examine(self, name: str, link: str, first: Entry, count: int, report: Report) -> Fault:
+        """Word a fault of `count` failing cases, from what a fresh process made of the first."""
         tries, again = len(report.tries), sum(status in FAILURES for status in report.tries)
         smallest, advice = first, list[str]()
         if again == tries:
@@ -84,7 +93,7 @@ class Faults:
         script = self._script(smallest)
         details = [
             smallest.outcome.details,
-            f"It failed {plural(len(failures), 'case')} of the search, such as: {first.case.title()}",
+            f"It failed {plural(count, 'case')} of the search, such as: {first.case.title()}",
             *advice,
             f"{self._save(name, script)} needs only torch.",
         ]

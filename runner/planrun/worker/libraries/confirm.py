@@ -15,7 +15,7 @@ from .journal import FAILURES, RIGHT, WRONG
 from .session import Session, opened
 
 _TRIES = 3  # a fault that comes and goes can prove no workaround
-_SHRINKING_SECONDS, _MOST_DEATHS = 4, 6  # for each unit of effort; a library may take seconds over each new shape
+_SHRINKING_SECONDS, _MOST_DEATHS = 4, 4  # for each unit of effort; a library may take seconds over each new shape
 
 
 def run(task: Task) -> Passed:
