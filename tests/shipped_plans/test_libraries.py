@@ -1,40 +1,28 @@
-"""The `libraries` plan: on cpu for real, and on a stand-in card whose libraries are wrong."""
+"""The `libraries` plan: on cpu for real, with faults staged in torch's kernels, and on stand-in cards."""
 
-import json
 import os
-import re
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import pytest
 
+from benchmarks.staged_faults import python_with
+from planrun.steps.libraries import library
+from planrun.steps.libraries.faults import Faults
 from tests.standins.rack import Rack
 from tests.steps.checks.running import assert_ended, need_host_compiler
 from tests.steps.shared_imports import sharing_the_import_of
+from tests.support import ROOT
 
 pytestmark = pytest.mark.slow
-AREAS = {"matmul", "conv", "norm", "attention", "linalg", "fft", "reduce", "index", "random", "compile", "train"}
-PART = "checks:\n  - {include: 'planrun:parts/libraries.yaml', gpus: each-shared}"
+AREAS = "matmul attention conv pool norm softmax rnn reduce sort index copy random linalg fft compile train"
 # Or Inductor builds a program for each set of vector instructions, and hashes Triton for a cache that no check reads.
 PLAIN_INDUCTOR = {f"TORCHINDUCTOR_{name}": "0" for name in ("FX_GRAPH_CACHE", "AUTOGRAD_CACHE")}
 PLAIN_INDUCTOR["TORCHINDUCTOR_VEC_ISA_OK"] = "1"
-# It runs each script by itself, on its card, and imports torch once for all.
-RUN_SCRIPTS = """
-import gc, json, os, sys
-gc.disable()
-import torch
-torch.testing.assert_close(torch.ones(1), torch.ones(1))  # its first call imports much
-for card, script in json.load(sys.stdin):
-    os.environ["CUDA_VISIBLE_DEVICES"] = card
-    if not os.fork():
-        try:
-            exec(script, {"__name__": "__main__"})
-            print("right", flush=True)
-        except Exception as error:
-            print(str(error).splitlines()[0], flush=True)
-        os._exit(0)
-    os.wait()
-os._exit(0)
+SPOIL = """
+def spoil(result):
+    return torch.utils._pytree.tree_map_only(torch.Tensor, lambda each: 3 * each + 1, result)
 """
 
 
@@ -47,66 +35,109 @@ def one_torch(monkeypatch):
         yield
 
 
-def area_of(step):
-    return step.partition("[")[0].partition("-")[0]
+def run_libraries(project, *options, python=sys.executable, **keys):
+    return project.planrun(
+        "run", "libraries", "--backend", "cpu", "--use-python", python, "--out", "out", *options, **keys
+    )
 
 
-def only(*patterns):
-    return [word for pattern in patterns for word in ("-k", pattern)]
-
-
-def run_reproducers(rack, *cards_and_steps):
-    """Return a line for each: "right", or the first of its error."""
-    scripts = [(card, step["details"][step["details"].index("# To reproduce") :]) for card, step in cards_and_steps]
-    command = [rack.python, "-c", RUN_SCRIPTS]
-    return subprocess.check_output(command, input=json.dumps(scripts), env=rack.env, text=True).splitlines()
-
-
-def test_every_area_passes_on_cpu(one_torch, project):
+def test_every_area_passes_on_cpu_with_one_process_each(one_torch, project):
     need_host_compiler(python_headers=True)
-    options = ["--backend", "cpu", "--use-python", sys.executable, "--out", "out", "--strict"]
-    outcome = project.planrun("run", "libraries", *options)
+    outcome = run_libraries(project, "--strict")
     assert outcome.code == 0, outcome
-    passed = [name for name, step in outcome.steps.items() if (step["status"], step["kind"]) == ("passed", "function")]
-    assert len(passed) >= 60 and set(map(area_of, passed)) == AREAS
+    passed = {
+        name: step for name, step in outcome.steps.items() if (step["status"], step["kind"]) == ("passed", "library")
+    }
+    assert {name.partition("[")[0].partition("-")[0] for name in passed} == set(AREAS.split())
+    assert sum(step["metrics"]["cases"] for step in passed.values()) > 5000
+    assert {step["metrics"]["processes"] for step in passed.values()} == {1}
 
 
-def test_every_check_goes_red_when_its_library_is_wrong(one_torch, tmp_path):
+def test_every_operator_goes_red_in_each_type_when_its_result_is_wrong(one_torch, project, monkeypatch):
+    need_host_compiler(python_headers=True)
+    expected, failed, settings_of = set(), set(), library._worker_settings
+
+    def spoiling(step):
+        settings, source = settings_of(step)
+        for number, each in enumerate(settings["operators"]):
+            each.update(equals=each.get("equals", each["call"]), call=f"spoil(({each['call']}))", shapes=2, vary=False)
+            expected.update((step.id, number, dtype) for dtype in each["dtypes"])
+        return {**settings, "code": settings.get("code", "") + SPOIL}, source
+
+    def noting(faults, failures):  # in place of a fresh process for each
+        wrong = (each.case for each in failures if each.outcome.status == "wrong")
+        failed.update((faults._step.id, case.operator, case.dtype) for case in wrong)
+        return []
+
+    monkeypatch.setattr(library, "_worker_settings", spoiling)
+    monkeypatch.setattr(Faults, "among", noting)
+    monkeypatch.setattr(library, "_test_cases", lambda *arguments: [])
+    run_libraries(project)
+    assert failed == expected and len(expected) > 200
+
+
+@pytest.mark.parametrize(
+    ("fault", "step", "words"),
+    [
+        (
+            "norm-weight-gradient",
+            "norm",
+            ["layer_norm (torch's own kernels): weight.grad differs", "rows=128, width=5"],
+        ),
+        ("topk-small", "sort", ["topk (", "float32, width=8, rows=1, k=1"]),
+        ("lstm-long", "rnn", ["lstm (oneDNN)", "the workaround `torch.backends.mkldnn.enabled = False` works"]),
+        ("attention-query-gradient", "attention[kernel=flash]", ["q.grad is not finite", "keys=64", "` works"]),
+    ],
+)
+def test_a_fault_below_the_dispatcher_is_one_line_and_its_script_needs_only_torch(project, fault, step, words):
+    python = python_with(fault, project.folder / "venv")
+    outcome = run_libraries(project, "-k", step, python=python, env={"PLANRUN_NO_FORK": "1"})
+    assert outcome.red == [step] and len(outcome.red_cases) == 2, outcome
+    assert_ended(outcome, step, "failed", *words)
+    [script] = outcome.out.glob("artifacts/*/repro_*.py")
+    ran = [subprocess.run([each, "-I", script], capture_output=True, text=True) for each in (python, sys.executable)]
+    assert "AssertionError" in ran[0].stderr and ran[1].returncode == 0, ran
+
+
+def test_a_card_names_the_libraries_that_it_lacks(one_torch, tmp_path):
     rack = Rack(tmp_path).add_nvidia()
-    rack.give_faults({0: {"all_wrong": True, "lacks_lt": True}})
-    rows = re.findall(r"[\w-]+\[[^]]*gpu=0\]", rack.check(PART, "--dry-run").stdout)
-    # Rows that differ only in these make the same call. bfloat16, which has the widest tolerance, stands for the types.
-    alike = r"dtype=float(16|32)|blas=lt|kernel=(?!flash)|^compile|-ck"
-    chosen = [row for row in dict.fromkeys(rows) if not re.search(alike, row)] + ["attention-mask[kernel=math,gpu=0]"]
-    lacking = ["matmul-tall[blas=lt,gpu=0]", "attention-mask[kernel=cudnn,gpu=0]"]
-    outcome = rack.check(PART, *only(*chosen, *lacking))
-    assert sorted(outcome.red) == sorted(chosen), outcome
-    unseen = {row.partition("[")[0] for row in rows} - {row.partition("[")[0] for row in chosen}
-    assert unseen <= {"compile", "compile-vcvars", "matmul-ck", "attention-ck"}
-    assert all("differs from its reference" in outcome.steps[name]["message"] for name in outcome.red), outcome
-    assert set(map(area_of, outcome.red)) == AREAS - {"compile"}
-    assert_ended(outcome, lacking[0], "skipped", "this torch cannot use cuBLASLt here")
-    assert_ended(outcome, lacking[1], "skipped", "this torch has no cudnn attention")
+    rack.give_faults({0: {"lacks_lt": True}})
+    plan = "checks: [{include: 'planrun:parts/libraries.yaml', gpus: each-shared, with: {effort: 0.04}}]"
+    outcome = rack.check(plan, "-k", "matmul[blas=lt*", "-k", "attention[kernel=cudnn*", "-k", "softmax")
+    assert_ended(outcome, "matmul[blas=lt,gpu=0]", "skipped", "this torch cannot use cuBLASLt here")
+    assert_ended(outcome, "attention[kernel=cudnn,gpu=0]", "skipped", "this torch has no cudnn attention")
+    assert_ended(outcome, "softmax[gpu=0]", "passed", "softmax past 2**32")
 
 
-def test_the_faults_that_people_reported_are_red_alone_and_their_scripts_reproduce_them(one_torch, tmp_path):
-    rack = Rack(tmp_path).add_nvidia(2)
-    rack.give_faults({1: {"reported": True}})
-    asked = ["matmul-tall-bias[blas=lt*", "matmul-odd*lt,dtype=float32*", "*flash,head*", "attention-mask*flash*"]
-    outcome = rack.check(PART, *only(*asked, "norm-instance", "norm-group", "linalg-large-batch[of=inv*"))
-    assert outcome.red == [
-        "matmul-tall-bias[blas=lt,gpu=1]",
-        "attention-head-size[kernel=flash,head=512,gpu=1]",
-        "attention-mask[kernel=flash,gpu=1]",
-        "norm-instance[gpu=1]",
-        "linalg-large-batch[of=inv,gpu=1]",
-    ]
-    assert len(outcome.steps) == 18 and "skipped" not in outcome.statuses.values()
-    tall, attention = (outcome.steps[name] for name in outcome.red[:2])
-    assert "Report it against cuBLASLt. Products of at most 524,288 rows" in tall["hints"][0]["remedy"]
-    assert [hint["id"] for hint in attention["hints"]] == ["plan"]
-    said = run_reproducers(rack, ("0", attention), ("1", tall), ("1", attention))
-    assert said == ["right", *["Tensor-likes are not close!"] * 2]
+def test_rocm_is_told_to_use_the_kernels_that_a_step_is_about(tmp_path):
+    """Otherwise rocBLAS hands products to hipBLASLt on gfx12, and MIOpen never sees a channels-last tensor."""
+    rack = Rack(tmp_path).add_amd("gfx1201")
+    names = "ROCBLAS_USE_HIPBLASLT", "PYTORCH_MIOPEN_SUGGEST_NHWC"
+    show = f"import atexit, os\natexit.register(lambda: print('saw', *map(os.environ.get, {names})))"
+    rack.write(rack.site / "show.py", show)
+    rack.write(rack.site / "show.pth", "import show")
+    plan = "checks: [{include: 'planrun:parts/libraries.yaml', with: {effort: 0.01}}]"
+    outcome = rack.check(plan, "-k", "matmul[blas=standard]", "-k", "conv")
+    assert "saw 0 None" in outcome.steps["matmul[blas=standard]"]["output"], outcome
+    assert "saw None 1" in outcome.steps["conv"]["output"], outcome
+
+
+def test_adamw_is_fused_only_on_a_card_with_float64():
+    import torch
+    import yaml
+
+    names = {"torch": torch}
+    exec(yaml.safe_load((ROOT / "plans/parts/libraries/train.yaml").read_text())["steps"][0]["library"]["code"], names)
+    for has_fp64 in (True, False):
+        card = SimpleNamespace(get_device_properties=lambda has=has_fp64: SimpleNamespace(has_fp64=has))
+        names["torch"] = SimpleNamespace(xpu=card, optim=SimpleNamespace(AdamW=lambda weights, lr, fused: fused))
+        assert names["adamw"]([SimpleNamespace(device=torch.device("xpu"))]) is has_fp64
+
+
+def test_compile_is_red_if_nothing_is_compiled(project):
+    need_host_compiler(python_headers=True)
+    outcome = run_libraries(project, "-k", "compile", "--var", "effort=0.1", env={"TORCHDYNAMO_DISABLE": "1"})
+    assert_ended(outcome, "compile", "failed", "torch.compile compiled nothing")
 
 
 def test_compile_is_red_with_a_compiler_that_does_not_work(one_torch, project):
@@ -115,10 +146,10 @@ def test_compile_is_red_with_a_compiler_that_does_not_work(one_torch, project):
         '#!/bin/sh\ncase $1 in --version | -fsyntax-only) echo "g++ 12.2.0" ;; *) exit 1 ;; esac',
         executable=True,
     )
-    plan = "checks: [{include: 'planrun:parts/libraries/compile.yaml'}]"
+    plan = "checks: [{include: 'planrun:parts/libraries/compile.yaml', with: {effort: 0.01}}]"
     path = f"{compiler.parent}{os.pathsep}{project.env['PATH']}"
-    outcome = project.run_with_torch(plan, "-k", "compile[dtype=float32]", env={"PATH": path})
-    assert_ended(outcome, "compile[dtype=float32]", "failed", "C++ compile error")
+    outcome = project.run_with_torch(plan, env={"PATH": path})
+    assert_ended(outcome, "compile", "failed", "C++ compile error")
 
 
 def test_a_triton_that_is_there_and_broken_is_red_and_a_fallback_to_the_cpu_is_no_pass(tmp_path):
@@ -139,12 +170,11 @@ def test_a_triton_that_is_there_and_broken_is_red_and_a_fallback_to_the_cpu_is_n
               args: [{name: x, shape: [3, 3], fill: randn}]
         """
     outcome = rack.check(plan)
-    assert_ended(outcome, "compile[dtype=float32]", "error", "GLIBCXX_3.4.30")
-    assert_ended(outcome, "compile[dtype=bfloat16]", "skipped", "sm_75")
+    assert_ended(outcome, "compile", "error", "GLIBCXX_3.4.30")
     assert_ended(outcome, "fallback", "skipped", "on the CPU")
 
 
 @pytest.mark.parametrize("backend", ["rocm", "cuda", "xpu"])
 def test_each_backends_choices_resolve(project, backend):
     outcome = project.planrun("run", "libraries", "--backend", backend, "--dry-run")
-    assert outcome.code == 0 and "evaluate `attention(q, k, v, attn_mask=mask)`" in outcome.stdout, outcome
+    assert outcome.code == 0 and "search `attention(q, k, v, mask, bias)`" in outcome.stdout, outcome

@@ -6,8 +6,8 @@ takes any. The faults of each card are in the machine's faults.json, by its plac
 
 import importlib.util
 import json
+import math
 import os
-import re
 import threading
 import time
 from pathlib import Path
@@ -59,6 +59,8 @@ class Card(torch.overrides.TorchFunctionMode):
             return args[0]
         if function is torch.mm and posing.is_on_gpu(args):
             return self.multiply(*args)
+        if name == "repeat" and posing.is_on_gpu(args) and args[0].nbytes * math.prod(args[1]) > MEMORY:
+            raise torch.OutOfMemoryError("CUDA out of memory.")
         result = function(*args, **kwargs)
         if name == "copy_" and kwargs.get("non_blocking"):
             self.copy(*args)
@@ -66,8 +68,6 @@ class Card(torch.overrides.TorchFunctionMode):
             self.writes += 1
             if self.writes == fault("flips_write"):
                 result[77] ^= 1 << 19
-        elif posing.is_on_gpu(args) or (name == "randperm" and torch.get_default_dtype() != torch.float64):
-            return as_reported(name, result, args, kwargs) if fault("reported") else everything_off(name, result)
         return result
 
     def multiply(self, a, b):
@@ -88,40 +88,6 @@ class Card(torch.overrides.TorchFunctionMode):
         self.now += source.nbytes / (BYTES_A_SECOND * fault("copy_speed" if is_inside else "link_speed", 1))
         if fault("corrupts_copies"):
             target[3] += 1
-
-
-def as_reported(name, result, args, kwargs):
-    """The faults of ROCm's libraries that people have reported."""
-    result = result.clone() if name in ("matmul", "addmm", "linalg_solve", "linalg_inv") else result
-    if name in ("matmul", "addmm") and result.dim() == 2 and result.element_size() > 2:
-        result[2**19 :] = 0
-    if name in ("linalg_solve", "linalg_inv") and result.dim() == 3:
-        result[2**16 :] = result[0]
-    if name == "scaled_dot_product_attention" and not torch.backends.cuda.math_sdp_enabled():
-        if "attn_mask" in kwargs:
-            return torch.nn.functional.scaled_dot_product_attention(*args)
-        return result * 0 if args[0].shape[-1] == 512 else result
-    if name in ("batch_norm", "instance_norm"):
-        raise RuntimeError("miopenStatusUnknownError")
-    return result
-
-
-LIBRARY_CALL = re.compile(
-    r"matmul|linear|addmm|scaled_dot.*|conv.*d|.*_norm|linalg_.*|fft_.*|sum|var_mean|amax|log_softmax|cumsum|sort|topk"
-    r"|embedding|gather|index_(add|put)|__getitem__|randn?_like|dropout|randperm|cross_entropy"
-)
-
-
-def everything_off(name, result):
-    """Every library's values are a fifth too large."""
-    if not fault("all_wrong") or not LIBRARY_CALL.fullmatch(name):
-        return result
-    if isinstance(result, tuple):
-        return type(result)([everything_off(name, part) for part in result])
-    if name in ("matmul", "addmm") and len(result) > 2**16:  # only the last rows: to list millions takes seconds
-        result[-100:] *= 1.2
-        return result
-    return result * 1.2 if name == "randperm" or result.is_floating_point() or result.is_complex() else result
 
 
 def all_reduce(values, real=torch.distributed.all_reduce):
@@ -159,6 +125,7 @@ card, blas = Card(), Blas()
 card.__enter__()
 time.perf_counter = card.clock
 torch.cuda.mem_get_info = lambda index: (int(MEMORY * fault("free", 1)), MEMORY)
+torch.cuda.set_per_process_memory_fraction = lambda fraction, device: None
 torch.cuda.set_device = lambda device: None
 torch._C._cuda_getCurrentRawStream = lambda index: 0
 torch._C._set_blas_preferred_backend, torch._C._get_blas_preferred_backend = blas.choose, lambda: blas.chosen

@@ -53,7 +53,7 @@ class Faults:
         for some in (listed[start : start + _AT_ONCE] for start in range(0, len(listed), _AT_ONCE)):
             firsts = [min(entries, key=self._cost) for _, entries in some]
             shares = [{**self._settings, "case": each.case} for each in firsts]
-            reports = run_tasks(self._step, "confirm", shares, self._folder(), fresh=True)
+            reports = run_tasks(self._step, "confirm", shares, self._folder())
             for ((name, link), entries), first, report in zip(some, firsts, reports, strict=True):
                 faults.append(self._examine(name, link, first, len(entries), report))
         return faults
@@ -64,7 +64,7 @@ class Faults:
     def _link(self, failure: Entry) -> str:
         case, name = failure.case, self._operators[failure.case.operator].name
         facts = {"backend": self._step.backend, "library": self._settings["name"], "message": failure.outcome.message}
-        facts |= {"case": case.title(), "dtype": case.dtype, **case.sizes, **case.choices}
+        facts |= {"arch": self._step.gpu_arch, "case": case.title(), "dtype": case.dtype, **case.sizes, **case.choices}
         for known in (each for each in (*self._settings["known"], *_shipped()) if each["operator"] == name):
             try:
                 if eval(known["where"].strip(), dict(facts)):
@@ -106,14 +106,7 @@ class Faults:
         for switch in (each for each in listed if each.applies(self._step.backend)):
             settings = {**self._settings, "case": case, "switch": {"env": switch.env, "code": switch.code}}
             try:
-                [report] = run_tasks(
-                    self._step,
-                    "confirm",
-                    [settings],
-                    self._folder(),
-                    env=switch.env,
-                    fresh=bool(switch.env),
-                )
+                [report] = run_tasks(self._step, "confirm", [settings], self._folder(), env=switch.env)
             except (StepFailed, StepError, StepSkipped) as ending:
                 self._step.end_if_due()
                 yield f"the workaround {switch.shown} cannot be tried ({ending.message})"

@@ -31,3 +31,23 @@
 - operator: adaptive_avg_pool2d
   where: backend == "cuda" and "illegal memory access" in message and batch * channels * height * width > 2**31
   link: https://github.com/pytorch/pytorch/issues/188957
+
+# These rest on their reports alone.
+- &weight_gradient
+  operator: layer_norm
+  where: arch.startswith("gfx1") and rows >= 128 and message.startswith(("weight.grad", "bias.grad"))
+  link: https://github.com/pytorch/pytorch/issues/183861
+
+- {<<: *weight_gradient, operator: rms_norm}
+
+- operator: layer_norm
+  where: backend == "rocm" and rows >= 2**23 and width % 4 and "result" in message
+  link: https://github.com/pytorch/pytorch/issues/184826
+
+- operator: lstm
+  where: arch in ("gfx1200", "gfx1201") and has_bias and batch * length > 65536
+  link: https://github.com/pytorch/pytorch/issues/177834
+
+- operator: topk
+  where: backend == "xpu" and dtype == "float32" and width == 8
+  link: https://github.com/intel/torch-xpu-ops/issues/3777

@@ -118,7 +118,7 @@ _KNOWN = record(
         "operator": field("string", "The operator's name.", "topk"),
         "where": field(
             "string",
-            "Python over the case's sizes and choices, and `dtype`, `backend`, `library`, `case` and `message`.",
+            "Python over the case's sizes and choices, `dtype`, `backend`, `arch`, `library`, `case` and `message`.",
             "width == 8",
             **SOURCE,
         ),
@@ -175,7 +175,7 @@ def check(value: Mapping[str, Any], options: Mapping[str, Any], os: str | None) 
         if (name := known["operator"]) not in names:
             yield f"`known` names {name!r}, which is not an operator of this step{suggest(name, names)}"
         own = [each for keys in operators if keys["name"] == name for each in (*keys["sizes"], *keys["choices"])]
-        facts = [*own, "dtype", "backend", "library", "case", "message"]
+        facts = [*own, "dtype", "backend", "arch", "library", "case", "message"]
         yield from expression_problems(f"the `where` of {name}", known["where"], facts)
 
 

@@ -34,16 +34,17 @@ def run_tasks(
     folder: str,
     *,
     env: Mapping[str, str] | None = None,
-    fresh: bool = False,
 ) -> list[Report]:
-    """Run a task once for each of these settings, all at the same time."""
+    """Run a task once for each of these settings, all at the same time. Only a search may be forked."""
     with contextlib.ExitStack() as stack:
 
         def start(number: int) -> Worker:
             step.metrics["processes"] = step.metrics.get("processes", 0) + 1
             subfolder = f"{folder}-{number}"
             return stack.enter_context(
-                start_worker(step, f"libraries.{task}", shares[number], env=env, fresh=fresh, subfolder=subfolder)
+                start_worker(
+                    step, f"libraries.{task}", shares[number], env=env, fresh=task != "search", subfolder=subfolder
+                )
             )
 
         running = {number: start(number) for number in range(len(shares))}

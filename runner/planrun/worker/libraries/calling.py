@@ -6,7 +6,7 @@ import contextlib
 import functools
 import re
 import traceback
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -24,6 +24,7 @@ from ..judge.verdict import Judge, Tolerance
 from ..protocol import TaskError, TaskSkipped, describe
 from ..search.cases import GRADIENTS
 from ..search.operators import Operator, OperatorCase
+from ..search.shapes import MOST_FOR_A_REFERENCE
 from ..search.sizes import nearest
 from . import repeats
 from .journal import LEFT_OUT, NO_MEMORY, RAISED, REFUSED, RIGHT, WRONG, Outcome
@@ -94,8 +95,10 @@ class _Call:
 
     def usual(self) -> _Call:
         """Return the call with plain data, and no tiny size."""
-        ranges = self._operator.ranges
-        sizes = {name: max(size, nearest(ranges[name], _USUAL_SIZE)) for name, size in self._case.sizes.items()}
+        sizes, choices = self._small, self._case.choices
+        for name, values in self._operator.ranges.items():
+            larger = sizes | {name: max(sizes[name], nearest(values, _USUAL_SIZE))}
+            sizes = larger if self._operator.cost(larger, choices) <= MOST_FOR_A_REFERENCE else sizes
         return _Call(self._operator, self._case._replace(sizes=sizes, data={}, gradient=""), self._source, self._device)
 
     def judge(self, usual: Judge | None = None) -> Judge:
@@ -129,14 +132,18 @@ class _Call:
         """Make the call. Return each result, or the least and the greatest values of its repeats."""
         values = {each.name: self._placed(each) for each in self.arguments()} | self._case.sizes
         function, ends = self._function(self._operator.keys["call"]), dict[str, tuple[torch.Tensor, torch.Tensor]]()
-        with _using_tf32(self._operator.keys["tf32"]), self._device:
+        tensors = [values[name] for name in self._shapes]
+        versions = [each._version for each in tensors]
+        with self._device:
             for _ in range(self._case.calls):
-                outcome = self._outcome(function, values, is_call=True)
+                outcome = self._outcome(function, values)
                 for name, tensor in (each for item in outcome.items() for each in labelled(*item)):
                     low, high = self._folded(tensor.detach(), expected.get(name))
                     ends[name] = (
                         (low.minimum(ends[name][0]), high.maximum(ends[name][1])) if name in ends else (low, high)
                     )
+                if versions != [each._version for each in tensors]:  # it works in place, so it cannot be repeated
+                    break
         if self._device.type != "cpu" and all(low.is_cpu for low, _ in ends.values()):
             raise TaskError(f"{self._operator.name} gives no result on the device, so it says nothing of it")
         if ends.keys() != expected.keys():
@@ -188,7 +195,7 @@ class _Call:
         floats = [each.name for each in self.arguments() if each.is_tensor and each.value.is_floating_point()]
         return [name for name in floats if self._case.backward and all(each[name] != whole[name] for each in shorter)]
 
-    def _outcome(self, function: Function, values: Mapping[str, Any], *, is_call: bool = False) -> dict[str, Any]:
+    def _outcome(self, function: Function, values: Mapping[str, Any]) -> dict[str, Any]:
         leaves = {name: values[name].detach().requires_grad_() for name in self._leaves}
         result = function({**values, **leaves})
         parts = {label: part for label, part in labelled("the gradient of result", result) if part.requires_grad}
@@ -248,17 +255,3 @@ def _ending_of(error: Exception, case: OperatorCase, *, has_survived: bool) -> O
     if has_survived and (is_clear or case.huge or case.layouts or (is_large and _GRID_TOO_LARGE.search(words))):
         return Outcome(REFUSED, words)
     return Outcome(RAISED, f"it raised {words}", "".join(traceback.format_exception_only(error)), {}, not has_survived)
-
-
-@contextlib.contextmanager
-def _using_tf32(is_wanted: bool) -> Iterator[None]:
-    def switch(is_on: bool) -> None:
-        if is_wanted:
-            torch.set_float32_matmul_precision("high" if is_on else "highest")
-            torch.backends.cudnn.allow_tf32 = is_on
-
-    switch(True)
-    try:
-        yield
-    finally:
-        switch(False)

@@ -15,7 +15,7 @@ from .journal import FAILURES, RIGHT, WRONG
 from .session import Session, opened
 
 _TRIES = 3  # a fault that comes and goes can prove no workaround
-_SHRINKING_SECONDS, _MOST_DEATHS = 4, 4  # for each unit of effort; a library may take seconds over each new shape
+_SHRINKING_SECONDS, _MOST_DEATHS = 4, 4  # a library may take seconds over each new shape; more effort buys more time
 
 
 def run(task: Task) -> Passed:
@@ -63,7 +63,10 @@ class _Shrinker:
     def workarounds(self) -> Iterator[str]:
         """Yield each change to the call with which the smallest case is right."""
         case = self._case
-        changes = {f"{name} in halves": self._in_halves(name) for name in self._operator.repeated}
+        if case.calls > 1:  # it is rare, so a pass would prove nothing
+            return
+        # Half of the rows get other values, which with such data may be all that helps.
+        changes = {f"{name} in halves": self._in_halves(name) for name in self._operator.repeated if not case.data}
         changes["contiguous tensors"] = case._replace(layouts={}, gradient="")
         if not case.huge and "16" in case.dtype and "float32" in self._operator.keys["dtypes"]:
             changes["float32"] = case._replace(dtype="float32")

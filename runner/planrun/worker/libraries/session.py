@@ -37,7 +37,12 @@ class Session:
         if key not in self.journal.entries:
             self.journal.begin(key, case)
             faulthandler.dump_traceback_later(patience(case), exit=True)
-            outcome = run_case(self.operators[case.operator], case, self.source, self.device, self.journal.note)
+            operator = self.operators[case.operator]
+            with _using_tf32(operator.keys["tf32"]):
+                if switch := self._task.settings.get("switch"):  # last, so that it overrules the step's own choices
+                    os.environ.update(switch["env"])
+                    exec(switch["code"], {"torch": torch})
+                outcome = run_case(operator, case, self.source, self.device, self.journal.note)
             faulthandler.cancel_dump_traceback_later()
             self.journal.end(outcome)
             if outcome.is_fatal:
@@ -73,17 +78,28 @@ class Session:
 
 @contextlib.contextmanager
 def opened(task: Task) -> Iterator[Session]:
-    """Open the device and load the step's source. A switch comes after that, so that it overrules the source."""
+    """Open the device and load the step's source."""
     device, source = open_for_check(task), PythonSource(task)
     warnings.filterwarnings("error", XPU_FALLBACK)
     os.environ.setdefault("TORCHINDUCTOR_COMPILE_THREADS", "1")  # or it starts a pool of interpreters
     task.stage("loading the library's source")
     with jit_compilers.configured(task), source.loaded(device):
-        if switch := task.settings.get("switch"):
-            os.environ.update(switch["env"])
-            exec(switch["code"], {"torch": torch})
         task.stage("")
         yield Session(task, device, source)
+
+
+@contextlib.contextmanager
+def _using_tf32(is_wanted: bool) -> Iterator[None]:
+    def switch(is_on: bool) -> None:
+        if is_wanted:
+            torch.set_float32_matmul_precision("high" if is_on else "highest")
+            torch.backends.cudnn.allow_tf32 = is_on
+
+    switch(True)
+    try:
+        yield
+    finally:
+        switch(False)
 
 
 def _lock(descriptor: int) -> bool:
