@@ -114,12 +114,12 @@ def test_rocm_is_told_to_use_the_kernels_that_a_step_is_about(tmp_path):
     rack = Rack(tmp_path).add_amd("gfx1201")
     names = "ROCBLAS_USE_HIPBLASLT", "PYTORCH_MIOPEN_SUGGEST_NHWC"
     show = f"import atexit, os\natexit.register(lambda: print('saw', *map(os.environ.get, {names})))"
-    rack.write(rack.site / "show.py", show)
-    rack.write(rack.site / "show.pth", "import show")
+    rack.write(rack.site / "torch/__init__.py", f"{show}\n{(rack.site / 'torch/__init__.py').read_text()}")
     plan = "checks: [{include: 'planrun:parts/libraries.yaml', with: {effort: 0.01}}]"
     outcome = rack.check(plan, "-k", "matmul[blas=standard]", "-k", "conv")
-    assert "saw 0 None" in outcome.steps["matmul[blas=standard]"]["output"], outcome
-    assert "saw None 1" in outcome.steps["conv"]["output"], outcome
+    assert outcome.code == 0, outcome
+    assert "saw 0 None" in outcome.steps["matmul[blas=standard]"]["output"]
+    assert "saw None 1" in outcome.steps["conv"]["output"]
 
 
 def test_adamw_is_fused_only_on_a_card_with_float64():

@@ -9,7 +9,7 @@ import pytest
 from tests.standins.rack import Rack
 from tests.steps.checks.running import assert_ended
 from tests.steps.shared_imports import sharing_the_import_of
-from tests.support import Project
+from tests.support import ROOT, Project
 
 pytestmark = pytest.mark.slow
 
@@ -51,6 +51,12 @@ def rare(x):
     calls += narrow(x)
     return spoiled(x, calls % 200 == 0)
 
+def every_other(x):
+    mark = pathlib.Path("crashed")
+    if narrow(x):
+        mark.unlink() if mark.exists() else mark.touch()
+    return mark.exists()
+
 def once(x):
     mark = pathlib.Path("happened")
     is_first = narrow(x) and not mark.exists()
@@ -77,12 +83,13 @@ def plan(**steps):
 
 
 KNOWN = "known: [{operator: f, where: width == 48, link: 'https://example.org/1'}]"
+FIRST_IS_KNOWN = KNOWN.replace("width == 48", """'"result[0]" in message'""")
 STEPS = {
     "right": ({"f": "2 * x", "in_place": "x.mul_(2)", "parts": "(x.max(1), dict(a=x > 0))"}, "processes: 2"),
     "wide": ({"f": "spoiled(x, width > 100)", "sound": "2 * x"}, "dtypes: [float32, bfloat16]"),
     "subtle": ({"f": "x * (1.002 if narrow(x) else 1)"}, "shapes: 2"),
     "tall": ({"f": "last_row(x, 600_000)"}, "shapes: 2"),
-    "data": ({"f": "spoiled(x, x.mean() < -50)"}, "vary: all"),
+    "data": ({"f": "spoiled(x, -110 < x.mean() < -90)"}, "vary: all"),
     "strided": ({"f": "spoiled(x, not x.is_contiguous())"}, ""),
     "gradient": ({"f": "Lossy.apply(x)"}, "backward: true, shapes: 64"),
     "rare": ({"f": "rare(x)"}, "shapes: 2, repeat: 500, vary: false"),
@@ -95,6 +102,19 @@ STEPS = {
     "refuses": ({"f": 'raising(x, rows > 9999, RuntimeError("input must fit into 32-bit index math"))'}, ""),
     "lacks": ({"f": 'raising(x, True, SkipTest("no such kernel"))'}, ""),
     "no-reference": ({"f": "x.no_such_method()"}, ""),
+    "mostly-refuses": ({"f": 'raising(x, width > 1, RuntimeError("not supported"))'}, ""),
+    "launch": ({"f": 'raising(x, width > 1, RuntimeError("CUDA error: too many resources requested for launch"))'}, ""),
+    "no-memory": ({"f": 'raising(x, width == 48, RuntimeError("CUDA out of memory"))'}, ""),
+    "no-repeat": ({"f": "x.cumsum(0)"}, ""),
+    "number": ({"f": "x.numel()"}, ""),
+    "complex": ({"f": "torch.fft.fft(x)"}, ""),
+    "equals": ({"f": "spoiled(x, width > 9)', equals: 'x + x"}, ""),
+    "flaky-crash": (
+        {"f": "ending(x, width == 48 and every_other(x), os.abort)"},
+        "workarounds: no-onednn, vary: false",
+    ),
+    "second-result": ({"f": "(spoiled(x, width == 48),) * 2"}, f"{FIRST_IS_KNOWN}, accept: known"),
+    "shrinks-to-known": ({"f": "spoiled(x, width in (1, 48))"}, KNOWN.replace("48", "1")),
     "known": ({"f": "spoiled(x, width == 48)"}, KNOWN),
     "accepted": ({"f": "spoiled(x, width == 48)"}, f"{KNOWN}, accept: known"),
     "known-and-new": ({"f": "spoiled(x, width in (48, 96))"}, f"{KNOWN}, accept: known"),
@@ -136,6 +156,8 @@ def test_many_failing_cases_are_one_line_with_the_smallest(outcome):
         ("gradient", ["x.grad differs", "a gradient that arrives"]),
         ("rare", ["in one of 500 calls"]),
         ("status", ["it raised RuntimeError: miopenStatusUnknownError", "width=65, rows=1;"]),
+        ("launch", ["too many resources"]),
+        ("equals", ["width=10, rows=1"]),
         ("tf32", ['`torch.set_float32_matmul_precision("highest"); ', "` works"]),
     ],
 )
@@ -151,6 +173,8 @@ def test_a_fault_is_found_and_its_script_fails_until_it_is_mended(outcome, step,
 
 def test_a_fault_that_a_fresh_process_does_not_show_is_still_red(outcome):
     assert_ended(outcome, "once", "failed", "it comes and goes, and failed 0 of 3 times in a fresh process")
+    assert_ended(outcome, "flaky-crash", "failed", "it comes and goes")
+    assert "workaround" not in outcome.steps["flaky-crash"]["message"]
 
 
 def test_workarounds_are_tried_in_order_and_only_on_their_backend(outcome):
@@ -169,10 +193,21 @@ def test_a_clear_refusal_is_a_skip_by_name(outcome):
     assert_ended(outcome, "refuses", "passed", "skipped: f in some cases")
     assert "must fit into 32-bit" in outcome.steps["refuses"]["cases"][1]["message"]
     assert_ended(outcome, "lacks", "skipped", "no such kernel")
+    assert_ended(outcome, "mostly-refuses", "skipped", "not supported, as in")
 
 
-def test_an_operator_with_no_reference_is_an_error(outcome):
-    assert_ended(outcome, "no-reference", "error", "f: most of its cases cannot be judged", "no_such_method")
+@pytest.mark.parametrize(
+    ("step", "why"),
+    [
+        ("no-reference", "no_such_method"),
+        ("no-repeat", "its result does not repeat along rows"),
+        ("number", "it gives no tensor for result"),
+        ("complex", "torch.view_as_real"),
+        ("no-memory", "the card lacks the memory"),
+    ],
+)
+def test_an_operator_that_cannot_be_judged_is_an_error(outcome, step, why):
+    assert_ended(outcome, step, "error", "f: it cannot be judged", why)
 
 
 def test_a_known_fault_is_red_unless_it_is_accepted_and_hides_no_other(outcome):
@@ -180,15 +215,19 @@ def test_a_known_fault_is_red_unless_it_is_accepted_and_hides_no_other(outcome):
     assert_ended(outcome, "accepted", "xfailed", "known: https://example.org/1")
     assert_ended(outcome, "known-and-new", "failed", "also wrong: f")
     assert sorted(cases_of(outcome, "known-and-new")) == [("f", "failed"), ("f", "xfailed")]
+    assert_ended(outcome, "second-result", "failed", "result[0] differs")
+    assert_ended(outcome, "shrinks-to-known", "failed", "width=48", "also wrong: f")
     assert_ended(outcome, "known-everywhere", "failed", "known: ")
     assert not [name for name in outcome.red_cases if name.startswith("accepted")]
 
 
 def test_a_time_out_names_the_case(project):
     project.write("ops.py", SOURCE)
-    slow = plan(slow=({"f": 'ending(x, True, lambda: __import__("time").sleep(99))'}, ""))
+    slow = plan(
+        slow=({"first": "spoiled(x, width == 48)", "f": 'ending(x, True, lambda: __import__("time").sleep(99))'}, "")
+    )
     outcome = project.run_with_torch(slow.replace("id: slow,", "id: slow, timeout: 12s,"))
-    assert_ended(outcome, "slow", "failed", "timed out", "at float32, width=1")
+    assert_ended(outcome, "slow", "failed", "timed out", "in f at float32, width=1", "wrong by then: first")
 
 
 def test_huge_cases_on_a_card(tmp_path):
@@ -198,18 +237,29 @@ def test_huge_cases_on_a_card(tmp_path):
 
     def past(first, second):
         code = f"import planrun_worker.search.operators as it; it.HUGE = 2**{first}, 2**{second}"
-        return f"code: '{code}', shapes: 1, vary: false, dtypes: float16"
+        return f"code: '{code}', shapes: 3, vary: false, dtypes: float16"
 
     steps = {
         "right": ({"f": "2 * x"}, f"{past(21, 22)}, backward: true"),
         "wraps": ({"f": "last_row(x, 2**22 // width)"}, past(21, 22)),
         "refuses": ({"f": 'raising(x, x.numel() > 2**22, RuntimeError("integer out of range"))'}, past(21, 22)),
+        "weight": (
+            {"f": "last_row(x, 2**22 // width), w', args: {x: [rows, width], w: [2**17]}, cost: '0"},
+            past(21, 22),
+        ),
         "too-much": ({"f": "2 * x"}, past(21, 32)),
     }
     with sharing_the_import_of("for_libraries", on_racks=True):
         outcome = rack.check(plan(**steps))
     assert_ended(outcome, "right", "passed", "2 huge")
     assert_ended(outcome, "wraps", "failed", "past 2**22 elements", "it is right with rows in halves")
-    assert_ended(outcome, "refuses", "passed", "1 huge", "skipped: f past 2**22")
-    assert_ended(outcome, "too-much", "passed", "1 huge", "skipped: f past 2**32")
-    assert "lacks the memory" in outcome.steps["too-much"]["cases"][1]["message"]
+    assert_ended(outcome, "weight", "failed", "past 2**22 elements")
+    assert_ended(outcome, "refuses", "passed", "1 huge", "f past 2**22")
+    assert_ended(outcome, "too-much", "passed", "1 huge", "f past 2**32")
+    assert "lacks the memory" in outcome.steps["too-much"]["cases"][-1]["message"]
+
+
+def test_the_operator_in_the_docs_passes(project):
+    page = (ROOT / "docs/libraries.md").read_text(encoding="utf-8")
+    step = page[page.index("  - id: activations") :].partition("```")[0]
+    assert_ended(project.run_with_torch(f"checks:\n{step}"), "activations", "passed", "1 operator right")

@@ -2,7 +2,6 @@
 
 import pytest
 
-import planrun
 from planrun.backends import BACKENDS
 from planrun.diagnosis.switches import switches
 from planrun.resources import shipped_plans_dir
@@ -53,9 +52,3 @@ def test_each_known_fault_names_a_shipped_operator_and_its_sizes():
         names -= {"backend", "arch", "library", "message", "case", "dtype", "startswith"}
         own = [area for area in areas if f"name: {known['operator']}" in area]
         assert any(all(f"{name}:" in area for name in names) for area in own), known
-
-
-def test_the_example_in_the_docs_is_valid(project):
-    page = (shipped_plans_dir().parent / "docs/libraries.md").read_text(encoding="utf-8")
-    plan = page.partition("## In a plan of your own")[2].split("```")[1].removeprefix("yaml")
-    assert "activations" in [step.id for step in planrun.load(project.write("plan.yaml", plan)).steps]

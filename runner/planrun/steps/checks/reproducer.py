@@ -31,7 +31,10 @@ _BACKWARD = """\
 
 
 def reproducer(check: Mapping[str, Any], file_text: str, device: str, noted: Mapping[str, Any]) -> str:
-    """Return a script that fails as the check did. `noted` holds what the worker saved with `Task.note`."""
+    """Return a script that fails as the check did. `noted` holds what the worker saved with `Task.note`.
+
+    The check may have a `reference`, an expression that stands for its `call` in float64.
+    """
     code = f"{file_text}\n{check.get('code', '')}".strip()
     case, layouts = Case(*noted["case"]), noted.get("layouts", {})
     arguments: list[dict[str, Any]] = [{"name": name, "value": size} for name, size in case.sizes.items()]
@@ -56,7 +59,7 @@ def reproducer(check: Mapping[str, Any], file_text: str, device: str, noted: Map
     if repeats:
         lines.append(_REPEATS.read_text(encoding="utf-8").partition("import torch")[2].strip())
     inputs = [name for name in floats if "fill" in tensors[name]]
-    functions = {"_call": check["call"], **({"_reference": check["equals"]} if "equals" in check else {})}
+    functions = {"_call": check["call"], **({"_reference": check["reference"]} if check.get("reference") else {})}
     for function, expression in functions.items():
         lines += [f"def {function}({', '.join(names)}):", *_body(expression, inputs, noted)]
     body = [f"torch.manual_seed({case.seed})", *_values(arguments)]

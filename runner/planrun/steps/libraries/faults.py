@@ -18,7 +18,7 @@ from planrun.plan.parse import Loader
 from planrun.steps.checks.reproducer import reproducer
 from planrun.steps.libraries.workers import Report, run_tasks
 from planrun.text import plural, shown_path
-from planrun.worker.libraries.journal import FAILURES, RIGHT, Entry
+from planrun.worker.libraries.journal import FAILURES, Entry
 from planrun.worker.search.cases import Case
 from planrun.worker.search.operators import Operator, OperatorCase
 
@@ -62,9 +62,15 @@ class Faults:
         return self._operator(entry.case).cost(entry.case.sizes, entry.case.choices)
 
     def _link(self, failure: Entry) -> str:
-        case, name = failure.case, self._operators[failure.case.operator].name
-        facts = {"backend": self._step.backend, "library": self._settings["name"], "message": failure.outcome.message}
-        facts |= {"arch": self._step.gpu_arch, "case": case.title(), "dtype": case.dtype, **case.sizes, **case.choices}
+        """Return the report of a failure, if each of its wrong results is known."""
+        messages = [failure.outcome.message, *failure.outcome.noted.get("others", ())]
+        links = [self._link_of(failure.case, message) for message in messages]
+        return links[0] if all(links) else ""
+
+    def _link_of(self, case: OperatorCase, message: str) -> str:
+        name = self._operator(case).name
+        facts = {"backend": self._step.backend, "arch": self._step.gpu_arch, "library": self._settings["name"]}
+        facts |= {"message": message, "case": case.title(), "dtype": case.dtype, **case.sizes, **case.choices}
         for known in (each for each in (*self._settings["known"], *_shipped()) if each["operator"] == name):
             try:
                 if eval(known["where"].strip(), dict(facts)):
@@ -77,18 +83,21 @@ class Faults:
 
     def _examine(self, name: str, link: str, first: Entry, count: int, report: Report) -> Fault:
         """Word a fault of `count` failing cases, from what a fresh process made of the first."""
-        tries, again = len(report.tries), sum(status in FAILURES for status in report.tries)
-        smallest, advice = first, list[str]()
-        if again == tries:
-            smallest = report.entries[report.data["smallest"]]
+        tries = [each.outcome.status for key, each in report.entries.items() if key.startswith("try ")]
+        smallest, advice, again = first, list[str](), sum(status in FAILURES for status in tries)
+        if again == len(tries):
+            # Shrinking may have crossed between a known fault and another.
+            found = [report.entries[key] for key in report.data["smaller"]]
+            smallest = next((each for each in reversed(found) if self._link(each) == link), first)
             where = f"smallest case: {smallest.case.title()}"
             # What a switch falls back to can take hours on a huge case.
             remarks = [] if smallest.case.huge else list(self._try_switches(smallest.case, advice))
-            if changes := report.data["workarounds"]:
+            if smallest is found[-1] and (changes := report.data["workarounds"]):
                 remarks.append(f"it is right with {' or with '.join(changes)}")
         else:
             where = f"case: {first.case.title()}"
-            remarks = [f"it comes and goes, and failed {again} of {tries} times in a fresh process"]
+            remarks = [f"it comes and goes, and failed {again} of {len(tries)} times in a fresh process"]
+            advice += ["An earlier case in its process may have caused it."] * (not again)
         remarks = [*(remarks or ["no workaround was found"]), *[f"known: {link}"] * bool(link)]
         script = self._script(smallest)
         details = [
@@ -111,7 +120,7 @@ class Faults:
                 self._step.end_if_due()
                 yield f"the workaround {switch.shown} cannot be tried ({ending.message})"
                 continue
-            if set(report.tries) == {RIGHT}:
+            if report.data["works"]:
                 advice.append(f"The workaround turns off {switch.turns_off}. {switch.implies} {switch.cost}")
                 yield f"the workaround {switch.shown} works"
                 return
@@ -120,7 +129,7 @@ class Faults:
     def _script(self, failure: Entry) -> str:
         case, operator = failure.case, self._operator(failure.case)
         small = operator.reduced(case.sizes, case.choices)
-        check = {key: operator.keys[key] for key in ("call", "equals") if key in operator.keys}
+        check = {"call": operator.keys["call"], "reference": operator.keys.get("equals")}
         code = "\n".join([self._settings.get("code", ""), _TF32 * operator.keys["tf32"]])
         check |= {"code": code, "args": operator.specs(case, small)}
         noted = {**failure.outcome.noted, "case": Case(case.seed, small, case.gradient), "calls": case.calls}

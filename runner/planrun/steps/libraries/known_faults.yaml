@@ -6,7 +6,7 @@
   link: https://github.com/pytorch/pytorch/issues/196678
 
 - operator: scaled_dot_product_attention
-  where: library == "cuDNN" and queries == 1 and "k.grad is not finite" in message
+  where: library == "cuDNN" and queries == 1 and message.startswith(("k.grad is not finite", "v.grad is not finite"))
   link: https://github.com/NVIDIA/cudnn-frontend/issues/1072
 
 - &rows_overflow

@@ -12,11 +12,14 @@ from planrun.errors import StepError, StepFailed, StepSkipped
 from planrun.results import ChildCase, Status
 from planrun.steps.libraries.faults import Fault, Faults
 from planrun.steps.libraries.schema import SCHEMA, check, operators_of
-from planrun.steps.libraries.workers import run_tasks
+from planrun.steps.libraries.workers import Report, run_tasks
 from planrun.steps.worker_process import memory_settings, preview_worker
 from planrun.text import decode_file, list_names, plural
-from planrun.worker.libraries.journal import FAILURES, LEFT_OUT, NO_MEMORY, REFUSED, RIGHT, Entry
+from planrun.worker.libraries.journal import FAILURES, INVALID, LEFT_OUT, NO_MEMORY, REFUSED, RIGHT, Entry
 from planrun.worker.search.operators import Operator
+from planrun.worker.search.shapes import MOST_FOR_A_REFERENCE
+
+_MOST_REFUSED = 2  # for each case that an operator gets right; with more it has not passed
 
 
 def run(step: StepContext) -> str:
@@ -27,11 +30,7 @@ def run(step: StepContext) -> str:
         step.extend_timeout(step.seconds_left * (settings["effort"] - 1))
     shares = [{**settings, "process": number} for number in range(settings["processes"])]
     reports = run_tasks(step, "search", shares, "search")
-    by_name: dict[str, list[Entry]] = {each.name: [] for each in operators}
-    for journal, _ in reports:
-        for key, entry in journal.items():
-            if entry.outcome.status != NO_MEMORY or f"{key} again" not in journal:
-                by_name[operators[entry.case.operator].name].append(entry)
+    by_name = _by_name(operators, reports)
     ran = [each for entries in by_name.values() for each in entries if each.outcome.status in (RIGHT, *FAILURES)]
     huge = sum(bool(each.case.huge) for each in ran)
     step.metrics.update(cases=len(ran), huge_cases=huge)
@@ -43,14 +42,14 @@ def run(step: StepContext) -> str:
     ]
     for name, entries in by_name.items():
         step.cases += _test_cases(name, entries, [each for each in faults if each.operator == name], accepted)
-    if broken := [case for case in step.cases if case.status is Status.ERROR]:
-        raise StepError(f"{broken[0].name}: {broken[0].message}")
-    if faults:
+    broken = [case for case in step.cases if case.status is Status.ERROR]
+    if faults and (faults != accepted or not broken):
         raise _failure(faults, accepted)
+    if broken:
+        raise StepError(f"{broken[0].name}: {broken[0].message}")
     skipped = [case for case in step.cases if case.status is Status.SKIPPED]
-    if not ran:
+    if not (right := sum(case.status is Status.PASSED for case in step.cases)):
         raise StepSkipped(skipped[0].message)
-    right = sum(case.status is Status.PASSED for case in step.cases)
     words = f"{settings['name']}: {plural(right, 'operator')} right in {len(ran):,} cases" + f", {huge} huge" * bool(
         huge
     )
@@ -69,6 +68,18 @@ def _worker_settings(step: StepContext) -> tuple[dict[str, Any], str]:
     return {**settings, "file": str(path), "folder": str(path.parent)}, decode_file(path.read_bytes())
 
 
+def _by_name(operators: Sequence[Operator], reports: Sequence[Report]) -> dict[str, list[Entry]]:
+    """Sort the entries by operator. A case that lacked the memory was tried again, and a small one must then fit."""
+    by_name: dict[str, list[Entry]] = {each.name: [] for each in operators}
+    for journal, _ in reports:
+        for case, outcome, seconds in (each for key, each in journal.items() if f"{key} again" not in journal):
+            operator = operators[case.operator]
+            is_small = operator.cost(case.sizes, case.choices) <= MOST_FOR_A_REFERENCE
+            status = INVALID if outcome.status == NO_MEMORY and is_small else outcome.status
+            by_name[operator.name].append(Entry(case, outcome._replace(status=status), seconds))
+    return by_name
+
+
 def _test_cases(
     name: str, entries: Sequence[Entry], faults: Sequence[Fault], accepted: Sequence[Fault]
 ) -> Iterator[ChildCase]:
@@ -78,15 +89,16 @@ def _test_cases(
     for fault in faults:
         status = Status.XFAILED if fault in accepted else Status.FAILED
         yield ChildCase(name, status, fault.line, f"{fault.details}\n\n{fault.script}", seconds)
-    if not faults and counts[RIGHT] > counts[LEFT_OUT]:
-        yield ChildCase(name, Status.PASSED, f"right in {plural(counts[RIGHT], 'case')}", duration=seconds)
-    elif not faults and (not refused or counts[RIGHT]):
-        example = next(each for each in entries if each.outcome.status == LEFT_OUT)
-        message = f"most of its cases cannot be judged. With {example.case.title()}, {example.outcome.message}"
+    unjudged = [INVALID, *[LEFT_OUT] * (counts[LEFT_OUT] > len(entries) / 2)]
+    if example := next((each for each in entries if each.outcome.status in unjudged), None):
+        message = f"it cannot be judged: with {example.case.title()}, {example.outcome.message}"
         yield ChildCase(name, Status.ERROR, message, duration=seconds)
-    elif not faults:
-        yield ChildCase(name, Status.SKIPPED, refused[0].outcome.message, duration=seconds)
+    elif not faults and len(refused) > _MOST_REFUSED * counts[RIGHT]:
+        most = f", as in {len(refused)} of {len(entries)} cases" if counts[RIGHT] else ""
+        yield ChildCase(name, Status.SKIPPED, refused[0].outcome.message + most, duration=seconds)
         return
+    elif not faults:
+        yield ChildCase(name, Status.PASSED, f"right in {plural(counts[RIGHT], 'case')}", duration=seconds)
     for limit in sorted({each.case.huge for each in refused}):
         first, *others = (each for each in refused if each.case.huge == limit)
         which = f"past 2**{limit.bit_length() - 1}" if limit else "in some cases"

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from planrun.engine.context import POLL_SECONDS, StepContext
 from planrun.errors import StepFailed
 from planrun.steps.worker_process import Worker, start_worker
-from planrun.worker.libraries.journal import CRASHED, REFUSED, Entry, Journal, Outcome, patience
+from planrun.worker.libraries.journal import CRASHED, FAILURES, REFUSED, Entry, Journal, Outcome, patience
 from planrun.worker.search.operators import OperatorCase
 
 
@@ -20,11 +20,6 @@ class Report(NamedTuple):
 
     entries: dict[str, Entry]
     data: dict[str, Any]
-
-    @property
-    def tries(self) -> list[str]:
-        """How each try of the `confirm` task's own case has ended."""
-        return [each.outcome.status for key, each in self.entries.items() if key.startswith("try ")]
 
 
 def run_tasks(
@@ -52,7 +47,7 @@ def run_tasks(
         while running:
             number = _next_to_end(step, running)
             worker = running.pop(number)
-            if report := _finish(step, worker, deaths[number]):
+            if report := _finish(step, worker, shares[number]["operators"], deaths[number]):
                 reports[number] = report
             else:
                 running[number] = start(number)
@@ -70,23 +65,29 @@ def _next_to_end(step: StepContext, running: Mapping[int, Worker]) -> int:
     return step.wait_for(ended)[0]
 
 
-def _finish(step: StepContext, worker: Worker, deaths: int) -> Report | None:
+def _finish(step: StepContext, worker: Worker, operators: Sequence[Mapping[str, Any]], deaths: int) -> Report | None:
     """Wait for a worker. Return None if a case has ended it, after the `deaths` that its journal had before."""
     try:
         data = worker.finish()["data"]
     except StepFailed as failure:
         journal = Journal(worker.folder)
         if step.seconds_left <= 0:
-            doing = f", at {journal.open[1].title()}" if journal.open else ""
-            raise StepFailed(
-                f"{failure.message}{doing}", remedy="Give it a longer `timeout`, or less `effort`."
-            ) from None
+            raise _time_out(failure, journal, [each["name"] for each in operators]) from None
         if journal.open:
             journal.end(_ending(failure, *journal.open[1:]))
         if sum(each.outcome.is_fatal for each in journal.entries.values()) == deaths:
             raise
         return None
     return Report(Journal(worker.folder).entries, data)
+
+
+def _time_out(failure: StepFailed, journal: Journal, names: Sequence[str]) -> StepFailed:
+    """Say where the time ran out, and what had failed by then."""
+    doing = f", in {names[journal.open[1].operator]} at {journal.open[1].title()}" if journal.open else ""
+    failed = {names[each.case.operator]: each for each in journal.entries.values() if each.outcome.status in FAILURES}
+    details = "\n".join(f"{name}: {each.outcome.message}; case: {each.case.title()}" for name, each in failed.items())
+    also = f"; wrong by then: {', '.join(failed)}" if failed else ""
+    return StepFailed(failure.message + doing + also, details=details, remedy="Give it a longer `timeout`.")
 
 
 def _ending(failure: StepFailed, case: OperatorCase, began: float) -> Outcome:

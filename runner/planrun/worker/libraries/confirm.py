@@ -14,7 +14,7 @@ from ..search.shapes import MOST_FOR_A_REFERENCE
 from .journal import FAILURES, RIGHT, WRONG
 from .session import Session, opened
 
-_TRIES = 3  # a fault that comes and goes can prove no workaround
+_TRIES, _TRIES_OF_A_SWITCH = 3, 10  # a fault that comes and goes can prove no workaround
 _SHRINKING_SECONDS, _MOST_DEATHS = 4, 4  # a library may take seconds over each new shape; more effort buys more time
 
 
@@ -23,26 +23,32 @@ def run(task: Task) -> Passed:
     with opened(task) as session, contextlib.ExitStack() as stack:
         if session.operators[case.operator].cost(case.sizes, case.choices) > 256 * MOST_FOR_A_REFERENCE or case.huge:
             stack.enter_context(session.holding_the_memory(waits=True))
-        outcomes = []
-        for number in range(_TRIES - bool(case.huge)):
-            outcomes.append(session.attempt(f"try {number}", case))
-            if outcomes[-1].is_fatal:
-                break
-        if "switch" in task.settings or not all(each.status in FAILURES for each in outcomes):
+        if "switch" in task.settings:
+            return Passed("", data={"works": _is_right(session, case, _TRIES_OF_A_SWITCH)})
+        statuses = [session.attempt(f"try {number}", case).status for number in range(_tries(case))]
+        if not set(statuses) <= set(FAILURES):
             return Passed("")
-        shrinker = _Shrinker(session, case, outcomes[0].status == WRONG, max(1, task.settings["effort"]))
+        shrinker = _Shrinker(session, case, statuses[0] == WRONG, max(1, task.settings["effort"]))
         shrinker.run()
-        return Passed("", data={"smallest": shrinker.key, "workarounds": list(shrinker.workarounds())})
+        return Passed("", data={"smaller": shrinker.keys, "workarounds": list(shrinker.workarounds())})
+
+
+def _tries(case: OperatorCase) -> int:
+    return _TRIES - bool(case.huge)
+
+
+def _is_right(session: Session, case: OperatorCase, tries: int) -> bool:
+    return all(session.attempt(json.dumps(case) + "+" * number, case).status == RIGHT for number in range(tries))
 
 
 class _Shrinker:
-    """Makes a case plainer and smaller while it fails in the same way. `key` names the smallest in the journal."""
+    """Makes a case plainer and smaller while it fails in the same way. `keys` names each in the journal."""
 
     def __init__(self, session: Session, case: OperatorCase, is_wrong: bool, effort: float) -> None:
         self._session, self._case, self._is_wrong, self._effort = session, case, is_wrong, effort
         self._operator = session.operators[case.operator]
         self._asked: set[str] = set()
-        self.key = "try 0"
+        self.keys = ["try 0"]
 
     def run(self) -> None:
         ranges = self._operator.ranges
@@ -71,9 +77,8 @@ class _Shrinker:
         if not case.huge and "16" in case.dtype and "float32" in self._operator.keys["dtypes"]:
             changes["float32"] = case._replace(dtype="float32")
         for words, changed in changes.items():
-            if (
-                changed._replace(huge=case.huge) != case
-                and self._session.attempt(json.dumps(changed), changed).status == RIGHT
+            if changed._replace(huge=case.huge) != case and _is_right(
+                self._session, changed, 1 if case.huge else _TRIES
             ):
                 yield words
         for name, values in self._operator.keys["choices"].items():
@@ -121,5 +126,6 @@ class _Shrinker:
         self._asked.add(key)
         if status not in FAILURES or (status == WRONG) != self._is_wrong:
             return False
-        self._case, self.key = case, key
+        self._case = case
+        self.keys.append(key)
         return True

@@ -15,6 +15,7 @@ from ..search.operators import OperatorCase
 RIGHT, WRONG, RAISED, CRASHED = "right", "wrong", "raised", "crashed"
 REFUSED, NO_MEMORY = "refused", "no memory"
 LEFT_OUT = "left out"  # it has no answer, as when its type overflows
+INVALID = "invalid"  # it cannot be tried, as when the plan is wrong
 FAILURES = (WRONG, RAISED, CRASHED)
 _FILE = "journal.jsonl"
 

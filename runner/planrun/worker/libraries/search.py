@@ -9,7 +9,6 @@ from collections import Counter
 from ..checks import jit_compilers
 from ..protocol import Passed, Task, TaskError, TaskFailed, TaskSkipped
 from ..search.operators import OperatorCase
-from .calling import with_its_length
 from .journal import FAILURES, NO_MEMORY, REFUSED, RIGHT
 from .session import Session, opened
 
@@ -33,7 +32,6 @@ class _Search:
         self._settings, self._session, self._is_gpu = task.settings, session, not task.backend.emulated
         self._failures, self._deaths = Counter[int](), Counter[int]()
         self._cut_short: set[int] = set()
-        self._dies_when_huge: set[int] = set()
         self._hungry: list[tuple[str, OperatorCase]] = []  # the cases that wait for the card's memory
 
     def run(self) -> list[int]:
@@ -66,8 +64,7 @@ class _Search:
             while is_held and self._hungry:
                 key, case = self._hungry.pop(0)
                 with contextlib.suppress(TaskError, TaskSkipped):  # it has no reference, which the journal will say
-                    operator = self._session.operators[case.operator]
-                    case = with_its_length(operator, case, self._session.source) if case.huge else case
+                    case = self._session.lengthened(case) if case.huge else case
                 if self._attempt(key, case) == NO_MEMORY and case.backward:
                     self._attempt(f"{key} forward", case._replace(backward=False, gradient=""))
 
@@ -76,10 +73,7 @@ class _Search:
         if self._failures[operator] >= _MOST_FAILURES or self._deaths[operator] >= _MOST_DEATHS:
             self._cut_short.add(operator)
             return REFUSED
-        if case.huge and operator in self._dies_when_huge:
-            return REFUSED
         outcome = self._session.attempt(key, case)
-        self._dies_when_huge.update([operator] * bool(case.huge and outcome.is_fatal))
         self._failures[operator] += outcome.status in FAILURES
         self._deaths[operator] += outcome.is_fatal
         return outcome.status

@@ -18,8 +18,9 @@ from ..checks.python_source import PythonSource
 from ..device import XPU_FALLBACK, api, usable_bytes
 from ..protocol import Task, TaskFailed
 from ..search.operators import Operator, OperatorCase
-from .calling import run_case
+from .calling import Call
 from .journal import Journal, Outcome, patience
+from .verdict import run_case
 
 _IN_USE = b"1"
 _SHARE_OF_FREE = 0.8  # the rest is for the steps that run beside this one
@@ -29,7 +30,7 @@ class Session:
     """Runs cases in this process. One that the journal has already, from a process that died, is not run again."""
 
     def __init__(self, task: Task, device: torch.device, source: PythonSource) -> None:
-        self._task, self.device, self.source = task, device, source
+        self._task, self.device, self._source = task, device, source
         self.journal = Journal(task.scratch)
         self.operators = [Operator(*each) for each in enumerate(task.settings["operators"])]
 
@@ -42,12 +43,23 @@ class Session:
                 if switch := self._task.settings.get("switch"):  # last, so that it overrules the step's own choices
                     os.environ.update(switch["env"])
                     exec(switch["code"], {"torch": torch})
-                outcome = run_case(operator, case, self.source, self.device, self.journal.note)
+                outcome = run_case(Call(operator, case, self._source, self.device), self.journal.note)
             faulthandler.cancel_dump_traceback_later()
             self.journal.end(outcome)
             if outcome.is_fatal:
                 raise TaskFailed("the device cannot be used any more")
         return self.journal.entries[key].outcome
+
+    def lengthened(self, case: OperatorCase) -> OperatorCase:
+        """Return a huge case with the length at which its largest tensor that grows is well past its limit."""
+        operator = self.operators[case.operator]
+        name, step = operator.repeated[0], operator.ranges[operator.repeated[0]].step
+        short, long = (
+            Call(operator, case._replace(sizes=sizes), self._source, self.device, sizes).elements()
+            for sizes in (case.sizes, case.sizes | {name: 2 * case.sizes[name]})
+        )
+        rows = case.huge * case.sizes[name] // max(1, *(more - fewer for fewer, more in zip(short, long, strict=True)))
+        return case._replace(sizes=case.sizes | {name: ((rows + rows // 256) // step | 1) * step})
 
     def free_memory(self) -> None:
         if not self._task.backend.emulated:

@@ -6,8 +6,7 @@ import math
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from ..protocol import TaskError
-from .sizes import Sizes, calculate
+from .sizes import Sizes, calculate, whole
 
 Spec = Mapping[str, Any]  # one of a check's `args`
 Strides = tuple[list[int], int]  # with the offset, in elements
@@ -110,10 +109,7 @@ class Case(NamedTuple):
         return grid, block, self._whole(kernel["shared_mem"])
 
     def _whole(self, size: int | str) -> int:
-        value = calculate(size, self.sizes)
-        if isinstance(value, complex) or value % 1 or value < 0:
-            raise TaskError(f"`{size}` comes to {value}, which is no size", remedy="Use `//`, `min` or `multiple_of`.")
-        return int(value)
+        return whole(size, self.sizes)
 
     def title(self, declared: Sequence[Spec]) -> str:
         """Say how this differs from the check as it is written, such as "width=1025, x scaled by 32"."""

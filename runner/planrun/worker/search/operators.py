@@ -8,9 +8,10 @@ import random
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
+from ..protocol import TaskError
 from .cases import DATA, GRADIENTS, LAYOUTS, Strides, permuted
 from .shapes import MOST_FOR_A_REFERENCE, Shapes
-from .sizes import Sizes, calculate, nearest, ranges_of
+from .sizes import Sizes, nearest, ranges_of, whole
 
 PERIOD = 7  # of a repeated input. It is odd, so that an offset which wraps at a power of two meets other values
 HUGE = (2**31, 2**32)
@@ -72,12 +73,12 @@ class Operator:
 
     def shapes_of(self, sizes: Sizes, choices: Mapping[str, Any]) -> dict[str, list[int]]:
         names = {**choices, **sizes}
-        return {name: [int(calculate(size, names)) for size in arg["shape"]] for name, arg in self.keys["args"].items()}
+        return {name: [self._whole(size, names) for size in arg["shape"]] for name, arg in self.keys["args"].items()}
 
     def cost(self, sizes: Sizes, choices: Mapping[str, Any]) -> int:
         """Return a case's work, in elements."""
-        beyond = calculate(self.keys["cost"], {**choices, **sizes})
-        return int(beyond + sum(map(math.prod, self.shapes_of(sizes, choices).values())))
+        beyond = self._whole(self.keys["cost"], {**choices, **sizes})
+        return beyond + sum(map(math.prod, self.shapes_of(sizes, choices).values()))
 
     def reduced(self, sizes: Sizes, choices: Mapping[str, Any]) -> Sizes:
         """Return the sizes of the small input that a large case repeats. A small case keeps its own."""
@@ -134,6 +135,12 @@ class Operator:
                 self.number, generator.getrandbits(32), dtype, sizes | rows, chosen, self.keys["backward"]
             )
             yield case._replace(huge=HUGE[1 - number % 2])
+
+    def _whole(self, size: int | str, names: Mapping[str, Any]) -> int:
+        try:
+            return whole(size, names)
+        except TaskError as error:
+            raise TaskError(f"{self.name}, with {names}: {error}", remedy=error.result["remedy"]) from None
 
     def _generator(self, seed: int, stream: str) -> random.Random:
         return random.Random(f"{seed} {self.name} {self.keys['call']} {stream}")

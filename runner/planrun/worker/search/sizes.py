@@ -67,6 +67,14 @@ def calculate(value: Any, sizes: Mapping[str, int]) -> Any:
         raise TaskError(f"`{value}` cannot be worked out: {error}") from None
 
 
+def whole(size: int | str, sizes: Mapping[str, int]) -> int:
+    """Return what a size comes to."""
+    value = calculate(size, sizes)
+    if isinstance(value, complex) or value % 1 or value < 0:
+        raise TaskError(f"`{size}` comes to {value}, which is no size", remedy="Use `//`, `min` or `multiple_of`.")
+    return int(value)
+
+
 def first(ranges: Ranges) -> Sizes:
     """Return the sizes at which the data is varied: modest, and odd if they may be."""
     wanted = _FIRST if len(ranges) <= 3 else int(_FIRST ** (3 / len(ranges))) | 1
