@@ -81,12 +81,12 @@ def test_every_operator_goes_red_in_each_type_when_its_result_is_wrong(one_torch
     [
         (
             "norm-weight-gradient",
-            "norm",
+            "norm-layer",
             ["layer_norm (torch's own kernels): weight.grad differs", "rows=128, width=5"],
         ),
         ("topk-small", "sort", ["topk (", "float32, width=8, rows=1, k=1"]),
         ("lstm-long", "rnn", ["lstm (oneDNN)", "the workaround `torch.backends.mkldnn.enabled = False` works"]),
-        ("attention-query-gradient", "attention[kernel=flash]", ["q.grad is not finite", "keys=64", "` works"]),
+        ("attention-query-gradient", "attention-sdpa[kernel=flash]", ["q.grad is not finite", "keys=64", "` works"]),
     ],
 )
 def test_a_fault_below_the_dispatcher_is_one_line_and_its_script_needs_only_torch(project, fault, step, words):
@@ -103,9 +103,9 @@ def test_a_card_names_the_libraries_that_it_lacks(one_torch, tmp_path):
     rack = Rack(tmp_path).add_nvidia()
     rack.give_faults({0: {"lacks_lt": True}})
     plan = "checks: [{include: 'planrun:parts/libraries.yaml', gpus: each-shared, with: {effort: 0.04}}]"
-    outcome = rack.check(plan, "-k", "matmul[blas=lt*", "-k", "attention[kernel=cudnn*", "-k", "softmax")
-    assert_ended(outcome, "matmul[blas=lt,gpu=0]", "skipped", "this torch cannot use cuBLASLt here")
-    assert_ended(outcome, "attention[kernel=cudnn,gpu=0]", "skipped", "this torch has no cudnn attention")
+    outcome = rack.check(plan, "-k", "matmul-products[blas=lt*", "-k", "attention-sdpa[kernel=cudnn*", "-k", "softmax")
+    assert_ended(outcome, "matmul-products[blas=lt,gpu=0]", "skipped", "this torch cannot use cuBLASLt here")
+    assert_ended(outcome, "attention-sdpa[kernel=cudnn,gpu=0]", "skipped", "this torch has no cudnn attention")
     assert_ended(outcome, "softmax[gpu=0]", "passed", "softmax past 2**32")
 
 
@@ -116,9 +116,9 @@ def test_rocm_is_told_to_use_the_kernels_that_a_step_is_about(tmp_path):
     show = f"import atexit, os\natexit.register(lambda: print('saw', *map(os.environ.get, {names})))"
     rack.write(rack.site / "torch/__init__.py", f"{show}\n{(rack.site / 'torch/__init__.py').read_text()}")
     plan = "checks: [{include: 'planrun:parts/libraries.yaml', with: {effort: 0.01}}]"
-    outcome = rack.check(plan, "-k", "matmul[blas=standard]", "-k", "conv")
+    outcome = rack.check(plan, "-k", "matmul-products[blas=standard]", "-k", "conv")
     assert outcome.code == 0, outcome
-    assert "saw 0 None" in outcome.steps["matmul[blas=standard]"]["output"]
+    assert "saw 0 None" in outcome.steps["matmul-products[blas=standard]"]["output"]
     assert "saw None 1" in outcome.steps["conv"]["output"]
 
 
@@ -178,3 +178,10 @@ def test_a_triton_that_is_there_and_broken_is_red_and_a_fallback_to_the_cpu_is_n
 def test_each_backends_choices_resolve(project, backend):
     outcome = project.planrun("run", "libraries", "--backend", backend, "--dry-run")
     assert outcome.code == 0 and "search `attention(q, k, v, mask, bias)`" in outcome.stdout, outcome
+
+
+def test_an_areas_name_chooses_all_its_steps(project):
+    outcome = project.planrun(
+        "run", "libraries", "--backend", "rocm", "--dry-run", *["-k", "norm", "-k", "matmul", "-k", "attention"]
+    )
+    assert all(step in outcome.stdout for step in ("norm-layer", "norm-batch", "matmul-ck", "attention-ck")), outcome

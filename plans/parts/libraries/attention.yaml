@@ -50,7 +50,7 @@ let:
 x-search: &search {effort: "${{ vars.effort }}", seed: "${{ vars.seed }}", accept: "${{ vars.accept }}"}
 
 steps:
-  - id: attention
+  - id: attention-sdpa
     library:
       <<: *search
       name: ${{ vars.library }}
@@ -59,7 +59,8 @@ steps:
       workarounds: ${{ vars.workarounds }}
       processes: ${{ vars.processes }}
       operators:
-        - name: scaled_dot_product_attention
+        - &attention
+          name: scaled_dot_product_attention
           call: attention(q, k, v, mask, bias)
           sizes:
             keys: {max: 8192}
@@ -81,3 +82,9 @@ steps:
           layouts: heads-last
           slack: 2
           backward: true
+
+        - <<: *attention   # as models have it
+          sizes: {keys: 1100, queries: 1100, batch: 1, heads: 1}
+          choices: {mask: [none, causal], head: [64, 128], group: [1]}
+          shapes: 2
+          repeat: 1

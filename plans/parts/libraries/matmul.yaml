@@ -47,7 +47,7 @@ x-tf32: &tf32
   workarounds: ["${{ vars.other_library }}", no-tf32]
 
 steps:
-  - id: matmul
+  - id: matmul-products
     env: ${{ vars.env }}
     library:
       <<: *search
@@ -71,6 +71,17 @@ steps:
           call: torch.nn.functional.linear(x, weight, bias)
           args: {x: [m, k], weight: [n, k], bias: [n]}
           shapes: 72
+
+        - name: linear   # as the layers of large models have it
+          call: torch.nn.functional.linear(x, weight, bias)
+          sizes: {outputs: {min: 9216, max: 9216, repeats: true}}
+          choices: {tokens: [1, 2, 16, 130, 600], inputs: [320, 1024, 2560]}
+          args: {x: [tokens, inputs], weight: [outputs, inputs], bias: [outputs]}
+          shapes: 20
+          backward: false
+          vary: false
+          repeat: 1
+          huge: 0
 
         - &batched
           name: bmm

@@ -21,7 +21,7 @@ x-layer-norm: &layer_norm
   shapes: 56
 
 steps:
-  - id: norm
+  - id: norm-layer
     library:
       <<: *search
       name: torch's own kernels

@@ -263,3 +263,18 @@ def test_the_operator_in_the_docs_passes(project):
     page = (ROOT / "docs/libraries.md").read_text(encoding="utf-8")
     step = page[page.index("  - id: activations") :].partition("```")[0]
     assert_ended(project.run_with_torch(f"checks:\n{step}"), "activations", "passed", "1 operator right")
+
+
+@pytest.mark.portable
+def test_a_crash_a_workaround_and_the_turn_at_the_memory_work_on_either_system(project):
+    project.write("ops.py", SOURCE)
+    calls = {
+        "crash": "ending(x, width == 48, lambda: os._exit(3))",
+        "wrong": "spoiled(x, torch.backends.mkldnn.enabled)",
+        "hungry": 'raising(x, rows > 10**6, RuntimeError("out of memory"))',
+    }
+    text = plan(all=(calls, "shapes: 12, vary: false")).replace("name: wrong,", "name: wrong, workarounds: no-onednn,")
+    outcome = project.run_with_torch(text)
+    said = {case["name"]: case["message"] for case in outcome.steps["all"]["cases"]}
+    assert "exited with code 3; smallest case: float32, width=48, rows=1" in said["crash"], outcome
+    assert "= False` works" in said["wrong"] and "lacks the memory" in said["hungry in some cases"]

@@ -204,8 +204,8 @@ def _size_problems(operator: Mapping[str, Any]) -> Iterator[str]:
     for name, values in ranges_of(sizes).items():
         if not values:
             yield f"no value of the size {name!r} is within its `min`, `max` and `multiple_of`"
-        elif isinstance(sizes[name], dict) and sizes[name].get("repeats") and PERIOD * values.step not in values:
-            yield f"{name!r} repeats {PERIOD * values.step} rows, which its `min` and `max` must allow"
+        elif isinstance(sizes[name], dict) and sizes[name].get("repeats") and PERIOD * values.step > values[-1]:
+            yield f"{name!r} repeats {PERIOD * values.step} rows, so its `max` must be at least that"
     if math.prod(map(len, choices.values())) > _MOST_COMBINATIONS:
         yield f"its `choices` have more than {_MOST_COMBINATIONS:,} combinations"
     numbers = [*sizes, *(name for name, each in choices.items() if not any(isinstance(one, str) for one in each))]

@@ -16,6 +16,7 @@ MOST_FOR_A_REFERENCE = 1 << 19  # the cost up to which the whole case is compute
 _USUAL, _ROUND = 1 << 14, 1 << 18  # the costs of most cases, and of those with a network's sizes
 _TILES = (16, 32, 64, 128, 256)
 _FEW = 8
+_SHARE_OF_LEAST = 0.125  # one row or one query takes kernels of its own
 
 
 class Shapes:
@@ -68,7 +69,8 @@ class Shapes:
         while room < MOST_FOR_A_REFERENCE and not fits(sizes, room // 2):
             room *= 2
         for name in self._shuffled(names):
-            sizes[name] = self._take(name, sizes, room, fits)
+            is_least = self._random.random() < _SHARE_OF_LEAST
+            sizes[name] = self._ranges[name][0] if is_least else self._take(name, sizes, room, fits)
         return sizes
 
     def _take(self, name: str, sizes: Sizes, room: int, fits: Fits) -> int:
@@ -95,7 +97,9 @@ class Shapes:
         return sizes
 
     def _small(self, room: int, fits: Fits) -> Sizes:
-        sizes = {name: self._random.choice(values[:_FEW]) for name, values in self._ranges.items()}
+        sizes = {
+            name: self._random.choice(values[: self._random.randint(1, _FEW)]) for name, values in self._ranges.items()
+        }
         return sizes if fits(sizes, room) else {name: values[0] for name, values in self._ranges.items()}
 
     def _telling(self, values: range) -> list[int]:
