@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import subprocess
 import sys
 import tempfile
@@ -56,6 +57,6 @@ def _reproduce(reports: tuple[Report, ...], folder: Path) -> None:
             scripts[fault].append(case.details[case.details.index("# To reproduce") :])
     for (operator, link), found in scripts.items():
         ran = subprocess.run([sys.executable, "-"], input=found[0], text=True, capture_output=True, cwd=folder)
-        errors = [line for line in ran.stderr.splitlines() if "Error" in line.partition(":")[0]] or ["no exception"]
+        errors = re.findall(r"^[\w.]*Error: .*", ran.stderr, re.MULTILINE) or ["no exception"]
         verdict = f"exit {ran.returncode}, {errors[-1][:100]}"
         print(f"{operator} {link}: in {len(found)} of {len(reports)} runs; its script: {verdict}", file=sys.stderr)

@@ -60,6 +60,12 @@ def test_two_arguments_are_shifted_apart_and_integers_are_left_alone():
     assert not any(case.data or case.layouts for case in cases(operator(vary=False)))
 
 
+def test_no_gradient_is_taken_where_it_would_be_all_rounding():
+    varied = [case for case in cases(operator(backward=True, vary="all")) if case.data]
+    assert not any(case.gradient == "broadcast-gradient" for case in varied)
+    assert all(case.backward != (case.data["x"][0] == "huge") for case in varied)
+
+
 def test_huge_cases_pass_both_limits_with_round_and_odd_rows():
     found = {(case.huge, case.sizes["width"] % 2) for case in operator(huge=4).huge_cases(0, 1)}
     assert found == {(limit, odd) for limit in HUGE for odd in (0, 1)}

@@ -90,6 +90,7 @@ steps:
           choices: {kernel: [2, 3, 4], stride: [1, 2], layout: [contiguous, channels_last]}
           args: {x: [batch, inputs, height, width], weight: [inputs, outputs, kernel, kernel], bias: [outputs]}
           cost: batch * (height + 2) * (width + 2) * outputs * (stride**2 + kernel**2 * (32 + inputs) // 128)
+          huge: 0
 
         - <<: *conv3d
           name: conv_transpose3d

@@ -43,7 +43,7 @@ steps:
       workarounds: magma
       dtypes: float32
       huge: 0   # a billion matrices take minutes
-      slack: 8
+      slack: 64   # Jacobi's method stops at about 3e-5
       shapes: 16
       repeat: 3
       operators:

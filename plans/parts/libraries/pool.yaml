@@ -37,7 +37,7 @@ steps:
           call: F.max_pool2d(laid_out(x, layout), kernel, stride, 1, ceil_mode=ceil)
           choices: &window {kernel: [2, 3], stride: [2, 1], ceil: [false, true], layout: [contiguous, channels_last]}
 
-        - {<<: [*many, *max_pool], backward: false}
+        - {<<: [*many, *max_pool], choices: {<<: *window, layout: [channels_last]}, backward: false}
 
         - <<: *image
           name: avg_pool2d

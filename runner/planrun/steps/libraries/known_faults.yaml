@@ -29,7 +29,7 @@
   link: https://github.com/pytorch/pytorch/pull/188031
 
 - operator: adaptive_avg_pool2d
-  where: backend == "cuda" and "illegal memory access" in message and batch * channels * height * width > 2**31
+  where: backend == "cuda" and message.startswith("it ") and batch * channels * height * width > 2**31
   link: https://github.com/pytorch/pytorch/issues/188957
 
 # These rest on their reports alone.

@@ -71,10 +71,12 @@ class Call:
 
     def usual(self) -> Call:
         """Return the call with plain data, and no tiny size."""
-        sizes, choices = self._small, self.case.choices
-        for name, values in self.operator.ranges.items():
-            larger = sizes | {name: max(sizes[name], nearest(values, _USUAL_SIZE))}
-            sizes = larger if self.operator.cost(larger, choices) <= MOST_FOR_A_REFERENCE else sizes
+        least = {name: nearest(values, _USUAL_SIZE) for name, values in self.operator.ranges.items()}
+        sizes = {name: max(size, least[name]) for name, size in self._small.items()}
+        while self.operator.cost(sizes, self.case.choices) > MOST_FOR_A_REFERENCE and sizes != least:
+            name = max(sizes, key=lambda name: sizes[name] / least[name])
+            step = self.operator.ranges[name].step
+            sizes[name] = max(least[name], sizes[name] // (2 * step) * step)
         return Call(self.operator, self.case._replace(sizes=sizes, data={}, gradient=""), self._source, self.device)
 
     def on_the_device(self, expected: Tensors) -> Results:

@@ -25,16 +25,12 @@ def run(task: Task) -> Passed:
             stack.enter_context(session.holding_the_memory(waits=True))
         if "switch" in task.settings:
             return Passed("", data={"works": _is_right(session, case, _TRIES_OF_A_SWITCH)})
-        statuses = [session.attempt(f"try {number}", case).status for number in range(_tries(case))]
+        statuses = [session.attempt(f"try {number}", case).status for number in range(1 if case.huge else _TRIES)]
         if not set(statuses) <= set(FAILURES):
             return Passed("")
         shrinker = _Shrinker(session, case, statuses[0] == WRONG, max(1, task.settings["effort"]))
         shrinker.run()
         return Passed("", data={"smaller": shrinker.keys, "workarounds": list(shrinker.workarounds())})
-
-
-def _tries(case: OperatorCase) -> int:
-    return _TRIES - bool(case.huge)
 
 
 def _is_right(session: Session, case: OperatorCase, tries: int) -> bool:
@@ -56,6 +52,8 @@ class _Shrinker:
         if self._case.huge:  # each try takes gigabytes, and the case is only just past its limit
             while self._fails(self._in_halves(self._operator.repeated[0])):
                 pass
+            if not self._is_wrong:  # and each crash a process
+                return
         else:
             # Most sizes have nothing to do with it.
             least = {name: ranges[name][0] for name in list(ranges)[1:]}

@@ -48,6 +48,12 @@ class OperatorCase(NamedTuple):
     calls: int = 1
     huge: int = 0  # the number of elements that its largest tensor passes
 
+    def with_data(self, data: Mapping[str, Sequence[Any]]) -> OperatorCase:
+        """Return the case with other data, and with no gradient that would then be all rounding."""
+        if any(variation == "huge" for variation, _ in data.values()):
+            return self._replace(data=data, backward=False, gradient="")
+        return self._replace(data=data, gradient="" if self.gradient == "broadcast-gradient" else self.gradient)
+
     def title(self) -> str:
         """Return "bfloat16, rows=129, width=8, x scaled by 32"."""
         parts = [self.dtype, *(f"{name}={value}" for name, value in {**self.sizes, **self.choices}.items())]
@@ -169,7 +175,7 @@ class Operator:
                 self.cost(sizes, chosen) <= (MOST_FOR_A_REFERENCE if vary == "all" else _MOST_TO_VARY),
             )
             if data and is_small:
-                group += [plain._replace(data=each) for each in (data if vary == "all" else [next(upcoming)])]
+                group += [plain.with_data(each) for each in (data if vary == "all" else [next(upcoming)])]
             if number == 1 and self.keys["repeat"] > 1:
                 group.append(plain._replace(calls=self.keys["repeat"], backward=False, gradient=""))
             yield group
