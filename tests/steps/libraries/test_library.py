@@ -102,7 +102,7 @@ STEPS = {
     "refuses": ({"f": 'raising(x, rows > 9999, RuntimeError("input must fit into 32-bit index math"))'}, ""),
     "lacks": ({"f": 'raising(x, True, SkipTest("no such kernel"))'}, ""),
     "no-reference": ({"f": "x.no_such_method()"}, ""),
-    "mostly-refuses": ({"f": 'raising(x, width > 1, RuntimeError("not supported"))'}, ""),
+    "mostly-refuses": ({"f": 'raising(x, width != 48, RuntimeError("not supported"))'}, ""),
     "launch": ({"f": 'raising(x, width > 1, RuntimeError("CUDA error: too many resources requested for launch"))'}, ""),
     "no-memory": ({"f": 'raising(x, width == 48, RuntimeError("CUDA out of memory"))'}, ""),
     "no-repeat": ({"f": "x.cumsum(0)"}, ""),

@@ -50,10 +50,9 @@ def run(step: StepContext) -> str:
     skipped = [case for case in step.cases if case.status is Status.SKIPPED]
     if not (right := sum(case.status is Status.PASSED for case in step.cases)):
         raise StepSkipped(skipped[0].message)
-    words = f"{settings['name']}: {plural(right, 'operator')} right in {len(ran):,} cases" + f", {huge} huge" * bool(
-        huge
-    )
-    return f"{words}; skipped: {list_names([case.name for case in skipped], limit=8)}" if skipped else words
+    cases = f"{len(ran):,} cases, {huge} huge" if huge else f"{len(ran):,} cases"
+    skips = f"; skipped: {list_names([case.name for case in skipped], limit=8)}" if skipped else ""
+    return f"{settings['name']}: {plural(right, 'operator')} right in {cases}{skips}"
 
 
 def _worker_settings(step: StepContext) -> tuple[dict[str, Any], str]:
@@ -111,9 +110,8 @@ def _failure(faults: Sequence[Fault], accepted: Sequence[Fault]) -> StepFailed:
     first, *others = sorted(faults, key=lambda each: (each in accepted, not each.is_confirmed, bool(each.link)))
     also = f"; also wrong: {list_names([each.operator for each in others])}" if others else ""
     observed = "\n\n".join([first.details, *(f"{each.line}\n{each.details}" for each in others)])
-    failure = StepFailed(
-        first.line + also, details=f"{observed}\n\n{first.script}", observed=f"{first.line}\n{observed}"
-    )
+    details = f"{observed}\n\n{first.script}"
+    failure = StepFailed(first.line + also, details=details, observed=f"{first.line}\n{observed}")
     failure.is_expected = first in accepted
     return failure
 

@@ -35,12 +35,8 @@ def run_tasks(
 
         def start(number: int) -> Worker:
             step.metrics["processes"] = step.metrics.get("processes", 0) + 1
-            subfolder = f"{folder}-{number}"
-            return stack.enter_context(
-                start_worker(
-                    step, f"libraries.{task}", shares[number], env=env, fresh=task != "search", subfolder=subfolder
-                )
-            )
+            name, is_fresh, own = f"libraries.{task}", task != "search", f"{folder}-{number}"
+            return stack.enter_context(start_worker(step, name, shares[number], env=env, fresh=is_fresh, subfolder=own))
 
         running = {number: start(number) for number in range(len(shares))}
         reports, deaths = {}, Counter[int]()
@@ -56,11 +52,12 @@ def run_tasks(
 
 
 def _next_to_end(step: StepContext, running: Mapping[int, Worker]) -> int:
+    def has_ended(worker: Worker) -> bool:
+        return worker.result_file.exists() or worker.child.wait(0) is not None
+
     def ended() -> list[int]:
-        is_due = step.seconds_left <= POLL_SECONDS or len(running) == 1
-        return [
-            n for n, each in running.items() if is_due or each.result_file.exists() or each.child.wait(0) is not None
-        ]
+        is_due = step.seconds_left <= POLL_SECONDS or len(running) == 1  # then `finish` waits, and knows the time-out
+        return [number for number, worker in running.items() if is_due or has_ended(worker)]
 
     return step.wait_for(ended)[0]
 
@@ -71,23 +68,21 @@ def _finish(step: StepContext, worker: Worker, operators: Sequence[Mapping[str, 
         data = worker.finish()["data"]
     except StepFailed as failure:
         journal = Journal(worker.folder)
-        if step.seconds_left <= 0:
-            raise _time_out(failure, journal, [each["name"] for each in operators]) from None
-        if journal.open:
+        if journal.open and step.seconds_left > 0:
             journal.end(_ending(failure, *journal.open[1:]))
-        if sum(each.outcome.is_fatal for each in journal.entries.values()) == deaths:
-            raise
-        return None
+        if step.seconds_left > 0 and sum(each.outcome.is_fatal for each in journal.entries.values()) > deaths:
+            return None
+        raise _with_findings(failure, journal, [each["name"] for each in operators]) from None
     return Report(Journal(worker.folder).entries, data)
 
 
-def _time_out(failure: StepFailed, journal: Journal, names: Sequence[str]) -> StepFailed:
-    """Say where the time ran out, and what had failed by then."""
+def _with_findings(failure: StepFailed, journal: Journal, names: Sequence[str]) -> StepFailed:
+    """Add to a failure that ends the step, such as a time-out, where it came and what had failed by then."""
     doing = f", in {names[journal.open[1].operator]} at {journal.open[1].title()}" if journal.open else ""
     failed = {names[each.case.operator]: each for each in journal.entries.values() if each.outcome.status in FAILURES}
     details = "\n".join(f"{name}: {each.outcome.message}; case: {each.case.title()}" for name, each in failed.items())
     also = f"; wrong by then: {', '.join(failed)}" if failed else ""
-    return StepFailed(failure.message + doing + also, details=details, remedy="Give it a longer `timeout`.")
+    return StepFailed(failure.message + doing + also, details=details or failure.details, remedy=failure.remedy)
 
 
 def _ending(failure: StepFailed, case: OperatorCase, began: float) -> Outcome:

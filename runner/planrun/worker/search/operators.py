@@ -166,15 +166,12 @@ class Operator:
             is_longest = not number and bool(self.repeated)
             sizes = self._longest(chosen) if is_longest else shapes.draw(number, fits)
             plain = OperatorCase(self.number, generator.getrandbits(32), dtype, sizes, chosen, self.keys["backward"])
-            if is_longest and largest < _LONGEST:
+            if is_longest and largest < _LONGEST:  # on the CPU its gradients take seconds
                 plain = plain._replace(backward=False)
             elif vary and generator.random() < 1 / 3:
                 plain = self._strided(plain, generator)
-            group, is_small = (
-                [plain],
-                self.cost(sizes, chosen) <= (MOST_FOR_A_REFERENCE if vary == "all" else _MOST_TO_VARY),
-            )
-            if data and is_small:
+            group, most = [plain], MOST_FOR_A_REFERENCE if vary == "all" else _MOST_TO_VARY
+            if data and self.cost(sizes, chosen) <= most:
                 group += [plain.with_data(each) for each in (data if vary == "all" else [next(upcoming)])]
             if number == 1 and self.keys["repeat"] > 1:
                 group.append(plain._replace(calls=self.keys["repeat"], backward=False, gradient=""))
