@@ -61,9 +61,14 @@ def test_two_arguments_are_shifted_apart_and_integers_are_left_alone():
 
 
 def test_no_gradient_is_taken_where_it_would_be_all_rounding():
-    varied = [case for case in cases(operator(backward=True, vary="all")) if case.data]
-    assert not any(case.gradient == "broadcast-gradient" for case in varied)
-    assert all(case.backward != (case.data["x"][0] == "huge") for case in varied)
+    found = cases(operator(backward=True, shapes=99))
+    assert {case.gradient for case in found} == {"", "transposed-gradient", "gapped-gradient"}
+    assert {case.backward for case in found if case.data and case.data["x"][0] == "huge"} == {False}
+
+
+def test_all_the_data_of_one_shape_takes_the_same_kernels():
+    for group in operator(backward=True, vary="all", repeat=1).groups(0, 1, is_gpu=True):
+        assert len({(case.backward, case.gradient, str(case.layouts)) for case in group}) == 1
 
 
 def test_huge_cases_pass_both_limits_with_round_and_odd_rows():

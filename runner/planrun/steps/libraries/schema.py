@@ -45,7 +45,7 @@ _SHARED: dict[str, Schema] = {
     ),
     "vary": field(
         ["boolean", "string"],
-        "With true, the default, also try other layouts and data. `all` tries all the data on each shape.",
+        "With true, the default, also try other layouts and data. `all` tries nearly all the data on each shape.",
         "all",
         enum=[True, False, "all"],
     ),

@@ -23,6 +23,8 @@ _HUGE_ROWS = (1 << 15, 1 << 19)  # the cost of the rows that a huge case repeats
 _MOST_TO_VARY = 1 << 16
 _NEAR, _FAR = 4, 100  # shifts that take exp out of range: of two factors, and of one argument
 _SHIFTED = ("shifted-up", "shifted-down")
+# Not a broadcast gradient: it is one number, for which a norm's gradients cancel altogether.
+_ARRIVING = ("", "transposed-gradient", "gapped-gradient", "")
 _NAMED_FILLS = ("rand", "randn")
 STRIDES = {
     "transposed": lambda shape: permuted(shape, -2),
@@ -49,10 +51,8 @@ class OperatorCase(NamedTuple):
     huge: int = 0  # the number of elements that its largest tensor passes
 
     def with_data(self, data: Mapping[str, Sequence[Any]]) -> OperatorCase:
-        """Return the case with other data, and with no gradient that would then be all rounding."""
-        if any(variation == "huge" for variation, _ in data.values()):
-            return self._replace(data=data, backward=False, gradient="")
-        return self._replace(data=data, gradient="" if self.gradient == "broadcast-gradient" else self.gradient)
+        """Return the case with other data. The gradients of huge values are all rounding, so those are not taken."""
+        return self._replace(data=data, backward=False, gradient="") if _is_huge(data) else self._replace(data=data)
 
     def title(self) -> str:
         """Return "bfloat16, rows=129, width=8, x scaled by 32"."""
@@ -154,6 +154,8 @@ class Operator:
     def _stream(self, generator: random.Random, dtype: str, largest: int) -> Iterator[list[OperatorCase]]:
         shapes, vary = Shapes(self.ranges, largest, generator), self.keys["vary"]
         data = self._data(generator) if vary else []
+        if vary == "all":  # such a library compiles for each shape, and would again for a case with no gradients
+            data = [each for each in data if not _is_huge(each)]
         upcoming = itertools.cycle(data)
         for number, chosen in enumerate(self._choices(generator)):
 
@@ -209,5 +211,9 @@ class Operator:
         layout, shapes = generator.choice(self.keys["layouts"]), self.shapes_of(case.sizes, case.choices)
         names = [name for name, shape in shapes.items() if STRIDES[layout](shape) != permuted(shape, -1)]
         names = generator.sample(names, 1) if names and generator.random() < 0.5 else names
-        gradient = generator.choice(["", *GRADIENTS]) if case.backward else ""
+        gradient = generator.choice(_ARRIVING) if case.backward else ""
         return case._replace(layouts=dict.fromkeys(names, layout), gradient=gradient)
+
+
+def _is_huge(data: Mapping[str, Sequence[Any]]) -> bool:
+    return any(variation == "huge" for variation, _ in data.values())
