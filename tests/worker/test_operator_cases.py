@@ -71,6 +71,11 @@ def test_all_the_data_of_one_shape_takes_the_same_kernels():
         assert len({(case.backward, case.gradient, str(case.layouts)) for case in group}) == 1
 
 
+def test_the_longest_case_keeps_to_a_least_size_that_costs_too_much():
+    each = operator(sizes={"width": 2**16, "rows": {"min": 2**11, "max": 2**12, "repeats": True}}, shapes=1)
+    assert {case.sizes["rows"] for case in cases(each)} == {2**11}
+
+
 def test_huge_cases_pass_both_limits_with_round_and_odd_rows():
     found = {(case.huge, case.sizes["width"] % 2) for case in operator(huge=4).huge_cases(0, 1)}
     assert found == {(limit, odd) for limit in HUGE for odd in (0, 1)}

@@ -10,18 +10,18 @@ from typing import Any
 from ..protocol import Passed, Task
 from ..search import sizes
 from ..search.operators import OperatorCase
-from ..search.shapes import MOST_FOR_A_REFERENCE
 from .journal import FAILURES, RIGHT, WRONG
 from .session import Session, opened
 
 _TRIES, _TRIES_OF_A_SWITCH = 3, 10  # a fault that comes and goes can prove no workaround
+_LARGE = 1 << 27  # elements, from which a case waits for its turn at the memory
 _SHRINKING_SECONDS, _MOST_DEATHS = 4, 4  # a library may take seconds over each new shape; more effort buys more time
 
 
 def run(task: Task) -> Passed:
     case = OperatorCase(*task.settings["case"])
     with opened(task) as session, contextlib.ExitStack() as stack:
-        if session.operators[case.operator].cost(case.sizes, case.choices) > 256 * MOST_FOR_A_REFERENCE or case.huge:
+        if session.operators[case.operator].cost(case.sizes, case.choices) > _LARGE or case.huge:
             stack.enter_context(session.holding_the_memory(waits=True))
         if "switch" in task.settings:
             return Passed("", data={"works": _is_right(session, case, _TRIES_OF_A_SWITCH)})
@@ -75,9 +75,8 @@ class _Shrinker:
         if not case.huge and "16" in case.dtype and "float32" in self._operator.keys["dtypes"]:
             changes["float32"] = case._replace(dtype="float32")
         for words, changed in changes.items():
-            if changed._replace(huge=case.huge) != case and _is_right(
-                self._session, changed, 1 if case.huge else _TRIES
-            ):
+            is_other = changed._replace(huge=case.huge) != case
+            if is_other and _is_right(self._session, changed, 1 if case.huge else _TRIES):
                 yield words
         for name, values in self._operator.keys["choices"].items():
             tried = self._session.journal.entries.get(json.dumps(self._choosing(name, values[0])))

@@ -17,7 +17,7 @@ PERIOD = 7  # of a repeated input. It is odd, so that an offset which wraps at a
 HUGE = (2**31, 2**32)
 
 _LARGEST_ON_A_GPU, _LARGEST_ON_THE_CPU = 1 << 26, 1 << 22
-_LONGEST = 1 << 26
+_LONGEST = 1 << 26  # the cost of the case with the most rows, on either
 _SHARE_ON_THE_CPU = 0.75
 _HUGE_ROWS = (1 << 15, 1 << 19)  # the cost of the rows that a huge case repeats
 _MOST_TO_VARY = 1 << 16
@@ -183,7 +183,7 @@ class Operator:
         """Return the shape with the most rows: the first size that repeats is at its largest, and the rest least."""
         sizes, name = {name: values[0] for name, values in self.ranges.items()}, self.repeated[0]
         sizes[name] = self.ranges[name][-1]
-        while self.cost(sizes, choices) > _LONGEST and sizes[name] > self.period(name):
+        while self.cost(sizes, choices) > _LONGEST and sizes[name] > self.ranges[name][0]:
             sizes[name] = nearest(self.ranges[name], sizes[name] / 2)
         return sizes
 
@@ -195,7 +195,7 @@ class Operator:
             yield from generator.sample(combinations, len(combinations))
 
     def _data(self, generator: random.Random) -> list[dict[str, Sequence[Any]]]:
-        """List the other data: each variation for all the arguments and for one, and shifts in opposite directions."""
+        """List the other data: each variation for all the arguments or for one, and shifts in opposite directions."""
         names = [name for name in self._floats if self.keys["args"][name]["fill"] in _NAMED_FILLS]
         listed: list[dict[str, Sequence[Any]]] = []
         for variation in DATA if names else ():
