@@ -111,6 +111,8 @@ def test_a_part_alone_may_use_what_its_plan_supplies_but_has_no_typo(project):
 SETUP = "channel torch gpu_arch index python installer rocm rocm_layout rocm_devices nvcc require_compiler"
 
 
-@pytest.mark.parametrize(("name", "own"), [("libraries", ""), ("linux", "gpus thorough visual_studio toolset")])
+@pytest.mark.parametrize(
+    ("name", "own"), [("libraries", "effort seed accept"), ("linux", "gpus thorough visual_studio toolset")]
+)
 def test_a_shipped_plan_offers_only_what_the_docs_show(name, own):
     assert planrun.load(name).open_vars == {*SETUP.split(), *own.split()}

@@ -24,7 +24,7 @@ def run(step: StepContext) -> str:
         of_venv = [*checks.check_disk(examination), *checks.check_venv_path(examination)]
     windows = step.os == "windows"
     # On Windows, a GPU's torch usually comes without Triton, and a step that would compile skips.
-    compiles = step.run_compiles and (not windows or backend.torch_device == "cpu")
+    compiles = step.run_compiles and (not windows or backend.emulated)
     # On a backend that builds neither CUDA nor HIP, the extension checks skip, unless the machine has that compiler.
     if compiles or (step.run_builds and not backend.extension_suffix):
         tools = [*checks.check_compiler(examination), *checks.check_headers(examination)]
