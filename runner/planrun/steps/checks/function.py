@@ -65,14 +65,19 @@ def check(value: Mapping[str, Any], options: Mapping[str, Any], os: str | None) 
             yield "`backward` needs a floating tensor with a `fill` among the arguments"
 
 
+def with_its_file(step: StepContext) -> tuple[dict[str, Any], str]:
+    """Return a step's keys as the worker's `PythonSource` takes them, and the text of its `file`."""
+    settings = {**step.value, "folder": str(step.plan_dir)}
+    if not (file := settings.pop("file", "")):
+        return settings, ""
+    path = step.require_file(file)
+    return {**settings, "file": str(path), "folder": str(path.parent)}, decode_file(path.read_bytes())
+
+
 def run(step: StepContext) -> str:
     step.require_python()
-    settings = {**step.value, "folder": str(step.plan_dir)}
+    settings, source = with_its_file(step)
     settings["lanes"] = backend_of(step.machine.emulated_arch).archs.lanes(step.machine.emulated_arch)
-    if file := settings.pop("file", ""):
-        path = step.require_file(file)
-        settings.update(file=str(path), folder=str(path.parent))
-    source = decode_file(path.read_bytes()) if file else ""
     # torch writes build.ninja in Python's default encoding, and ninja reads it as UTF-8.
     builds_on_windows = step.os == "windows" and "cpp_extension" in source + settings.get("code", "")
     try:

@@ -10,11 +10,12 @@ from planrun.engine.context import StepContext, StepView
 from planrun.engine.kinds import StepKind
 from planrun.errors import StepError, StepFailed, StepSkipped
 from planrun.results import ChildCase, Status
+from planrun.steps.checks.function import with_its_file
 from planrun.steps.libraries.faults import Fault, Faults
 from planrun.steps.libraries.schema import SCHEMA, check, operators_of
 from planrun.steps.libraries.workers import Report, run_tasks
 from planrun.steps.worker_process import memory_settings, preview_worker
-from planrun.text import decode_file, list_names, plural
+from planrun.text import list_names, plural
 from planrun.worker.libraries.journal import FAILURES, INVALID, LEFT_OUT, NO_MEMORY, REFUSED, RIGHT, Entry
 from planrun.worker.search.operators import Operator
 from planrun.worker.search.shapes import MOST_FOR_A_REFERENCE
@@ -57,14 +58,12 @@ def run(step: StepContext) -> str:
 
 def _worker_settings(step: StepContext) -> tuple[dict[str, Any], str]:
     """Return them, and the text of the step's `file`."""
-    settings = {**step.value, **memory_settings(step), "operators": operators_of(step.value)}
+    settings, source = with_its_file(step)
+    settings.update(memory_settings(step), operators=operators_of(step.value))
     card = step.gpus[0].index if step.gpus else 0
     (lock := step.work_dir / f"memory-{card}.lock").touch()
     settings.update(cache=str(step.work_dir / "compiled"), memory_lock=str(lock))
-    if not settings.pop("file", ""):
-        return {**settings, "folder": str(step.plan_dir)}, ""
-    path = step.require_file(step.value["file"])
-    return {**settings, "file": str(path), "folder": str(path.parent)}, decode_file(path.read_bytes())
+    return settings, source
 
 
 def _by_name(operators: Sequence[Operator], reports: Sequence[Report]) -> dict[str, list[Entry]]:

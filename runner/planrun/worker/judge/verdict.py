@@ -157,7 +157,8 @@ class Judge:
         else:
             own = self._rounding(name, dtype, size).clamp_(min=0 if noise is None else noise * (1 + min(slack, 2)))
             own *= self._for_torch.get(name, 1)
-            own += slack and slack * self._slack(name, dtype)
+            if slack:
+                own += slack * self._slack(name, dtype)
         return own.add_(size, alpha=(rtol or 0) * is_inexact(dtype)).add_((atol or 0) * self._growth(name))
 
     def _slack(self, name: str, dtype: torch.dtype) -> float:
