@@ -26,3 +26,4 @@ def plan_path(written: str, folder: Path = Path()) -> Path:
 
 
 DOCTOR_PLAN = shipped_plans_dir() / "doctor.yaml"
+CROSSCHECK_PLAN = shipped_plans_dir() / "crosscheck.yaml"

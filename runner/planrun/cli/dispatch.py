@@ -19,6 +19,7 @@ from planrun.results import ExitCode
 _COMMANDS = {
     "run": "run plans and write their reports",
     "doctor": "examine an existing Python environment",
+    "crosscheck": "find the wrong operator in a program of your own",
     "validate": "check plans without running them",
     "list": "list a plan's steps",
     "init": "set a project up with a first plan",

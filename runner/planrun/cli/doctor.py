@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import argparse
-import os
 
 from planrun.cli import run
+from planrun.cli.users_environment import given_python, in_the_users_environment
 from planrun.errors import UsageError
 from planrun.host.environment import inherited_environment
 from planrun.host.interpreter import active_python, find_python
-from planrun.resources import DOCTOR_PLAN, PACKAGE_DIR
+from planrun.resources import DOCTOR_PLAN
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -23,18 +23,7 @@ def parse(parser: argparse.ArgumentParser, words: list[str]) -> argparse.Namespa
     """Parse the words as those of `run doctor`, so that a bad one turns the reports red too."""
     arguments = run.parse(parser, [str(DOCTOR_PLAN), *words])
     named, arguments.plans = arguments.plans[1:], [str(DOCTOR_PLAN)]
-    if arguments.refusal:
-        arguments.refusal = arguments.refusal.replace("planrun run", parser.prog, 1)
-        return arguments
-    try:
-        arguments.use_python = _python([*named, *([] if arguments.use_python is None else [arguments.use_python])])
-    except UsageError as refusal:
-        arguments.refusal = str(refusal)
-    # A run drops PYTHONPATH, but the user's own Python has it. The entry that only finds planrun is left out.
-    entries = map(os.path.abspath, filter(None, os.environ.get("PYTHONPATH", "").split(os.pathsep)))
-    if path := os.pathsep.join(entry for entry in entries if os.path.realpath(entry) != str(PACKAGE_DIR.parent)):
-        arguments.var = [("pythonpath", path), *arguments.var]
-    return arguments
+    return in_the_users_environment(arguments, parser.prog, lambda: _python([*named, *given_python(arguments)]))
 
 
 def _python(named: list[str]) -> str:

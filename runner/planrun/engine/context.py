@@ -295,11 +295,12 @@ class StepContext(StepView):
     @contextmanager
     def aside(self) -> Iterator[None]:
         """Run commands that the reports do not show as the step's."""
-        command = self.command
+        attempt = self._attempt
+        before = attempt.command, attempt.exit_code, attempt.last_words
         try:
             yield
         finally:
-            self._attempt.command = command
+            attempt.command, attempt.exit_code, attempt.last_words = before
 
     @property
     def launcher(self) -> Launcher:
@@ -372,9 +373,9 @@ class StepContext(StepView):
                 remedy = "Check that its #! line names a program that exists, and does not end in CRLF."
             raise StepError(f"cannot start {words[0]}: {error.strerror or error}", remedy=remedy) from None
 
-    def wait(self, child: Child) -> int:
+    def wait(self, child: Child, meanwhile: Callable[[], None] = lambda: None) -> int:
         """Wait for the child's exit code. A time-out or an interrupt kills it and ends the step."""
-        code = self.wait_until(child, lambda: False)
+        code = self.wait_until(child, lambda: bool(meanwhile()))
         assert code is not None
         return code
 

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import contextlib
+import json
+import contextlib
 from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -154,6 +156,9 @@ def _is_flag(default: Node) -> bool:
 def _override(text: str, default: Node) -> Value:
     """Split --var's text into a list, if the value that it replaces is one."""
     if isinstance(default.content, list):
+        with contextlib.suppress(ValueError):  # JSON, whose items may hold commas
+            if text.startswith('["') and all(isinstance(item, str) for item in json.loads(text)):
+                return list(json.loads(text))
         items = text[1:-1] if text.startswith("[") and text.endswith("]") else text
         return [item.strip() for item in items.split(",") if item.strip()]
     return text

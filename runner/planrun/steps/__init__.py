@@ -19,6 +19,7 @@ _FAMILIES = {
     "environment": ("venv", "pip", "set_env", "activate", "vcvars", "examine", "gpu_access", "prerequisites"),
     "checks": ("torch", "kernel", "extension", "function"),
     "libraries": ("library",),
+    "operators": ("operators",),
     "health": ("health", "siblings"),
     "multiarch": ("compile", "hipify", "aoti"),
     "rocm": ("rocm_sdk", "hiprtc_alias"),

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from planrun.backends import BACKENDS, Backend
-from planrun.engine.context import StepContext, StepView
+from planrun.engine.context import POLL_SECONDS, StepContext, StepView
 from planrun.errors import StepEnded, StepError, StepFailed, StepSkipped
 from planrun.host.process.base import Child, Launcher, describe_exit, show_command
 from planrun.resources import WORKER_DIR
@@ -55,6 +55,9 @@ class Worker(NamedTuple):
                 raise StepFailed(f"{failure.message}, while {stage}") from None
             raise
 
+    def has_ended(self) -> bool:
+        return self.result_file.exists() or self.child.wait(0) is not None
+
     def stage(self) -> str:
         """Return what the task is doing, or "" before it begins and once it has a result."""
         stage_file = self.folder / "stage.txt"
@@ -94,16 +97,18 @@ def start_worker(
     fresh: bool = False,
     subfolder: str = "",
     under: Sequence[str] = (),
+    python: str = "",
 ) -> Iterator[Worker]:
     """Start a task, and kill it when the block ends. `under` is a wrapper command, such as a sanitizer's.
 
-    Workers of one step that run at the same time each need their own `subfolder`.
+    Workers of one step that run at the same time each need their own `subfolder`. `python` replaces the interpreter
+    under test.
     """
     folder = step.scratch() / subfolder
     folder.mkdir(exist_ok=True)
     job_file, result_file = _task_file(folder, task, "job"), _task_file(folder, task, "result")
     result_file.unlink(missing_ok=True)
-    launcher = None if fresh or under else fork_server(step, env)
+    launcher = None if fresh or under or python else fork_server(step, env)
     job = {
         "name": task,
         "settings": settings,
@@ -116,11 +121,21 @@ def start_worker(
         "deadline": time.time() + step.seconds_left,
     }
     job_file.write_text(json.dumps(job), encoding="utf-8")
-    child = step.start([*under, step.require_python(), _MAIN, job_file], env=env, launcher=launcher)
+    child = step.start([*under, python or step.require_python(), _MAIN, job_file], env=env, launcher=launcher)
     try:
         yield Worker(step, child, folder, result_file)
     finally:
         child.kill()
+
+
+def next_to_end(step: StepContext, running: Mapping[int, Worker]) -> int:
+    """Wait for one of these workers to end, and return its key."""
+
+    def ended() -> list[int]:
+        is_due = step.seconds_left <= POLL_SECONDS or len(running) == 1  # then `finish` waits, and knows the time-out
+        return [number for number, worker in running.items() if is_due or worker.has_ended()]
+
+    return step.wait_for(ended)[0]
 
 
 def backend_fields(backend: Backend) -> dict[str, Any]:

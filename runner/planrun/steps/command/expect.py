@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from planrun.engine.context import StepContext
@@ -102,10 +102,10 @@ class Expectations:
             for name, wanted in step.options.get("outputs", {}).items()
         }
 
-    def wait(self, child: Child) -> int:
+    def wait(self, child: Child, meanwhile: Callable[[], None]) -> int:
         """Wait for the exit code. If it was a search that used up the step's time, say so."""
         try:
-            return self._step.wait(child)
+            return self._step.wait(child, meanwhile)
         except StepEnded:
             self._raise_ending()
             raise

@@ -2,26 +2,33 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import partial
 
 from planrun.engine.context import StepContext
 from planrun.errors import StepFailed
 from planrun.host.process.base import could_not_start, crash_name
 from planrun.host.shells import Launch
+from planrun.plan.fields import field
 from planrun.steps.command.background import BACKGROUND, Server
 from planrun.steps.command.expect import EXPECT, OUTPUTS, Expectations
 from planrun.steps.command.junit.suite import JUNIT, ChildReport
 from planrun.steps.environment.chosen_torch import guarding_torch
 
-OPTIONS = {"expect": EXPECT, "outputs": OUTPUTS, "junit": JUNIT, "background": BACKGROUND}
+CROSSCHECK = field("boolean", "Check torch's operators in the command against float64 on the CPU.", True)
+OPTIONS = {"expect": EXPECT, "outputs": OUTPUTS, "junit": JUNIT, "background": BACKGROUND, "crosscheck": CROSSCHECK}
 
 
 def run_and_judge(step: StepContext, launch: Launch, shown_as: str = "") -> str:
     with guarding_torch(step):
-        return _run_and_judge(step, launch, shown_as)
+        if not step.options.get("crosscheck"):
+            return _run_and_judge(step, launch, shown_as)
+        from planrun.steps.crosscheck.watching import crosschecked  # other commands do not pay for it
+
+        return crosschecked(step, partial(_run_and_judge, step, launch, shown_as))
 
 
-def _run_and_judge(step: StepContext, launch: Launch, shown_as: str) -> str:
+def _run_and_judge(step: StepContext, launch: Launch, shown_as: str, meanwhile: Callable[[], None] = lambda: None) -> str:
     expected = Expectations(step)
     report = ChildReport(step) if "junit" in step.options else None
     server = Server(step, (expected.stdout, expected.stderr)) if "background" in step.options else None
@@ -44,7 +51,7 @@ def _run_and_judge(step: StepContext, launch: Launch, shown_as: str) -> str:
         step.serve(child, partial(server.fault, child))
         return "served until it was no longer needed"
     try:
-        code = expected.wait(child)
+        code = expected.wait(child, meanwhile)
     except StepFailed as timeout:
         if report:
             raise StepFailed(report.cut_short(timeout.message)) from None

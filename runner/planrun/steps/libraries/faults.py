@@ -10,12 +10,13 @@ from typing import Any, NamedTuple
 import yaml
 
 from planrun.backends import BACKENDS
-from planrun.diagnosis.switches import switches
+from planrun.diagnosis.switches import Switch
 from planrun.engine.context import StepContext
-from planrun.errors import StepError, StepFailed, StepSkipped
+from planrun.errors import StepError
 from planrun.host.files import file_name_for
 from planrun.plan.parse import Loader
 from planrun.steps.checks.reproducer import reproducer
+from planrun.steps.checks.workarounds import try_switches
 from planrun.steps.libraries.workers import Report, run_tasks
 from planrun.text import plural, shown_path
 from planrun.worker.libraries.journal import FAILURES, Entry
@@ -111,20 +112,13 @@ class Faults:
 
     def _try_switches(self, case: OperatorCase, advice: list[str]) -> Iterator[str]:
         """Say how each switch does on a case, up to the first that works."""
-        listed = (switches()[name] for name in self._operator(case).keys["workarounds"])
-        for switch in (each for each in listed if each.applies(self._step.backend)):
+
+        def is_right_with(switch: Switch) -> bool:
             settings = {**self._settings, "case": case, "switch": {"env": switch.env, "code": switch.code}}
-            try:
-                [report] = run_tasks(self._step, "confirm", [settings], self._folder(), env=switch.env)
-            except (StepFailed, StepError, StepSkipped) as ending:
-                self._step.end_if_due()
-                yield f"the workaround {switch.shown} cannot be tried ({ending.message})"
-                continue
-            if report.data["works"]:
-                advice.append(f"The workaround turns off {switch.turns_off}. {switch.implies} {switch.cost}")
-                yield f"the workaround {switch.shown} works"
-                return
-            yield f"the workaround {switch.shown} does not help"
+            [report] = run_tasks(self._step, "confirm", [settings], self._folder(), env=switch.env)
+            return bool(report.data["works"])
+
+        return try_switches(self._step, self._operator(case).keys["workarounds"], is_right_with, advice)
 
     def _script(self, failure: Entry) -> str:
         case, operator = failure.case, self._operator(failure.case)

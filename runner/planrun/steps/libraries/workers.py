@@ -8,9 +8,9 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from planrun.engine.context import POLL_SECONDS, StepContext
+from planrun.engine.context import StepContext
 from planrun.errors import StepFailed
-from planrun.steps.worker_process import Worker, start_worker
+from planrun.steps.worker_process import Worker, next_to_end, start_worker
 from planrun.worker.libraries.journal import CRASHED, FAILURES, REFUSED, Entry, Journal, Outcome, patience
 from planrun.worker.search.operators import OperatorCase
 
@@ -41,7 +41,7 @@ def run_tasks(
         running = {number: start(number) for number in range(len(shares))}
         reports, deaths = {}, Counter[int]()
         while running:
-            number = _next_to_end(step, running)
+            number = next_to_end(step, running)
             worker = running.pop(number)
             if report := _finish(step, worker, shares[number]["operators"], deaths[number]):
                 reports[number] = report
@@ -49,17 +49,6 @@ def run_tasks(
                 running[number] = start(number)
                 deaths[number] += 1
     return [reports[number] for number in sorted(reports)]
-
-
-def _next_to_end(step: StepContext, running: Mapping[int, Worker]) -> int:
-    def has_ended(worker: Worker) -> bool:
-        return worker.result_file.exists() or worker.child.wait(0) is not None
-
-    def ended() -> list[int]:
-        is_due = step.seconds_left <= POLL_SECONDS or len(running) == 1  # then `finish` waits, and knows the time-out
-        return [number for number, worker in running.items() if is_due or has_ended(worker)]
-
-    return step.wait_for(ended)[0]
 
 
 def _finish(step: StepContext, worker: Worker, operators: Sequence[Mapping[str, Any]], deaths: int) -> Report | None:

@@ -1,0 +1,1 @@
+"""The key `crosscheck`: checking the operators of a command while it runs."""

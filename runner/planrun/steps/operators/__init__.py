@@ -1,0 +1,1 @@
+"""The kind `operators`: checking every operator in the table that torch tests itself by."""

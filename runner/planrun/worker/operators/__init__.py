@@ -1,0 +1,1 @@
+"""Runs the table of operators that torch tests itself by, and crosschecks each call."""
