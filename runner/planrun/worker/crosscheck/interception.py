@@ -27,7 +27,8 @@ _PASSING = [_C.DispatchKeySet(_C._parse_dispatch_key(name)) for name in ("Conjug
 # These allocate, or depend on memory that their arguments do not show.
 _COMPUTES_NOTHING = re.compile(
     r"empty|as_strided|^_?(resize|set_|unsafe_(view|split)|reshape_|new_zeros_with|efficientzero|pin_memory|lift)"
-    r"|^_cudnn_(rnn_flatten|init)|^_(assert|test|fw_|make_dual|nested|sparse)|^(sparse|quantize|from_file)"
+    r"|^_cudnn_(rnn_flatten|init)|^_(assert|test|fw_|make_dual)|sparse|nested|mkldnn$|^(quantize|from_file)"
+    r"|^((un)?squeeze|t|transpose|detach)_\b"
 )
 _KNOW_THE_BIT = ("clone", "copy_", "neg_")
 _LIBRARIES: list[Any] = []  # a kernel lasts as long as its library

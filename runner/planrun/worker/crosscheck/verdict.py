@@ -27,8 +27,11 @@ _SLACK = {
     r"rnn|lstm|gru": (2, 32),  # the libraries approximate tanh
     r"linalg|cholesky|triangular": (2, 64),  # Jacobi's method
     r"attention": (2, 2),
+    r"grid_sampler": (16, 1),  # it keeps its coordinates in the type of its tensors
+    r"index_add|scatter|put|(sampl|pad|pool)\w+backward": (4, 1),  # atomic sums, likewise
 }
 _SLACK_OF_TF32 = 6
+_LEFT_OF_A_MEAN = 2e-4  # a few roundoffs of float32, over the root of a usual epsilon
 IN_FLOAT32 = ("grad_scale", "found_inf", "inv_scale", "scale_a", "scale_b")  # the CPU takes no other type
 _ANY_FINITE = {"rtol": 0.0, "atol": 1e300}
 
@@ -125,10 +128,16 @@ class _Comparison:
         slack = 0 if operator.is_elementwise else next(listed, 1)
         slack = min(slack, _SLACK_OF_TF32) if inner == "tf32" else 16 if inner == "fp16" else slack
         reference = Reference("its reference", self._reference, self._is_gpu, state)
-        judge = Judge([reference], arguments, CPU, Tolerance(rtol=0.0, slack=slack), usual)
+        judge = Judge([reference], arguments, CPU, Tolerance(0.0, self._cancelled(usual), slack), usual)
         judge.uses_tf32 = inner == "tf32"
         judge.trusts_torch = self._is_gpu and is_wide  # in 16 bits, some of the CPU's own sums are far off
         return judge
+
+    def _cancelled(self, usual: Judge | None) -> float | None:
+        """Return what may be left where a norm takes the mean from equal numbers, and should give only zeros."""
+        if not usual or "_norm" not in self._call.operator.name or all(each.any() for each in usual.expected.values()):
+            return None
+        return _LEFT_OF_A_MEAN * largest_size(self._call.arguments.get("input", torch.zeros(1)).reshape(-1))
 
     def _reference(self, copies: dict[str, Any]) -> Tensors:
         """Compute the results that the sample has, with zeros where nothing can be said of them."""

@@ -22,7 +22,7 @@ _MOST_SIGNATURES = 1 << 15  # then all are forgotten, and so checked again
 _EVERY_NAN = 64  # of one signature, after which only ever fewer are compared
 _LARGEST_BACKUP = 4 << 30  # bytes
 _HAS_A_BETTER = (torch.float32, torch.float16, torch.bfloat16, torch.complex64)  # type, on the CPU
-_UNCOMPARED = "that gave a NaN or an infinity that could not be compared"
+_UNCOMPARED = "with a NaN or an infinity that could not be compared"
 
 
 @dataclass(slots=True)
@@ -92,9 +92,9 @@ class Watcher:
 
     def _why_not_compared(self, call: Call) -> str:
         if call.is_random:
-            return "with dropout" if call.operator.is_public else "that draw random numbers"
+            return "with dropout" if call.operator.is_public else "with random draws"
         if call.operator.lacks_a_reference:
-            return "that the CPU lacks"
+            return "with no kernel on the CPU"
         dtypes = [call.arguments.get("dtype"), *(each.dtype for each in call.tensors().values())]
         if self._device_type == "cpu" and dtypes != [None] and not any(each in _HAS_A_BETTER for each in dtypes):
             return NEEDLESS
@@ -116,7 +116,7 @@ class Watcher:
         with self._harmlessly(call, signature):
             for place, draft in drafts.items():
                 if not self._record(draft, _results_of_item(results, place), signature):
-                    signature.slot = self.ledger.slot(Count(call.operator.name, call.dtype, "that are too large"))
+                    signature.slot = self.ledger.slot(Count(call.operator.name, call.dtype, "with tensors too large to copy"))
         is_in_sight = None in drafts and drafts[None].is_whole
         if not is_in_sight and not self._seem_finite(results):
             self._look_into(before, results, signature)
@@ -172,7 +172,7 @@ class Watcher:
         except Exception as error:
             if not is_alive(self._device(())):
                 raise
-            why = f"that could not be recorded ({describe(error)[:100]})"
+            why = f"with an error in the watching ({describe(error)[:100]})"
             signature.slot = self.ledger.slot(Count(call.operator.name, signature.dtype, why))
 
 
