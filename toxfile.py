@@ -28,4 +28,6 @@ with suppress(ModuleNotFoundError):  # tox is about to install `requires`, and t
         """Leave out of a bare `tox` the plans that one asks for by name."""
         planrun.tox.tox_add_core_config(core_conf, state)
         default = core_conf["env_list"]
-        default.envs = [name for name in default.envs if name not in ("crosscheck", "doctor", "health", "libraries", "operators")]
+        default.envs = [
+            name for name in default.envs if name not in ("crosscheck", "doctor", "health", "libraries", "operators")
+        ]

@@ -7,7 +7,7 @@ import importlib
 import os
 import platform
 
-GROUPS = ("overhead", "gpu", "search", "cards", "libraries", "doctor", "merge", "suites")
+GROUPS = ("overhead", "gpu", "search", "cards", "libraries", "crosscheck", "doctor", "merge", "suites")
 
 
 def main() -> None:

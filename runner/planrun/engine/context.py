@@ -375,7 +375,12 @@ class StepContext(StepView):
 
     def wait(self, child: Child, meanwhile: Callable[[], None] = lambda: None) -> int:
         """Wait for the child's exit code. A time-out or an interrupt kills it and ends the step."""
-        code = self.wait_until(child, lambda: bool(meanwhile()))
+
+        def never() -> bool:
+            meanwhile()
+            return False
+
+        code = self.wait_until(child, never)
         assert code is not None
         return code
 

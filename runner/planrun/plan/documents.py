@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import json
-import contextlib
 from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 from typing import Any

@@ -102,7 +102,7 @@ class Expectations:
             for name, wanted in step.options.get("outputs", {}).items()
         }
 
-    def wait(self, child: Child, meanwhile: Callable[[], None]) -> int:
+    def wait(self, child: Child, meanwhile: Callable[[], None] = lambda: None) -> int:
         """Wait for the exit code. If it was a search that used up the step's time, say so."""
         try:
             return self._step.wait(child, meanwhile)

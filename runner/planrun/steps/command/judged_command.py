@@ -28,7 +28,9 @@ def run_and_judge(step: StepContext, launch: Launch, shown_as: str = "") -> str:
         return crosschecked(step, partial(_run_and_judge, step, launch, shown_as))
 
 
-def _run_and_judge(step: StepContext, launch: Launch, shown_as: str, meanwhile: Callable[[], None] = lambda: None) -> str:
+def _run_and_judge(
+    step: StepContext, launch: Launch, shown_as: str, meanwhile: Callable[[], None] = lambda: None
+) -> str:
     expected = Expectations(step)
     report = ChildReport(step) if "junit" in step.options else None
     server = Server(step, (expected.stdout, expected.stderr)) if "background" in step.options else None

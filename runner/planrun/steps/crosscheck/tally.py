@@ -20,15 +20,15 @@ class Tally:
         self.wrong: list[Verdict] = []
         self._compared = Counter[str]()
         self._unjudged: dict[tuple[str, str], str] = {}
-        self._first_own: Verdict | None = None
+        self._firsts: dict[str, Verdict] = {}  # of each kind of number that is not finite
         for each in verdicts:
             self._compared[each.operator] += each.status == RIGHT
             if each.status == WRONG:
                 self.wrong.append(each)
             elif each.status == UNJUDGED:
                 self._unjudged[each.operator, each.dtype] = each.message
-            if each.not_finite and each.status != WRONG and (not self._first_own or each.when < self._first_own.when):
-                self._first_own = each
+            if each.not_finite and each.status != WRONG and each.when <= self._firsts.get(each.not_finite, each).when:
+                self._firsts[each.not_finite] = each
         self._counts = Counter[tuple[str, str]]()  # by operator, and by why they went unchecked
         for (operator, dtype, why), count in counts.items():
             if why != NEEDLESS:
@@ -43,7 +43,7 @@ class Tally:
         share = f"{self.checked * 1000 // self.calls / 10:g}%"
         parts = [f"{right} right, which covers {share} of {plural(self.calls, 'call')}"]
         parts += [f"unchecked: {unchecked}"] if (unchecked := self.unchecked()) else []
-        if first := self._first_own:
+        for first in sorted(self._firsts.values(), key=lambda each: each.when):
             whose = "the program's own" if first.status == RIGHT else "which could not be compared"
             parts.append(f"the first {first.not_finite}, {whose}, came from {first.operator} at {first.place}")
         return "; ".join(parts)

@@ -25,7 +25,8 @@ def crosschecked(step: StepContext, run: Callable[[Callable[[], None]], str]) ->
     spool.make()
     variables = {VARIABLE: f"{BACKENDS[step.backend].torch_device}:{spool.folder}"}
     step.change_env(EnvChange(set=variables, prepend={"PYTHONPATH": [str(WORKER_DIR / "crosscheck" / "site")]}))
-    summary, ending = "", None
+    summary = ""
+    ending: StepEnded | None = None
     with contextlib.ExitStack() as stack:
         judges = _Judges(step, spool, stack)
         try:
@@ -68,7 +69,9 @@ def _nothing_checked(step: StepContext, spool: Spool, tally: Tally) -> StepError
     if spool.first_stack():
         remedy = "To check a program that computes on the CPU, pass --backend cpu." * (step.backend != "cpu")
         return StepError(f"nothing was checked: torch computed nothing on {step.backend}", remedy=remedy)
-    remedy = "The watching starts through PYTHONPATH. A script must add to that, and Python must run without -I, -E or -S."
+    remedy = (
+        "The watching starts through PYTHONPATH. A script must add to that, and Python must run without -I, -E or -S."
+    )
     return StepError("nothing was checked: no process was seen to import torch", remedy=remedy)
 
 
@@ -113,5 +116,7 @@ class _Judges:
     def _start(self, stack: Stack, number: int) -> Worker:
         settings, env = {"spool": str(self._spool.folder)}, {**stack.env, VARIABLE: ""}
         return self._exits.enter_context(
-            start_worker(self._step, "crosscheck.judging", settings, env=env, python=stack.python, subfolder=f"judge-{number}")
+            start_worker(
+                self._step, "crosscheck.judging", settings, env=env, python=stack.python, subfolder=f"judge-{number}"
+            )
         )

@@ -42,7 +42,9 @@ def run(step: StepContext) -> str:
     entries = sorted(_entries(shared).values(), key=lambda each: str(each["name"]))
     outcomes = {each["name"]: Outcome(*each["outcome"]) for each in entries}
     expected = ExpectedFailures(step.value)
-    cases = [expected.judged(each["name"], _case(each["name"], outcomes[each["name"]], each["seconds"])) for each in entries]
+    cases = [
+        expected.judged(each["name"], _case(each["name"], outcomes[each["name"]], each["seconds"])) for each in entries
+    ]
     failed = [case.name for case in cases if case.status is Status.FAILED]
     faults = faults_of(step, [Verdict(*each) for name in failed for each in outcomes[name].wrong])
     step.cases += (_with_its_faults(case, outcomes[case.name], faults) for case in cases)
@@ -80,7 +82,9 @@ def _finish(step: StepContext, worker: Worker, shared: Path) -> bool:
         worker.finish()
     except StepFailed as failure:
         own = {path: each for path, each in _entries(shared).items() if each["worker"] == str(worker.folder)}
-        last = [(path, each) for path, each in own.items() if Outcome(*each.get("outcome", [0, (), "", "", True])).is_fatal]
+        last = [
+            (path, each) for path, each in own.items() if Outcome(*each.get("outcome", [0, (), "", "", True])).is_fatal
+        ]
         if not last or step.seconds_left <= 0:
             raise
         [(path, entry)] = last

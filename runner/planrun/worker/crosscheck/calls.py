@@ -27,7 +27,9 @@ _ON_LISTS = re.compile(r"_(amp_)?foreach_|_fused_(adam|sgd|adagrad)")
 # The results that mean something, by their places. The others are seeds, workspaces, or differ from kernel to kernel.
 _MEANINGFUL = {
     r".*batch_norm(_legit\w*|_with_update\w*|_no_update)?|.*attention(_for_cpu|_overrideable|_forward)?": (0,),
-    r"log_sigmoid_forward|(_|_cudnn_|miopen_)ctc_loss|_embedding_bag\w*|_thnn_fused_gru_cell|multilabel_\w+_forward": (0,),
+    r"log_sigmoid_forward|(_|_cudnn_|miopen_)ctc_loss|_embedding_bag\w*|_thnn_fused_gru_cell|multilabel_\w+_forward": (
+        0,
+    ),
     r"nll_loss(2d)?_forward|_weight_norm_interface|linalg_(lstsq|inv_ex)|_linalg_(det|solve_ex)": (0,),
     r"_thnn_fused_lstm_cell|_linalg_slogdet": (0, 1),
     r"_cudnn_rnn|miopen_rnn|mkldnn_rnn_layer": (0, 1, 2),
@@ -155,6 +157,18 @@ class Call(NamedTuple):
             return function(**self.taken_by(function))
         args, kwargs = self.split()
         return self.operator.overload(*args, **kwargs)
+
+    def without_dropout(self) -> Call:
+        """Return a call of fused attention as it would be without dropout. A backward one needs its forward run."""
+        call, name = self.with_arguments(dropout_p=0.0), self.operator.name.removesuffix("_backward")
+        if name == self.operator.name:
+            return call
+        forward = operator_named(name)
+        given = call.arguments | {"compute_log_sumexp": True}
+        out, logsumexp, *_ = Call(
+            forward, {each: given.get(each, usual) for each, usual in forward.defaults.items()}
+        ).run()
+        return call.with_arguments(out=out, logsumexp=logsumexp)
 
     @property
     def dtype(self) -> str:

@@ -28,7 +28,7 @@ def seem_finite(tensors: Sequence[torch.Tensor]) -> bool:
 
 def worst(values: Iterable[Any]) -> int:
     """Return the least finite kind of number in these tensors and numbers."""
-    numbers = []
+    numbers: list[float] = []
     for each in values:
         if isinstance(each, torch.Tensor) and each.is_complex():
             each = torch.view_as_real(each.resolve_conj())

@@ -24,20 +24,21 @@ _C = torch._C
 _KEY = _C._parse_dispatch_key("Negative")
 _is_on, _switch = _C._dispatch_tls_is_dispatch_key_included, _C._dispatch_tls_set_dispatch_key_included
 _PASSING = [_C.DispatchKeySet(_C._parse_dispatch_key(name)) for name in ("Conjugate", "BackendSelect")]
-# These allocate, or depend on memory that their arguments do not show.
+# These allocate, keep books, or depend on memory that their arguments do not show.
 _COMPUTES_NOTHING = re.compile(
-    r"empty|as_strided|^_?(resize|set_|unsafe_(view|split)|reshape_|new_zeros_with|efficientzero|pin_memory|lift)"
-    r"|^_cudnn_(rnn_flatten|init)|^_(assert|test|fw_|make_dual)|sparse|nested|mkldnn$|^(quantize|from_file)"
-    r"|^((un)?squeeze|t|transpose|detach)_\b"
+    r"empty|as_strided|sparse|nested|mkldnn$|^((un)?squeeze|t|transpose|detach)_\b|^(quantize|from_file)"
+    r"|^_?(resize|set_|unsafe_(view|split)|reshape_|new_zeros_with|efficientzero|pin_memory|lift)"
+    r"|^_(cudnn_rnn_flatten|cudnn_init|assert|test|fw_|make_dual|amp_update_scale)"
 )
 _KNOW_THE_BIT = ("clone", "copy_", "neg_")
+_compilation = torch._guards.CompileContext.try_get
 _LIBRARIES: list[Any] = []  # a kernel lasts as long as its library
 
 Handler = Callable[[Operator, Sequence[Any], dict[str, Any]], Any]
 
 
 class Interceptor:
-    """`watched` gets the calls on plain tensors of the device, and must make them. `passed` hears why another is not."""
+    """`watched` gets the calls on plain tensors of the device, and makes them. `passed` hears of the others."""
 
     def __init__(self, device_type: str, watched: Handler, passed: Callable[[Operator, str], None]) -> None:
         self._device_type, self._watched, self._passed = device_type, watched, passed
@@ -59,11 +60,13 @@ class Interceptor:
                 if any(map(_is_negated, args)) or any(map(_is_negated, kwargs.values())):
                     return _with_negated(operator, args, kwargs)
                 destination = self._destinations.get(keys.raw_repr()) or self._destination(keys)
-                if destination == self._device_type or (
+                if _compilation():  # which times its candidates, on whatever memory holds
+                    pass
+                elif destination == self._device_type or (
                     destination in ("cpu", "undefined") and self._is_for_the_device(kwargs)
                 ):
                     return self._watched(operator, args, kwargs)
-                if destination == "python" and not _is_tracing():
+                elif destination == "python" and not _is_tracing():
                     self._passed(operator, "on a tensor subclass or under a dispatch mode")
                 elif destination.endswith(self._device_type):
                     self._passed(operator, "on sparse, nested or quantized tensors")
@@ -136,7 +139,9 @@ def _hide_from_higher_order_operators() -> None:
 
 
 def _is_tracing() -> bool:
-    return _C._get_dispatch_mode(_C._TorchDispatchModeKey.FAKE) is not None or torch.compiler.is_compiling()
+    """Return whether the mode is one of the compiler's own."""
+    modes = map(_C._get_dispatch_stack_at, range(_C._len_torch_dispatch_stack()))
+    return any(type(each).__module__.startswith(("torch._functorch", "torch._subclasses")) for each in modes)
 
 
 def _is_negated(value: Any) -> bool:

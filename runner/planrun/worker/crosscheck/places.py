@@ -77,7 +77,9 @@ def _place_of(frame: FrameType | None) -> _Place:
 @functools.cache
 def _rank(file: str) -> int:
     is_installed = "site-packages" in file or "dist-packages" in file
-    if file.startswith(_OURS[: 2 if is_installed else 3]) or (file.startswith("<") and file not in ("<string>", "<stdin>")):
+    if file.startswith(_OURS[: 2 if is_installed else 3]) or (
+        file.startswith("<") and file not in ("<string>", "<stdin>")
+    ):
         return 0
     return 1 if is_installed or "torchinductor" in file else 2
 

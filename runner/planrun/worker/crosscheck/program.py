@@ -21,7 +21,9 @@ def watch() -> None:
     if not folder or not spool.folder.is_dir() or spool.is_closed:
         return
     if torch.__version__ < _OLDEST_TORCH:
-        Ledger(spool.folder).add(Count("", "", f"in a process with torch {torch.__version__}, older than {_OLDEST_TORCH}"))
+        Ledger(spool.folder).add(
+            Count("", "", f"in a process with torch {torch.__version__}, older than {_OLDEST_TORCH}")
+        )
         return
     from .interception import Interceptor, intercept_every_thread
     from .watcher import Watcher
@@ -39,12 +41,10 @@ def _count_the_unseen(watcher: Any) -> None:
     from .interception import hide_from_dynamo
 
     def counted(function: Callable[..., Any], what: str, name: str = "") -> Callable[..., Any]:
-        def count() -> None:
-            watcher.ledger.add(Count(name, "", what))
-
         @functools.wraps(function)
         def counting(*args: Any, **kwargs: Any) -> Any:
-            count()
+            if not name or any(isinstance(each, (torch.Tensor, list)) for each in (*args, *kwargs.values())):
+                watcher.ledger.add(Count(name, "", what))
             return function(*args, **kwargs)
 
         hide_from_dynamo(counting)

@@ -45,7 +45,9 @@ class Record(NamedTuple):
             return call.operator.full_name, call.arguments
 
         samples = [(plain(each.call), *each[1:]) for each in self.samples]
-        torch.save((plain(self.call), *self._replace(samples=samples)[1:]), file := io.BytesIO(), pickle_protocol=4)
+        torch.save(
+            self._asdict() | {"call": plain(self.call), "samples": samples}, file := io.BytesIO(), pickle_protocol=4
+        )
         return file.getbuffer()
 
     @classmethod
@@ -53,9 +55,9 @@ class Record(NamedTuple):
         def call(name: str, arguments: dict[str, Any]) -> Call:
             return Call(operator_named(name), arguments)
 
-        first, *rest = torch.load(path, weights_only=False)
-        record = cls(call(*first), *rest)
-        return record._replace(samples=[Sample(call(*each[0]), *each[1:]) for each in record.samples])
+        fields = torch.load(path, weights_only=False)
+        samples = [Sample(call(*each[0]), *each[1:]) for each in fields["samples"]]
+        return cls(**fields | {"call": call(*fields["call"]), "samples": samples})
 
 
 class Draft:
@@ -82,11 +84,13 @@ class Draft:
         outline = self.call.with_tensors({label: _outline(each) for label, each in tensors.items()})
         on_the_host = [label for label, each in tensors.items() if each.device.type != self._device_type]
         stack = tuple(Stack.of_this_process())
-        return Record(outline, on_the_host, self._device_type, samples, inner, _settings(inner), place, time.time(), stack)
+        return Record(
+            outline, on_the_host, self._device_type, samples, inner, _settings(inner), place, time.time(), stack
+        )
 
 
 def _without_the_unneeded(call: Call) -> Call:
-    kept = {name: call.arguments[name] for name in call.operator.kept}
+    kept = {name: call.arguments[name] for name in call.operator.kept if name in call.arguments}
     return Call(call.operator, kept | {"generator": None} if "generator" in kept else kept)
 
 
@@ -105,7 +109,9 @@ def _copied(tensor: torch.Tensor) -> torch.Tensor:
 def _outline(tensor: torch.Tensor) -> torch.Tensor:
     offset = tensor.storage_offset() % _ALIGNMENT
     span = 1 + sum((size - 1) * stride for size, stride in zip(tensor.shape, tensor.stride(), strict=True) if size)
-    return torch.empty(offset + span, dtype=tensor.dtype, device="meta").as_strided(tensor.shape, tensor.stride(), offset)
+    return torch.empty(offset + span, dtype=tensor.dtype, device="meta").as_strided(
+        tensor.shape, tensor.stride(), offset
+    )
 
 
 def _inner_type(call: Call, device_type: str) -> str:
@@ -116,7 +122,7 @@ def _inner_type(call: Call, device_type: str) -> str:
         # On MI200, rocBLAS and MIOpen take the backward pass through bfloat16, since the card flushes denormals.
         if torch.version.hip and "gfx90a" in torch.cuda.get_device_properties().gcnArchName:
             return "bf16"
-        return "fp16" * backends.cuda.matmul.allow_fp16_accumulation
+        return "fp16" if backends.cuda.matmul.allow_fp16_accumulation else ""
     if call.dtype not in ("float32", "complex64"):
         return ""
     library = backends.cudnn if device_type == "cuda" else backends.mkldnn
@@ -130,7 +136,8 @@ def _inner_type(call: Call, device_type: str) -> str:
 def _settings(inner: str) -> str:
     backends, precision = torch.backends, "high" if inner == "tf32" else "medium"
     lines = {
-        f"torch.set_float32_matmul_precision({precision!r}); torch.backends.cudnn.allow_tf32 = True": inner in ("tf32", "bf16"),
+        f"torch.set_float32_matmul_precision({precision!r}); torch.backends.cudnn.allow_tf32 = True": inner
+        in ("tf32", "bf16"),
         "torch.backends.cuda.matmul.allow_fp16_accumulation = True": inner == "fp16",
         "torch.backends.cudnn.enabled = False": not backends.cudnn.enabled,
         "torch.backends.mkldnn.enabled = False": not backends.mkldnn.enabled,

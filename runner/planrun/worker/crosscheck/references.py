@@ -136,7 +136,15 @@ def rnn_backward(
 
 
 def lstm_layer(
-    input: Any, weight0: Any, weight1: Any, weight2: Any, weight3: Any, hx: Any, cx: Any, reverse: bool, has_biases: bool
+    input: Any,
+    weight0: Any,
+    weight1: Any,
+    weight2: Any,
+    weight3: Any,
+    hx: Any,
+    cx: Any,
+    reverse: bool,
+    has_biases: bool,
 ) -> Any:
     weights = [weight0, weight1, *[weight2, weight3] * has_biases]
     ordered = input.flip(0) if reverse else input
@@ -203,7 +211,11 @@ def rms_norm(input: Any, normalized_shape: Sequence[int], weight: Any, eps: floa
 
 
 def rms_norm_backward(grad_out: Any, input: Any, normalized_shape: Sequence[int], rstd: Any, weight: Any) -> Any:
-    dims, normed, grad = list(range(-len(normalized_shape), 0)), input * rstd, grad_out * (1 if weight is None else weight)
+    dims, normed, grad = (
+        list(range(-len(normalized_shape), 0)),
+        input * rstd,
+        grad_out * (1 if weight is None else weight),
+    )
     grad_input = (grad - normed * (grad * normed).mean(dims, keepdim=True)) * rstd
     return grad_input, (grad_out * normed).reshape(-1, *normalized_shape).sum(0)
 

@@ -64,7 +64,9 @@ class Replay:
             is_widened = trial.is_widened and outline.dtype in (torch.float16, torch.bfloat16)
             shape = self._shrunk(trial, outline.shape)
             tensors[label] = data.to(torch.float32 if is_widened else outline.dtype).expand(shape).contiguous()
-        sizes = {name: self._shrunk(trial, each) for name, each in self._call.arguments.items() if _SIZES.fullmatch(name)}
+        sizes = {
+            name: self._shrunk(trial, each) for name, each in self._call.arguments.items() if _SIZES.fullmatch(name)
+        }
         return self._call.with_tensors(tensors).with_arguments(**sizes)
 
     def fill(self, trial: Trial, label: str) -> str:
@@ -98,7 +100,10 @@ class Replay:
         if not (layout := self.layout(trial, label)):
             return data.to(device, copy=True)
         memory = torch.zeros(layout.offset + layout.span(data.shape), dtype=data.dtype, device=device)
-        view, once = memory.as_strided(data.shape, *layout), tuple(slice(None if each else 1) for each in layout.strides)
+        view, once = (
+            memory.as_strided(data.shape, *layout),
+            tuple(slice(None if each else 1) for each in layout.strides),
+        )
         view[once] = data[once].to(device)
         return view
 

@@ -40,7 +40,7 @@ class Cut(NamedTuple):
                     cut.arguments[name] = numbers[0] if place is None else numbers
             if "height" in axis.dims:
                 cut = _under_rows(cut, rows)
-        return cut
+        return _at_the_targets(cut) if cut.operator.name == "nll_loss_forward" else cut
 
     def of_results(self, results: Tensors) -> Tensors:
         return {label: self._of(label, each) for label, each in results.items() if self.shows(label)}
@@ -126,6 +126,16 @@ def _under_rows(call: Call, rows: range) -> Call:
     edges = [0, 0] * (image.dim() - 3) + [-first, end - image.size(2)]  # a negative one cuts
     others = (given["padding"] * 3)[1 : image.dim() - 2]
     return call.with_arguments(input=torch.constant_pad_nd(image, edges), padding=[0, *others])
+
+
+def _at_the_targets(call: Call) -> Call:
+    """Cut the classes of a large loss down to two, which both hold the number that it reads."""
+    given, ignored = call.arguments, call.arguments["ignore_index"]
+    if given["self"].numel() <= _USUAL or given["self"].dim() != 2 or given["weight"] is not None:
+        return call
+    is_ignored = given["target"] == ignored
+    read = given["self"].gather(1, given["target"].long().masked_fill(is_ignored, 0)[:, None])
+    return call.with_arguments(self=read.expand(-1, 2), target=torch.where(is_ignored, ignored, int(ignored == 0)))
 
 
 def _ways(call: Call) -> list[list[Axis]]:
@@ -270,7 +280,8 @@ def _convolution_backward(call: Call, given: Mapping[str, Any]) -> Iterator[list
 _RULES: dict[str, Callable[[Call, Mapping[str, Any]], Iterator[list[Axis]]]] = {
     r"(mm|bmm|addmm|baddbmm|_int_mm|_addmm_activation)_?": _product,
     r"_(log_|safe_)?softmax(_backward_data)?|sum|mean|prod|a(rg)?(max|min)|any|all|(var|std)(_mean)?|logsumexp|sort|topk"
-    r"|linalg_vector_norm|cum(sum|prod)|cat|gather|index_select|index_add_?|scatter(_add)?_?|slice_backward": _beside_its_dim,
+    r"|linalg_vector_norm|cum(sum|prod)|cat|gather|index_select|index_add_?|scatter(_add)?_?"
+    r"|slice_backward": _beside_its_dim,
     r"max|min": lambda call, given: (_beside_its_dim if "dim" in given else _whole)(call, given),
     r"_?(adaptive_)?(avg|max)_pool\dd\w*|_?upsample_\w+|\w+_pad(\dd\w*|_nd)|tri[ul]_?": _by_image,
     r"zeros|ones|full|new_(zeros|ones|full)": _factory,

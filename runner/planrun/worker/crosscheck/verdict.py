@@ -144,7 +144,11 @@ class _Comparison:
         in_float64 = torch.get_default_dtype() == torch.float64
         call = Call(self._call.operator, copies)
         tensors = {
-            label: each.float() if label in IN_FLOAT32 else each.to(torch.complex128) if each.is_complex() and in_float64 else each
+            label: each.float()
+            if label in IN_FLOAT32
+            else each.to(torch.complex128)
+            if each.is_complex() and in_float64
+            else each
             for label, each in call.tensors().items()
         }
         call = for_the_cpu(call.with_tensors(tensors), in_float64=in_float64)
@@ -168,9 +172,12 @@ class _Comparison:
         operator = self._call.operator
         if self._resolver and results:
             parts = [results.get(f"result[{place}]") for place in range(len(operator.overload._schema.returns))]
-            results = operator.returned(self._resolver(results.get("result", parts), **self._call.taken_by(self._resolver)))
+            results = operator.returned(
+                self._resolver(results.get("result", parts), **self._call.taken_by(self._resolver))
+            )
         return {
-            label: torch.view_as_real(each.resolve_conj()) if each.is_complex() else each for label, each in results.items()
+            label: torch.view_as_real(each.resolve_conj()) if each.is_complex() else each
+            for label, each in results.items()
         }
 
     def _not_finite_by_right(self, label: str, expected: torch.Tensor) -> torch.Tensor | None:
@@ -211,7 +218,10 @@ class _Comparison:
         """Ring attention hands each block's backward pass the output of all blocks, which the reference lacks."""
         if "attention" in self._call.operator.name and (given := self._call.arguments.get("out")) is not None:
             call = Call(self._call.operator, copies_of(self._call.arguments, CPU, torch.float64))
-            own, given = (without_masked_rows([each], call.arguments.get("attn_bias"))[0] for each in (*call.run(attention), given))
+            own, given = (
+                without_masked_rows([each], call.arguments.get("attn_bias"))[0]
+                for each in (*call.run(attention), given)
+            )
             if not call.is_random and (own - given).norm() > own.norm() / 4:
                 raise TaskError("its saved output does not come from its inputs")
 

@@ -22,6 +22,7 @@ _MOST_SIGNATURES = 1 << 15  # then all are forgotten, and so checked again
 _EVERY_NAN = 64  # of one signature, after which only ever fewer are compared
 _LARGEST_BACKUP = 4 << 30  # bytes
 _HAS_A_BETTER = (torch.float32, torch.float16, torch.bfloat16, torch.complex64)  # type, on the CPU
+_TOO_LARGE = "with tensors too large to copy"
 _UNCOMPARED = "with a NaN or an infinity that could not be compared"
 
 
@@ -91,8 +92,8 @@ class Watcher:
         return self._signatures.setdefault(key, _Signature(running, call.dtype, slot, not why))
 
     def _why_not_compared(self, call: Call) -> str:
-        if call.is_random:
-            return "with dropout" if call.operator.is_public else "with random draws"
+        if call.is_random and not (call.operator.is_public and "dropout_p" in call.arguments):
+            return "with random draws"
         if call.operator.lacks_a_reference:
             return "with no kernel on the CPU"
         dtypes = [call.arguments.get("dtype"), *(each.dtype for each in call.tensors().values())]
@@ -104,6 +105,9 @@ class Watcher:
         self, call: Call, args: Sequence[Any], kwargs: dict[str, Any], signature: _Signature, *, is_due: bool
     ) -> Any:
         """Make a call that is to be recorded, or that overwrites what a record would need."""
+        if is_due and call.is_random:
+            self._record_without_dropout(call, signature)
+            is_due = False
         drafts: dict[int | None, Draft] = {}
         before: Call | None = None
         with self._harmlessly(call, signature):
@@ -116,11 +120,23 @@ class Watcher:
         with self._harmlessly(call, signature):
             for place, draft in drafts.items():
                 if not self._record(draft, _results_of_item(results, place), signature):
-                    signature.slot = self.ledger.slot(Count(call.operator.name, call.dtype, "with tensors too large to copy"))
+                    self._give_up(call, signature, _TOO_LARGE)
         is_in_sight = None in drafts and drafts[None].is_whole
         if not is_in_sight and not self._seem_finite(results):
             self._look_into(before, results, signature)
         return result
+
+    def _record_without_dropout(self, call: Call, signature: _Signature) -> None:
+        """No reference can draw attention's dropout, so an extra call without it is compared. That draws nothing."""
+        with self._harmlessly(call, signature):
+            call = call.without_dropout()
+            draft = Draft(call, samples.cuts(call, signature.calls), self._device_type)
+            if not self._record(draft, call.results(call.run()), signature):
+                self._give_up(call, signature, _TOO_LARGE)
+
+    def _give_up(self, call: Call, signature: _Signature, why: str) -> None:
+        """Count the signature's calls as unchecked from now on."""
+        signature.slot = self.ledger.slot(Count(call.operator.name, signature.dtype, why))
 
     def _seem_finite(self, results: Tensors) -> bool:
         tensors = [each for each in results.values() if each.is_cpu == (self._device_type == "cpu")]
@@ -166,14 +182,13 @@ class Watcher:
 
     @contextlib.contextmanager
     def _harmlessly(self, call: Call, signature: _Signature) -> Iterator[None]:
-        """Keep an error of the watching, such as a lack of memory, from the program. That of a dead device is its own."""
+        """Keep an error of the watching, such as a lack of memory, from the program, unless the device is dead."""
         try:
             yield
         except Exception as error:
             if not is_alive(self._device(())):
                 raise
-            why = f"with an error in the watching ({describe(error)[:100]})"
-            signature.slot = self.ledger.slot(Count(call.operator.name, signature.dtype, why))
+            self._give_up(call, signature, f"with an error in the watching ({describe(error)[:100]})")
 
 
 def _features(values: Any) -> tuple[Any, ...]:

@@ -58,7 +58,9 @@ class EntryRunner:
         )
 
     def _judged(self, entry: Any, record: Record, earlier: list[Verdict]) -> Verdict:
-        if known := next((each for each in earlier if each.record and each.operator == record.call.operator.name), None):
+        if known := next(
+            (each for each in earlier if each.record and each.operator == record.call.operator.name), None
+        ):
             return known._replace(record="")
         if (verdict := verdict_on(record)).status != WRONG:
             return verdict

@@ -27,7 +27,9 @@ def run(task: Task) -> Passed:
     device = open_device(task)
     torch.backends.cudnn.allow_tf32 = False  # before the table's import, which freezes such flags
     task.stage("loading torch's table of operators")
-    entries = [each for each in _table() if any(fnmatch.fnmatchcase(each.full_name, glob) for glob in task.settings["only"])]
+    entries = [
+        each for each in _table() if any(fnmatch.fnmatchcase(each.full_name, glob) for glob in task.settings["only"])
+    ]
     if not entries:
         raise TaskError(f"no operator of torch's table matches {' or '.join(task.settings['only'])}")
     warnings.simplefilter("ignore")
@@ -61,7 +63,9 @@ def _table() -> list[Any]:
 
         return [each for each in op_db if each.full_name]
     except Exception as error:
+        lacked = error.name if isinstance(error, ModuleNotFoundError) and "torch" not in str(error.name) else ""
         raise TaskError(
-            f"the table of operators is private to torch, and that of {torch.__version__} cannot be loaded: {describe(error)}",
-            remedy=f"Install {error.name}." if isinstance(error, ModuleNotFoundError) and "torch" not in str(error.name) else "",
+            f"torch {torch.__version__} keeps its table of operators private, and it cannot be loaded: "
+            f"{describe(error)}",
+            remedy=f"Install {lacked}." if lacked else "",
         ) from None
