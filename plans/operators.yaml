@@ -23,3 +23,6 @@ checks:
       only: ${{ vars.only }}
       samples: ${{ vars.samples }}
       seed: ${{ vars.seed }}
+      xfail:   # faults of torch's own formulas, which a GPU has too; there they count as right, since the CPU agrees
+        - {pattern: matrix_exp, when: {backend: cpu}, flaky: true, reason: "torch gives NaN in 16 bits"}
+        - {pattern: "*.soft_margin_loss", when: {backend: cpu}, flaky: true, reason: "torch overflows in float16"}

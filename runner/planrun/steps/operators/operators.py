@@ -11,7 +11,7 @@ from typing import Any
 
 from planrun.engine.context import StepContext, StepView
 from planrun.engine.kinds import StepKind
-from planrun.errors import StepFailed
+from planrun.errors import StepEnded, StepFailed
 from planrun.plan.fields import TEXT, field, one_or_more, record
 from planrun.results import ChildCase, Status
 from planrun.steps.command.junit.xfail import XFAIL_KEYS, ExpectedFailures
@@ -38,7 +38,12 @@ SCHEMA = record(
 def run(step: StepContext) -> str:
     step.require_python()
     (shared := step.scratch() / "entries").mkdir()
-    _run_workers(step, shared)
+    try:
+        _run_workers(step, shared)
+    except StepEnded as ending:
+        if running := [each["name"] for each in _entries(shared).values() if "outcome" not in each]:
+            ending.details = f"It was running {list_names(running)}."
+        raise
     entries = sorted(_entries(shared).values(), key=lambda each: str(each["name"]))
     outcomes = {each["name"]: Outcome(*each["outcome"]) for each in entries}
     expected = ExpectedFailures(step.value)

@@ -114,9 +114,13 @@ class Call(NamedTuple):
     arguments: dict[str, Any]
 
     def tensors(self, names: Collection[str] | None = None) -> Tensors:
-        listed = self.arguments if names is None else names
-        labelled = (each for name in listed for each in _labelled(name, self.arguments.get(name)))
-        return {label: each for label, each in labelled if isinstance(each, torch.Tensor)}
+        tensors = {}
+        for name in self.arguments if names is None else names:
+            if isinstance(value := self.arguments.get(name), torch.Tensor):
+                tensors[name] = value
+            elif type(value) is list:
+                tensors.update(each for each in _labelled(name, value) if isinstance(each[1], torch.Tensor))
+        return tensors
 
     def with_tensors(self, tensors: Mapping[str, Any]) -> Call:
         """Return the call with other values for these labels."""
@@ -184,14 +188,21 @@ class Call(NamedTuple):
         return ", ".join(filter(None, [self.dtype, " and ".join(list(dict.fromkeys(widest))[:3])]))
 
     @property
-    def is_random(self) -> bool:
-        """Whether no reference could draw the same numbers."""
-        arguments = self.arguments
-        if self.operator.is_public:
-            has_layers = arguments.get("num_layers", 1) > 1 and arguments.get("train")
-            return bool(arguments.get("dropout_p") or (has_layers and arguments.get("dropout")))
-        is_tagged = torch.Tag.nondeterministic_seeded in self.operator.overload.tags
-        return is_tagged and self.operator.name != "native_dropout"
+    def has_dropout(self) -> bool:
+        """Whether this is fused attention with dropout."""
+        return self.operator.is_public and bool(self.arguments.get("dropout_p"))
+
+    @property
+    def why_inexact(self) -> str:
+        """Why no reference could give the same numbers, but only say whether they are finite. Empty if one could."""
+        operator, arguments = self.operator, self.arguments
+        if operator.name.startswith("grid_sampler") and "16" in self.dtype:
+            return "with coordinates in 16 bits"
+        if operator.is_public:
+            is_between_layers = arguments.get("num_layers", 1) > 1 and arguments.get("train", True)
+            return "with dropout" if self.has_dropout or (is_between_layers and arguments.get("dropout")) else ""
+        is_random = torch.Tag.nondeterministic_seeded in operator.overload.tags and operator.name != "native_dropout"
+        return "with random draws" if is_random else ""
 
 
 def _labelled(name: str, value: Any) -> Iterator[tuple[str, Any]]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -9,7 +10,7 @@ from typing import Any, NamedTuple
 
 import torch
 
-from .calls import Call, Tensors
+from .calls import Call, Operator, Tensors
 from .finiteness import first_index, worst_result
 
 _USUAL = 1 << 17  # elements of a sample's arguments, if it can be cut so far
@@ -23,6 +24,9 @@ class Axis(NamedTuple):
     dims: Mapping[str, int]  # by label. A result that is not here sums along the axis
     sizes: Mapping[str, int | None] = {}  # the arguments that grow with it, each with its place if it is a list
     least: int = 1
+
+
+Rule = Callable[[Call, Mapping[str, Any]], Iterator[list[Axis]]]
 
 
 class Cut(NamedTuple):
@@ -142,10 +146,13 @@ def _ways(call: Call) -> list[list[Axis]]:
     """Return one or more sets of axes. Between them, they show each result."""
     if call.operator.outs and not call.operator.is_elementwise and "mm" not in call.operator.name:
         return [[]]
-    rule = next((rule for names, rule in _RULES.items() if re.fullmatch(names, call.operator.name)), None)
-    if not rule and (call.operator.is_elementwise or call.operator.is_on_lists):
-        rule = _elementwise
-    return list(rule(call, call.arguments)) if rule else [[]]
+    return list(_rule_of(call.operator)(call, call.arguments))
+
+
+@functools.cache
+def _rule_of(operator: Operator) -> Rule:
+    usual = _elementwise if operator.is_elementwise or operator.is_on_lists else _whole
+    return next((rule for names, rule in _RULES.items() if re.fullmatch(names, operator.name)), usual)
 
 
 def _whole(call: Call, given: Mapping[str, Any]) -> Iterator[list[Axis]]:
@@ -197,6 +204,10 @@ def _by_image(call: Call, given: Mapping[str, Any]) -> Iterator[list[Axis]]:
     inner = int(found[1]) if found else len(given["pad"]) // 2 if "pad" in given else 2
     dims = range(first.dim() - inner)
     yield [Axis(first.size(dim), _everywhere(call, dim), {"input_size": dim}) for dim in dims]
+
+
+def _by_batch(call: Call, given: Mapping[str, Any]) -> Iterator[list[Axis]]:
+    yield [Axis(len(given["input"]), _everywhere(call, 0))]
 
 
 def _by_row(call: Call, given: Mapping[str, Any]) -> Iterator[list[Axis]]:
@@ -277,7 +288,7 @@ def _convolution_backward(call: Call, given: Mapping[str, Any]) -> Iterator[list
     yield from [[inputs, outputs]] * any(given["output_mask"][1:])
 
 
-_RULES: dict[str, Callable[[Call, Mapping[str, Any]], Iterator[list[Axis]]]] = {
+_RULES: dict[str, Rule] = {
     r"(mm|bmm|addmm|baddbmm|_int_mm|_addmm_activation)_?": _product,
     r"_(log_|safe_)?softmax(_backward_data)?|sum|mean|prod|a(rg)?(max|min)|any|all|(var|std)(_mean)?|logsumexp|sort|topk"
     r"|linalg_vector_norm|cum(sum|prod)|cat|gather|index_select|index_add_?|scatter(_add)?_?"
@@ -285,6 +296,7 @@ _RULES: dict[str, Callable[[Call, Mapping[str, Any]], Iterator[list[Axis]]]] = {
     r"max|min": lambda call, given: (_beside_its_dim if "dim" in given else _whole)(call, given),
     r"_?(adaptive_)?(avg|max)_pool\dd\w*|_?upsample_\w+|\w+_pad(\dd\w*|_nd)|tri[ul]_?": _by_image,
     r"zeros|ones|full|new_(zeros|ones|full)": _factory,
+    r"grid_sampler_\dd(_backward)?": _by_batch,
     r"nll_loss(2d)?_backward": _by_row,
     r"embedding(_dense_backward)?": _embedding,
     r"_scaled_dot_product_\w+": _attention,

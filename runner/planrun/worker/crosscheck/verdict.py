@@ -27,8 +27,7 @@ _SLACK = {
     r"rnn|lstm|gru": (2, 32),  # the libraries approximate tanh
     r"linalg|cholesky|triangular": (2, 64),  # Jacobi's method
     r"attention": (2, 2),
-    r"grid_sampler": (16, 1),  # it keeps its coordinates in the type of its tensors
-    r"index_add|scatter|put|(sampl|pad|pool)\w+backward": (4, 1),  # atomic sums, likewise
+    r"index_add|scatter|put|(sampl|pad|pool)\w+backward": (4, 1),  # atomic sums, in the type of the result
 }
 _SLACK_OF_TF32 = 6
 _LEFT_OF_A_MEAN = 2e-4  # a few roundoffs of float32, over the root of a usual epsilon
@@ -99,7 +98,7 @@ class _Comparison:
         judge = self._judge()
         ignored = self._ignored or {}
         actual = {label: _zeroed(self._actual[label], ignored.get(label)) for label in judge.expected}
-        if self._call.is_random:
+        if self._call.why_inexact:
             actual = {label: each.where(~each.isfinite(), judge.expected[label]) for label, each in actual.items()}
         wrong = {label: each for label, each in actual.items() if judge.find_fault(label, each)}
         if wrong and self._is_gpu:
@@ -191,7 +190,7 @@ class _Comparison:
         is_odd = ~actual.double().isfinite()
         if kind and (finiteness.explains(self._call, kind) or self._may_overflow(expected)):
             return is_odd | ~expected.isfinite()
-        if self._call.is_random:
+        if self._call.why_inexact:
             return ~expected.isfinite()
         overflows = (expected.abs() >= limit * (1 - 4 * roundoff(actual.dtype))) & (actual.double() * expected > 0)
         return expected.isnan() | (is_odd & overflows)
@@ -222,7 +221,7 @@ class _Comparison:
                 without_masked_rows([each], call.arguments.get("attn_bias"))[0]
                 for each in (*call.run(attention), given)
             )
-            if not call.is_random and (own - given).norm() > own.norm() / 4:
+            if not call.why_inexact and (own - given).norm() > own.norm() / 4:
                 raise TaskError("its saved output does not come from its inputs")
 
     def _worded(self, judge: Judge, label: str, actual: torch.Tensor, details: str) -> Wrong:

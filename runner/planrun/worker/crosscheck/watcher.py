@@ -92,8 +92,8 @@ class Watcher:
         return self._signatures.setdefault(key, _Signature(running, call.dtype, slot, not why))
 
     def _why_not_compared(self, call: Call) -> str:
-        if call.is_random and not (call.operator.is_public and "dropout_p" in call.arguments):
-            return "with random draws"
+        if call.why_inexact and not call.has_dropout:
+            return call.why_inexact
         if call.operator.lacks_a_reference:
             return "with no kernel on the CPU"
         dtypes = [call.arguments.get("dtype"), *(each.dtype for each in call.tensors().values())]
@@ -105,7 +105,7 @@ class Watcher:
         self, call: Call, args: Sequence[Any], kwargs: dict[str, Any], signature: _Signature, *, is_due: bool
     ) -> Any:
         """Make a call that is to be recorded, or that overwrites what a record would need."""
-        if is_due and call.is_random:
+        if is_due and call.has_dropout:
             self._record_without_dropout(call, signature)
             is_due = False
         drafts: dict[int | None, Draft] = {}
