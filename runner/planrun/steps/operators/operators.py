@@ -113,7 +113,7 @@ def _case(name: str, outcome: Outcome, seconds: float) -> ChildCase:
     if problems := [*wrong, *filter(None, [outcome.failure])]:
         return ChildCase(name, Status.FAILED, "; ".join(problems), duration=seconds)
     if not outcome.compared:
-        why = outcome.unchecked or "it makes no call that can be compared, as with views and random draws"
+        why = outcome.unchecked or "nothing of it can be compared: it is a view, a random draw, or for other types"
         return ChildCase(name, Status.SKIPPED, why, duration=seconds)
     unchecked = f"; not all could be compared: {outcome.unchecked}" * bool(outcome.unchecked)
     return ChildCase(name, Status.PASSED, f"right in {plural(outcome.compared, 'call')}{unchecked}", duration=seconds)

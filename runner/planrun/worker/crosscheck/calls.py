@@ -12,6 +12,7 @@ import torch
 
 from ..arguments import dtype_name
 from .references import FORMULAS, PUBLIC_FORMS
+from .spool import Ledger
 
 Tensors = dict[str, torch.Tensor]
 
@@ -49,6 +50,7 @@ class Operator:
         self.full_name = full_name
         self.name, _, overload = full_name.partition(".")
         self.overload = getattr(getattr(torch.ops.aten, self.name), overload or "default")
+        self.running = Ledger.running(self.name)
         listed = self.overload._schema.arguments
         self.parameters = {_RENAMED.get(each.name, each.name.rstrip("_")): each for each in listed}
         self.defaults = {name: each.default_value for name, each in self.parameters.items()}

@@ -12,18 +12,18 @@ from .calls import Call, Tensors
 
 FINITE, INFINITY, NAN = 0, 1, 2
 NAMES = ("", "infinity", "NaN")
+WATCHED = frozenset({torch.float16, torch.bfloat16, torch.float32, torch.float64})  # torch cannot sum fp8
 
 
-def can_hold_nan(tensor: torch.Tensor) -> bool:
-    return bool(tensor.is_floating_point() and tensor.element_size() > 1)  # torch cannot sum fp8
-
-
-def seem_finite(tensors: Sequence[torch.Tensor]) -> bool:
-    """Test quickly, and wait for the device. Large values may overflow the sum, so False is only a doubt."""
+def sums_of(tensors: Sequence[torch.Tensor]) -> list[torch.Tensor]:
+    """Start the quickest test. Large values may overflow a sum too, so one that is not finite is only a doubt."""
     if len(tensors) > 4 and len({each.device for each in tensors}) == 1:
         tensors = [torch.stack(torch._foreach_norm([each for each in tensors if each.numel()] or tensors[:1]))]
-    sums = [each.sum(dtype=torch.float32 if each.dtype is torch.float16 else None) for each in tensors]
-    return math.isfinite(sum(each.item() for each in sums))
+    return [each.sum(dtype=torch.float32) if each.dtype is torch.float16 else each.sum() for each in tensors]
+
+
+def are_finite(sums: Sequence[torch.Tensor]) -> bool:
+    return all(map(math.isfinite, map(torch.Tensor.item, sums)))
 
 
 def worst(values: Iterable[Any]) -> int:
@@ -33,7 +33,7 @@ def worst(values: Iterable[Any]) -> int:
         if isinstance(each, torch.Tensor) and each.is_complex():
             each = torch.view_as_real(each.resolve_conj())
         if isinstance(each, torch.Tensor) and each.is_floating_point() and each.numel():
-            numbers += map(float, (each if can_hold_nan(each) else each.float()).aminmax())
+            numbers += map(float, (each if each.dtype in WATCHED else each.float()).aminmax())
         elif isinstance(each, float):
             numbers.append(each)
     return NAN if any(map(math.isnan, numbers)) else INFINITY if any(map(math.isinf, numbers)) else FINITE
@@ -41,7 +41,7 @@ def worst(values: Iterable[Any]) -> int:
 
 def worst_result(results: Tensors) -> tuple[str, int]:
     """Return the label of the least finite result, and its kind."""
-    kinds = ((label, worst([each])) for label, each in results.items() if can_hold_nan(each))
+    kinds = ((label, worst([each])) for label, each in results.items() if each.dtype in WATCHED)
     return max(kinds, key=lambda each: each[1], default=("", FINITE))
 
 

@@ -53,18 +53,18 @@ class Interceptor:
         _hide_from_higher_order_operators()
 
     def _kernel(self, name: str, keys: Any, /, *args: Any, **kwargs: Any) -> Any:
-        operator, was_on = operator_named(name), _is_on(_KEY)
+        operator = operator_named(name)
+        if not _is_on(_KEY):  # so a tensor has the key
+            return _with_negated(operator, args, kwargs)
         _switch(_KEY, False)
         try:
             with _C.DisableTorchFunction():
-                if any(map(_is_negated, args)) or any(map(_is_negated, kwargs.values())):
-                    return _with_negated(operator, args, kwargs)
                 destination = self._destinations.get(keys.raw_repr()) or self._destination(keys)
+                if destination in ("cpu", "undefined") and kwargs.get("device"):
+                    destination = kwargs["device"].type
                 if _compilation():  # which times its candidates, on whatever memory holds
                     pass
-                elif destination == self._device_type or (
-                    destination in ("cpu", "undefined") and self._is_for_the_device(kwargs)
-                ):
+                elif destination == self._device_type:
                     return self._watched(operator, args, kwargs)
                 elif destination == "python" and not _is_tracing():
                     self._passed(operator, "on a tensor subclass or under a dispatch mode")
@@ -72,16 +72,13 @@ class Interceptor:
                     self._passed(operator, "on sparse, nested or quantized tensors")
                 return operator.overload(*args, **kwargs)
         finally:
-            _switch(_KEY, was_on)
+            _switch(_KEY, True)
 
     def _destination(self, keys: Any) -> str:
         """Return the key that gets the call next, such as cuda, sparsecuda or python."""
         below = functools.reduce(type(keys).__sub__, _PASSING, keys & _C._dispatch_keyset_full_after(_KEY))
         self._destinations[keys.raw_repr()] = _C._dispatch_key_name(below.highestPriorityTypeId()).lower()
         return self._destinations[keys.raw_repr()]
-
-    def _is_for_the_device(self, kwargs: dict[str, Any]) -> bool:
-        return str(getattr(kwargs.get("device"), "type", "cpu")) == self._device_type
 
 
 @contextlib.contextmanager
@@ -142,12 +139,6 @@ def _is_tracing() -> bool:
     """Return whether the mode is one of the compiler's own."""
     modes = map(_C._get_dispatch_stack_at, range(_C._len_torch_dispatch_stack()))
     return any(type(each).__module__.startswith(("torch._functorch", "torch._subclasses")) for each in modes)
-
-
-def _is_negated(value: Any) -> bool:
-    if isinstance(value, torch.Tensor):
-        return bool(value.is_neg())
-    return type(value) is list and any(map(_is_negated, value))
 
 
 def _with_negated(operator: Operator, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:

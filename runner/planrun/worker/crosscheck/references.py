@@ -220,6 +220,10 @@ def rms_norm_backward(grad_out: Any, input: Any, normalized_shape: Sequence[int]
     return grad_input, (grad_out * normed).reshape(-1, *normalized_shape).sum(0)
 
 
+def log_sigmoid_backward(grad_output: Any, self: Any) -> Any:
+    return grad_output * (-self).sigmoid()
+
+
 _ATTENTIONS = (
     "flash_attention",
     "efficient_attention",
@@ -242,6 +246,7 @@ FORMULAS: dict[str, Callable[..., Any]] = {
     "_thnn_fused_lstm_cell_backward_impl": lstm_cell_backward,
     "_thnn_fused_gru_cell": gru_cell,
     "_thnn_fused_gru_cell_backward": gru_cell_backward,
+    "log_sigmoid_backward": log_sigmoid_backward,  # the CPU's needs a buffer that a GPU leaves empty
     "_fused_rms_norm": rms_norm,
     "_fused_rms_norm_backward": rms_norm_backward,
 }

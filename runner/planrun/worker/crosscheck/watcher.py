@@ -1,4 +1,7 @@
-"""Makes a program's calls, watches each for a NaN or an infinity, and records some for a judge."""
+"""Makes a program's calls, watches each for a NaN or an infinity, and records some for a judge.
+
+It waits for each call. So a call's inputs are still there when its result is known, and a crash shows in its own call.
+"""
 
 from __future__ import annotations
 
@@ -21,18 +24,21 @@ from .spool import NEEDLESS, Count, Ledger
 _MOST_SIGNATURES = 1 << 15  # then all are forgotten, and so checked again
 _EVERY_NAN = 64  # of one signature, after which only ever fewer are compared
 _LARGEST_BACKUP = 4 << 30  # bytes
-_HAS_A_BETTER = (torch.float32, torch.float16, torch.bfloat16, torch.complex64)  # type, on the CPU
+_NARROWER = (torch.float32, torch.float16, torch.bfloat16, torch.complex64)  # than a reference
 _TOO_LARGE = "with tensors too large to copy"
 _UNCOMPARED = "with a NaN or an infinity that could not be compared"
+
+Drafts = dict[int | None, Draft]  # by the place in its lists, if the operator is on lists
 
 
 @dataclass(slots=True)
 class _Signature:
     """The calls of one operator that have the same types, shapes, strides and settings."""
 
-    running: bytes
+    name: str
     dtype: str
-    slot: int  # in the ledger
+    running: bytes  # this and the next are for the ledger
+    slot: int
     is_compared: bool
     calls: int = 0
     not_finite: int = 0
@@ -40,8 +46,8 @@ class _Signature:
 
 class Watcher:
     def __init__(self, device_type: str, ledger: Callable[[], Ledger], send: Callable[[Record], None]) -> None:
-        self._device_type, self._new_ledger, self._send = device_type, ledger, send
-        self._places = Places()
+        self._device, self._new_ledger, self._send = torch.device(device_type), ledger, send
+        self._is_cpu, self._places = device_type == "cpu", Places()
         self.is_paused = False  # while a graph is captured, nothing runs
         self.start_again()
 
@@ -61,35 +67,55 @@ class Watcher:
     def call(self, operator: Operator, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
         if self.is_paused:
             return operator.overload(*args, **kwargs)
-        self._places.note()
-        key, ledger = hash((operator, _features(args), _features(kwargs.values()))), self.ledger
-        signature = self._signatures.get(key) or self._add(key, operator.bind(args, kwargs))
-        signature.calls += 1
-        is_due = signature.is_compared and _is_due(signature.calls)
-        ledger.begin(signature.running)
+        ledger = self._ledger or self.ledger
+        ledger.begin(operator.running)
         try:
-            if is_due or operator.written:
-                result = self._with_copies(operator.bind(args, kwargs), args, kwargs, signature, is_due=is_due)
-            else:
-                result = operator.overload(*args, **kwargs)
-                if not self._seem_finite(results := operator.returned(result)):
-                    self._look_into(operator.bind(args, kwargs), results, signature)
+            result = (self._overwriting if operator.written else self._plainly)(operator, args, kwargs)
         except BaseException:
-            if is_alive(self._device(())):  # else the call stays in the ledger, as the one that crashed
+            if is_alive(self._device):  # else the call stays in the ledger, as the one that crashed
                 ledger.end()
-            signature.calls -= 1
             raise
         ledger.end()
-        ledger.counts[signature.slot] += 1
         return result
 
-    def _add(self, key: int, call: Call) -> _Signature:
-        if len(self._signatures) >= _MOST_SIGNATURES:
-            self._signatures.clear()
-        name, why = call.operator.name, self._why_not_compared(call)
-        running = Ledger.running(f"{name} ({call.title}), which was first called at {self._places.here()}")
-        slot = self.ledger.slot(Count(name, call.dtype, why))
-        return self._signatures.setdefault(key, _Signature(running, call.dtype, slot, not why))
+    def _plainly(self, operator: Operator, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+        """Make the call first, so that the device works while the books are kept."""
+        result = operator.overload(*args, **kwargs)
+        sums = self._sums(results := operator.returned(result))
+        signature = self._signature(operator, args, kwargs)
+        drafts = self._drafts(operator.bind(args, kwargs), signature) if _is_due(signature.calls) else None
+        if not (drafts and self._record_each(drafts, results, signature)) and not self._are_finite(sums, results):
+            self._look_into(operator.bind(args, kwargs), results, signature)
+        self.ledger.counts[signature.slot] += 1
+        return result
+
+    def _overwriting(self, operator: Operator, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+        """First copy what a record would need."""
+        signature, call, before = self._signature(operator, args, kwargs), operator.bind(args, kwargs), None
+        drafts = self._drafts(call, signature) if _is_due(signature.calls) else None
+        with contextlib.suppress(torch.OutOfMemoryError):
+            before = _backed_up(call)
+        result = operator.overload(*args, **kwargs)
+        sums = self._sums(results := call.results(result))
+        if not (drafts and self._record_each(drafts, results, signature)) and not self._are_finite(sums, results):
+            self._look_into(before, results, signature)
+        self.ledger.counts[signature.slot] += 1
+        return result
+
+    def _signature(self, operator: Operator, args: Sequence[Any], kwargs: dict[str, Any]) -> _Signature:
+        self._places.note()
+        key = hash((operator, _features(args), _features(kwargs.values()) if kwargs else ()))
+        if not (signature := self._signatures.get(key)):
+            if len(self._signatures) >= _MOST_SIGNATURES:
+                self._signatures.clear()
+            call = operator.bind(args, kwargs)
+            why, place = self._why_not_compared(call), self._places.here()
+            running = Ledger.running(f"{operator.name} ({call.title}), which was first called at {place}")
+            slot = self.ledger.slot(Count(operator.name, call.dtype, why))
+            signature = self._signatures[key] = _Signature(operator.name, call.dtype, running, slot, not why)
+        signature.calls += 1
+        self.ledger.begin(signature.running)
+        return signature
 
     def _why_not_compared(self, call: Call) -> str:
         if call.why_inexact and not call.has_dropout:
@@ -97,73 +123,28 @@ class Watcher:
         if call.operator.lacks_a_reference:
             return "with no kernel on the CPU"
         dtypes = [call.arguments.get("dtype"), *(each.dtype for each in call.tensors().values())]
-        if self._device_type == "cpu" and dtypes != [None] and not any(each in _HAS_A_BETTER for each in dtypes):
-            return NEEDLESS
-        return ""
+        return NEEDLESS * (self._is_cpu and dtypes != [None] and not any(each in _NARROWER for each in dtypes))
 
-    def _with_copies(
-        self, call: Call, args: Sequence[Any], kwargs: dict[str, Any], signature: _Signature, *, is_due: bool
-    ) -> Any:
-        """Make a call that is to be recorded, or that overwrites what a record would need."""
-        if is_due and call.has_dropout:
-            self._record_without_dropout(call, signature)
-            is_due = False
-        drafts: dict[int | None, Draft] = {}
-        before: Call | None = None
-        with self._harmlessly(call, signature):
-            for place in _items(call, signature.calls) if is_due else ():
+    def _drafts(self, call: Call, signature: _Signature) -> Drafts:
+        drafts: Drafts = {}
+        with self._harmlessly(signature):
+            if call.has_dropout:  # no reference can draw it, so an extra call without it is compared
+                call = call.without_dropout()
+                self._record_each(self._drafts(call, signature), call.results(call.run()), signature)
+                return {}
+            for place in _items(call, signature.calls) if signature.is_compared else ():
                 item = call if place is None else samples.item_of(call, place)
-                drafts[place] = Draft(item, samples.cuts(item, signature.calls), self._device_type)
-            before = _backed_up(call)
-        result = call.operator.overload(*args, **kwargs)
-        results = call.results(result)
-        with self._harmlessly(call, signature):
+                drafts[place] = Draft(item, samples.cuts(item, signature.calls), self._device.type)
+        return drafts
+
+    def _record_each(self, drafts: Drafts, results: Tensors, signature: _Signature) -> bool:
+        """Return whether the records hold the whole call, so that their judge sees any NaN."""
+        with self._harmlessly(signature):
             for place, draft in drafts.items():
                 if not self._record(draft, _results_of_item(results, place), signature):
-                    self._give_up(call, signature, _TOO_LARGE)
-        is_in_sight = None in drafts and drafts[None].is_whole
-        if not is_in_sight and not self._seem_finite(results):
-            self._look_into(before, results, signature)
-        return result
-
-    def _record_without_dropout(self, call: Call, signature: _Signature) -> None:
-        """No reference can draw attention's dropout, so an extra call without it is compared. That draws nothing."""
-        with self._harmlessly(call, signature):
-            call = call.without_dropout()
-            draft = Draft(call, samples.cuts(call, signature.calls), self._device_type)
-            if not self._record(draft, call.results(call.run()), signature):
-                self._give_up(call, signature, _TOO_LARGE)
-
-    def _give_up(self, call: Call, signature: _Signature, why: str) -> None:
-        """Count the signature's calls as unchecked from now on."""
-        signature.slot = self.ledger.slot(Count(call.operator.name, signature.dtype, why))
-
-    def _seem_finite(self, results: Tensors) -> bool:
-        tensors = [each for each in results.values() if each.is_cpu == (self._device_type == "cpu")]
-        if floats := list(filter(finiteness.can_hold_nan, tensors)):
-            with contextlib.suppress(torch.OutOfMemoryError):
-                return finiteness.seem_finite(floats)
-        self._wait(tensors)  # so that a crash shows in the call that has caused it
-        return True
-
-    def _look_into(self, call: Call | None, results: Tensors, signature: _Signature) -> None:
-        """Record the part of a call around its first NaN or infinity, unless its inputs explain that."""
-        if call is None:
-            self.ledger.add(Count("", "", _UNCOMPARED))
-            return
-        with self._harmlessly(call, signature):
-            label, kind = finiteness.worst_result(results)
-            if kind and call.operator.is_on_lists:
-                place = int(re.findall(r"\d+", label)[-1])
-                call, results = samples.item_of(call, place), _results_of_item(results, place)
-            if not kind or finiteness.explains(call, kind):
-                return
-            signature.not_finite += 1
-            if signature.not_finite <= _EVERY_NAN or _is_due(signature.not_finite):
-                draft = Draft(call, samples.cuts_around_nan(call, results), self._device_type)
-                if self._record(draft, results, signature):
-                    return
-            self.ledger.add(Count("", "", _UNCOMPARED))
+                    self._give_up(signature, _TOO_LARGE)
+            return None in drafts and drafts[None].is_whole
+        return False
 
     def _record(self, draft: Draft, results: Tensors, signature: _Signature) -> bool:
         """Send a record. Return False if a part was too large for it."""
@@ -173,22 +154,52 @@ class Watcher:
             self._send(record)
         return draft.is_complete
 
-    def _device(self, tensors: Sequence[torch.Tensor]) -> torch.device:
-        return next((each.device for each in tensors if not each.is_cpu), torch.device(self._device_type))
+    def _sums(self, results: Tensors) -> list[torch.Tensor]:
+        floats = [each for each in results.values() if each.dtype in finiteness.WATCHED and each.is_cpu is self._is_cpu]
+        try:
+            return finiteness.sums_of(floats)
+        except torch.OutOfMemoryError:
+            return []
+
+    def _are_finite(self, sums: Sequence[torch.Tensor], results: Tensors) -> bool:
+        if not sums:
+            self._wait(list(results.values()))
+        return finiteness.are_finite(sums)
+
+    def _look_into(self, call: Call | None, results: Tensors, signature: _Signature) -> None:
+        """Record the part of a call around its first NaN or infinity, unless its inputs explain that."""
+        with self._harmlessly(signature):
+            label, kind = finiteness.worst_result(results)
+            if call and kind and call.operator.is_on_lists:
+                place = int(re.findall(r"\d+", label)[-1])
+                call, results = samples.item_of(call, place), _results_of_item(results, place)
+            if not kind or (call and finiteness.explains(call, kind)):
+                return
+            signature.not_finite += 1
+            if call and (signature.not_finite <= _EVERY_NAN or _is_due(signature.not_finite)):
+                draft = Draft(call, samples.cuts_around_nan(call, results), self._device.type)
+                if self._record(draft, results, signature):
+                    return
+            self.ledger.add(Count(signature.name, "", _UNCOMPARED))
 
     def _wait(self, tensors: Sequence[torch.Tensor]) -> None:
-        if self._device_type != "cpu":
-            api(device := self._device(tensors)).current_stream(device).synchronize()
+        if not self._is_cpu:
+            device = next((each.device for each in tensors if not each.is_cpu), self._device)
+            api(device).current_stream(device).synchronize()
+
+    def _give_up(self, signature: _Signature, why: str) -> None:
+        """Count the signature's calls as unchecked from now on."""
+        signature.slot = self.ledger.slot(Count(signature.name, signature.dtype, why))
 
     @contextlib.contextmanager
-    def _harmlessly(self, call: Call, signature: _Signature) -> Iterator[None]:
+    def _harmlessly(self, signature: _Signature) -> Iterator[None]:
         """Keep an error of the watching, such as a lack of memory, from the program, unless the device is dead."""
         try:
             yield
         except Exception as error:
-            if not is_alive(self._device(())):
+            if not is_alive(self._device):
                 raise
-            self._give_up(call, signature, f"with an error in the watching ({describe(error)[:100]})")
+            self._give_up(signature, f"with an error in the watching ({describe(error)[:100]})")
 
 
 def _features(values: Any) -> tuple[Any, ...]:
@@ -199,7 +210,7 @@ def _features(values: Any) -> tuple[Any, ...]:
             features += each.dtype, each.shape, each.stride(), each.get_device()
         elif type(each) is list:
             features.append(_features(each))
-        elif isinstance(each, (float, complex, torch.Generator)):
+        elif type(each) in (float, complex, torch.Generator):
             features.append(not each)
         else:
             features.append(each)
@@ -229,7 +240,7 @@ def _results_of_item(results: Tensors, place: int | None) -> Tensors:
 def _backed_up(call: Call) -> Call | None:
     """Return the call with copies of the floats that it reads and writes, or None if they are too large."""
     both = call.tensors([name for name in call.operator.written if name in call.operator.read])
-    floats = {label: each for label, each in both.items() if finiteness.can_hold_nan(each)}
+    floats = {label: each for label, each in both.items() if each.dtype in finiteness.WATCHED}
     if sum(each.nbytes for each in floats.values()) > _LARGEST_BACKUP:
         return None
     tensors = list(floats.values())

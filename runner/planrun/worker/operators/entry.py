@@ -24,7 +24,7 @@ _DTYPES = (torch.float32, torch.float16, torch.bfloat16)
 _CHOSEN_FROM = 50  # times as many samples as are run; a few entries have thousands
 # What torch or a library says of its own fault, and not of the arguments.
 _BROKEN = re.compile(r"INTERNAL ASSERT|_STATUS_|[sS]tatus[A-Z]|(CUDA|HIP) error|UR_RESULT|could not create|hipError")
-_MISSING = re.compile(r"not implemented for|Could not run '|" + XPU_FALLBACK)
+_MISSING = re.compile(r"not implemented for|from the '(CPU|CUDA|XPU)' backend|" + XPU_FALLBACK)
 
 
 class EntryRunner:
@@ -76,14 +76,14 @@ class EntryRunner:
             made = entry.sample_inputs(self._device, dtype, requires_grad=has_gradients, set_seed=False)
             listed = list(itertools.islice(made, wanted * _CHOSEN_FROM))
         except Exception as error:
-            return [describe(error)]
+            return [_first_sentence(error)]
         step = max(1, len(listed) / wanted)
         shift = (self._settings["seed"] * 3 + _DTYPES.index(dtype)) * 0.382 % 1  # so each type and seed takes others
         for number in range(min(wanted, len(listed))):
             try:
                 self._run_sample(entry, listed[int((number + shift) * step)])
             except Exception as error:
-                errors.append(describe(error))
+                errors.append(_first_sentence(error))
         return errors
 
     def _run_sample(self, entry: Any, sample: Any) -> None:
@@ -95,3 +95,7 @@ class EntryRunner:
             with intercepting():
                 torch.autograd.backward(parts, arriving)
         synchronize(self._device)
+
+
+def _first_sentence(error: Exception) -> str:
+    return describe(error).partition(". ")[0]
