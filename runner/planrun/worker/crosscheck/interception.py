@@ -27,7 +27,7 @@ _PASSING = [_C.DispatchKeySet(_C._parse_dispatch_key(name)) for name in ("Conjug
 # These allocate, keep books, or depend on memory that their arguments do not show.
 _COMPUTES_NOTHING = re.compile(
     r"empty|as_strided|sparse|nested|mkldnn$|^((un)?squeeze|t|transpose|detach)_\b|^(quantize|from_file)"
-    r"|^_?(resize|set_|unsafe_(view|split)|reshape_|new_zeros_with|efficientzero|pin_memory|lift)"
+    r"|^_?(resize|set_|unsafe_(view|split)|reshape_|new_zeros_with|efficientzero|pin_memory|lift|record_stream)"
     r"|^_(cudnn_rnn_flatten|cudnn_init|assert|test|fw_|make_dual|amp_update_scale)"
 )
 _KNOW_THE_BIT = ("clone", "copy_", "neg_")

@@ -158,13 +158,17 @@ class Watcher:
         floats = [each for each in results.values() if each.dtype in finiteness.WATCHED and each.is_cpu is self._is_cpu]
         try:
             return finiteness.sums_of(floats)
-        except torch.OutOfMemoryError:
+        except RuntimeError:  # as for lack of memory; that of a dead device comes again
             return []
 
     def _are_finite(self, sums: Sequence[torch.Tensor], results: Tensors) -> bool:
-        if not sums:
-            self._wait(list(results.values()))
-        return finiteness.are_finite(sums)
+        if sums:
+            try:
+                return finiteness.are_finite(sums)
+            except RuntimeError:
+                pass
+        self._wait(list(results.values()))
+        return True
 
     def _look_into(self, call: Call | None, results: Tensors, signature: _Signature) -> None:
         """Record the part of a call around its first NaN or infinity, unless its inputs explain that."""
@@ -184,7 +188,7 @@ class Watcher:
 
     def _wait(self, tensors: Sequence[torch.Tensor]) -> None:
         if not self._is_cpu:
-            device = next((each.device for each in tensors if not each.is_cpu), self._device)
+            device = next((each.device for each in tensors if each.device.type == self._device.type), self._device)
             api(device).current_stream(device).synchronize()
 
     def _give_up(self, signature: _Signature, why: str) -> None:
