@@ -6,7 +6,7 @@ from pathlib import Path
 
 import tomllib
 
-LINUX_TESTS_ONLY = {"build", "cmake", "playwright", "pytest-xdist"}
+LINUX_TESTS_ONLY = {"build", "cmake", "expecttest", "playwright", "pytest-xdist", "transformers"}
 
 project = tomllib.loads(Path(sys.argv[1]).read_text(encoding="utf-8"))
 groups = project["dependency-groups"]

@@ -52,9 +52,11 @@ def _conclude(step: StepContext, spool: Spool, summary: str, ending: StepEnded |
     if ending and (running := spool.running()):
         ending.message += f", while it ran {' or '.join(running)}"
         if isinstance(ending, StepFailed):
-            ending.bare_exit = False
+            ending.bare_exit, ending.exception = False, ""  # or the last exception would be the message
     if faults:
-        raise failure_of(faults, *([f"the program: {ending.message}"] if ending else []))
+        failure = failure_of(faults, *["the program did not end well either"] * bool(ending))
+        failure.details += f"\n\nThe program: {ending.message}" if ending else ""
+        raise failure
     if ending:
         ending.details = "\n".join(filter(None, [ending.details, tally.summary() if tally.calls else ""]))
         raise ending
@@ -67,8 +69,10 @@ def _nothing_checked(step: StepContext, spool: Spool, tally: Tally) -> StepError
     if unchecked := tally.unchecked():
         return StepError(f"nothing was checked; unchecked: {unchecked}")
     if spool.first_stack():
-        remedy = "To check a program that computes on the CPU, pass --backend cpu." * (step.backend != "cpu")
-        return StepError(f"nothing was checked: torch computed nothing on {step.backend}", remedy=remedy)
+        remedy = "To check a program that computes on the CPU, pass --backend cpu." if step.gpus else ""
+        return StepError(
+            f"nothing was checked: torch computed nothing on {step.backend} that float64 could check", remedy=remedy
+        )
     remedy = (
         "The watching starts through PYTHONPATH. A script must add to that, and Python must run without -I, -E or -S."
     )
