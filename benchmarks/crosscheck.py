@@ -80,11 +80,11 @@ def _first_steps(folder: Path) -> dict[str, Any]:
 
 
 def _steady(folder: Path, model: str) -> dict[str, Any]:
-    command = _training(model, 40, "bfloat16")
+    command = _training(model, 80, "bfloat16")
     seconds_of(command, folder)
     printed = (folder / "printed.txt").read_text(), _crosscheck(command, folder)[1].output
     alone, watched = (float(re.findall(r"seconds for a step (\S+)", each)[-1]) for each in printed)
-    return row(f"A steady step of {model}", watched, "the program alone", alone, 2.5, "the mean of steps 21 to 40")
+    return row(f"A steady step of {model}", watched, "the program alone", alone, 2.5, "the mean of steps 41 to 80")
 
 
 def _operators(folder: Path) -> dict[str, Any]:

@@ -91,7 +91,7 @@ def verdict(name, result, **arguments):
     assert arguments.keys() <= operator.parameters.keys()
     call = Call(operator, operator.defaults | arguments)
     record = Draft(call, samples.cuts(call, 1), "cpu").finish(operator.returned(result), "")
-    return verdict_on(record._replace(device_type="cuda"))
+    return verdict_on(record._replace(device="cuda"))
 
 
 def assert_judged(name, results, **arguments):
@@ -184,8 +184,28 @@ def test_tf32_is_right_only_where_the_program_allows_it():
 
 
 def test_float16_may_overflow_on_the_way_only_near_its_limit():
-    def status(size):
-        terms = torch.tensor([size, size, -size, -size], dtype=torch.float16)
-        return verdict("dot", torch.tensor(torch.inf).half(), self=terms, tensor=torch.ones(4).half()).status
+    def status(size, factor):
+        terms, factors = torch.tensor([size, size, -size, -size]).half(), torch.full([4], factor).half()
+        return verdict("dot", torch.tensor(torch.inf).half(), self=terms, tensor=factors).status
 
-    assert (status(40_000), status(40)) == ("right", "wrong")
+    assert (status(40_000, 1.0), status(40_000, 0.001)) == ("right", "wrong")
+
+
+def test_a_query_that_may_attend_to_nothing_hides_no_other():
+    tensors = dict(zip(("query", "key", "value", "grad_out"), torch.randn(4, 1, 2, 5, 8), strict=True))
+    mask = torch.zeros(1, 1, 5, 5).index_fill(2, torch.tensor([0]), -torch.inf)
+    inputs = [tensors[name].requires_grad_() for name in ("query", "key", "value")]
+    [gradient] = torch.autograd.grad(F.scaled_dot_product_attention(*inputs, mask), inputs[0], tensors["grad_out"])
+
+    def status(row):
+        changed = gradient.index_fill(2, torch.tensor([row]), 9)
+        return verdict(
+            "_scaled_dot_product_cudnn_attention_backward",
+            [changed],
+            attn_bias=mask,
+            dropout_p=0.0,
+            is_causal=False,
+            **tensors,
+        ).status
+
+    assert (status(0), status(1)) == ("right", "wrong")

@@ -36,10 +36,16 @@ for step in range(1, 71):
     q = torch.randn(2, 2, 32, 64, requires_grad=True)
     shift = 4 * (step == 50)
     nn.functional.scaled_dot_product_attention(q + shift, q - shift, q).sum().backward()
+    torch.fft.rfft(torch.randn(64) + step)
+x.cumsum(-1), x.cumsum(-2)
+[row.atan() for row in torch.randn(2, 33)]
 print("the end")
 """
 ATTENTION = "_scaled_dot_product_flash_attention_for_cpu_backward"
 WRONG = {"native_layer_norm_backward", "_softmax", "mm", "tanh", "erf", "addcmul_", ATTENTION}
+WRONG |= {"_fft_r2c", "cumsum", "atan"}
+FAULTS = ("forward", "backward", "slightly", "late", "late-nan", "in-place", "attention")
+FAULTS += ("complex", "other-dim", "misaligned")
 
 
 def crosscheck(project, program, *faults, options=()):
@@ -56,8 +62,7 @@ def project_with_faults(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def outcome(project_with_faults):
-    faults = ("forward", "backward", "slightly", "late", "late-nan", "in-place", "attention")
-    return crosscheck(project_with_faults, PROGRAM, *faults)
+    return crosscheck(project_with_faults, PROGRAM, *FAULTS)
 
 
 def case(outcome, name):
@@ -114,8 +119,7 @@ def test_attention_has_a_workaround_that_its_reproducer_obeys(outcome, project_w
 
 def test_each_reproducer_fails_with_its_fault_and_passes_without(outcome, project_with_faults):
     scripts = sorted((outcome.out / "artifacts").glob("*.py"))
-    faults = ("forward", "backward", "slightly", "late", "late-nan", "in-place", "attention")
-    assert failing_scripts(scripts, PYTHONPATH=staging(project_with_faults, *faults)) == WRONG
+    assert failing_scripts(scripts, PYTHONPATH=staging(project_with_faults, *FAULTS)) == WRONG
     assert not failing_scripts(scripts)
 
 

@@ -13,7 +13,7 @@ pytestmark = pytest.mark.slow
 
 # A dispatch mode changes the bits of prod's gradient and of svdvals, and keeps torch.compile from compiling.
 VARIED = """
-import hashlib, threading, torch
+import hashlib, multiprocessing, threading, torch
 from torch import nn
 
 digest = hashlib.sha256()
@@ -42,6 +42,9 @@ keep(torch.func.vmap(torch.func.grad(lambda row: row.sin().sum()))(x))
 z = torch.randn(5, dtype=torch.complex64)
 z.conj().imag.add_(1)
 keep(z.conj().imag * 2, z.imag)
+image = torch.rand(1, 3, 120, 640)
+keep(nn.functional.interpolate(image, (200, 1066), mode="bilinear"), image.mT.contiguous())
+keep(nn.functional.gelu(x - 5), torch.cdist(x, x), (x / 0).nan_to_num(), torch.ones(2).logit(1e-6))
 with torch.inference_mode():
     keep(x.sinh())
 (thread := threading.Thread(target=lambda: keep(x.cosh()))).start()
@@ -67,7 +70,11 @@ def twice(x: torch.Tensor) -> torch.Tensor:
 def kernel(pointer):
     pass
 
-x = torch.ones(8, 8)
+@torch.jit.script
+def scripted(x):
+    return torch.ops.mine.twice(x)
+
+x = scripted(torch.ones(8, 8))
 compiled = torch.compile(lambda x: x @ x)
 for _ in range(3):
     compiled(twice(x))
@@ -81,7 +88,7 @@ RANKS = """
 import torch, torch.distributed as dist
 dist.init_process_group("gloo")
 x = [torch.sinh, torch.cosh][dist.get_rank()](torch.ones(4))
-dist.all_reduce(x)
+dist.all_gather_into_tensor(torch.empty(8), x)
 for _ in torch.utils.data.DataLoader([x], num_workers=1, collate_fn=lambda rows: rows[0].atan()):
     pass
 dist.destroy_process_group()
@@ -102,6 +109,13 @@ checks:
   - {id: ranks, run: python -m torch.distributed.run --standalone --nproc-per-node 2 ranks.py, crosscheck: true}
   - {id: long, run: python long.py, crosscheck: true}
   - {id: suite, run: python -m pytest test_it.py --junitxml it.xml, junit: {path: it.xml}, crosscheck: true}
+  - id: imported-by-a-thread
+    crosscheck: true
+    python: |
+      import threading
+      (thread := threading.Thread(target=__import__, args=["torch"])).start()
+      thread.join()
+      __import__("torch").ones(3).exp()
   - {id: inline, python: "import torch; torch.ones(3).exp()", crosscheck: true}
   - {id: fails, python: "import torch; torch.ones(3).exp() + torch.ones(4)", crosscheck: true}
   - {id: float64, python: "import torch; torch.ones(3, dtype=torch.float64).exp()", crosscheck: true}
@@ -133,7 +147,9 @@ def test_a_program_computes_the_same_bits_and_raises_no_alarm(outcome):
     assert "Warning" not in outcome.log("varied").replace(alone.stderr, "")
     checked = {"convolution_backward", "mkldnn_rnn_layer_backward", "_foreach_addcdiv_", "_linalg_eigh", "topk"}
     assert passed_cases(outcome, "varied") >= {*checked, "native_dropout", "sinh", "cosh"}
-    assert re.search(r"; unchecked: \d+ calls with random draws \([^)]*\)$", outcome.steps["varied"]["message"])
+    assert re.search(
+        r"; unchecked: \d+ calls with random draws \([^)]*\); the first", outcome.steps["varied"]["message"]
+    )
 
 
 def test_a_nan_that_the_cpu_gives_too_is_the_programs_own(outcome):
@@ -166,8 +182,9 @@ def test_a_suite_keeps_its_own_cases(outcome):
     assert passed_cases(outcome, "suite") >= {"test_it.test_it", "exp"}
 
 
-def test_inline_code_is_watched(outcome):
-    assert outcome.steps["inline"]["message"] == "2 operators right, which covers 100% of 2 calls"
+@pytest.mark.parametrize("step", ["inline", "imported-by-a-thread"])
+def test_inline_code_is_watched(outcome, step):
+    assert outcome.steps[step]["message"] == "2 operators right, which covers 100% of 2 calls"
 
 
 def test_a_program_that_fails_is_red_for_its_own_reason(outcome):

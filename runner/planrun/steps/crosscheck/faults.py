@@ -13,7 +13,6 @@ from typing import Any, NamedTuple
 
 import yaml
 
-from planrun.backends import BACKENDS
 from planrun.diagnosis.switches import Switch
 from planrun.engine.context import StepContext
 from planrun.errors import StepEnded, StepFailed
@@ -77,7 +76,7 @@ def _examined(step: StepContext, verdict: Verdict, worker: Worker) -> Fault:
         ending = f"that could not be done: {error.message}"
     if not (noted := json.loads(contents_of(worker.folder / "noted.json") or "{}")):
         return _worded(step, verdict, {"repeated": ending})
-    script = reproducer(noted["check"], "", BACKENDS[step.backend].torch_device, noted)
+    script = reproducer(noted["check"], "", noted["device"], noted)
     smallest = f"{noted['title']}; {_save(step, verdict.operator, script, noted['tensors'])}"
     if noted["calls"] > 1:
         parts = {"repeated": "it comes and goes, so no workaround can be proved", "case": smallest}

@@ -52,7 +52,8 @@ def without_masked_rows(result: Any, attn_bias: Any = None, grad_out: Any = None
     if grad_out is None:
         return (result[0].masked_fill(is_masked, 0),)
     is_used = (is_masked & (grad_out != 0)).flatten(1).any(1)[:, None, None, None]
-    return [None if each is None else each.masked_fill(is_used, 0) for each in result]
+    masks = is_masked, is_used, is_used, is_masked  # the gradients of keys and values sum over the queries
+    return [None if each is None else each.masked_fill(mask, 0) for each, mask in zip(result, masks, strict=False)]
 
 
 def eigh_multiplied_out(result: Any) -> Any:

@@ -50,6 +50,7 @@ class Operator:
         self.full_name = full_name
         self.name, _, overload = full_name.partition(".")
         self.overload = getattr(getattr(torch.ops.aten, self.name), overload or "default")
+        self.run = self.overload._op
         self.running = Ledger.running(self.name)
         listed = self.overload._schema.arguments
         self.parameters = {_RENAMED.get(each.name, each.name.rstrip("_")): each for each in listed}
@@ -162,7 +163,7 @@ class Call(NamedTuple):
         if function:
             return function(**self.taken_by(function))
         args, kwargs = self.split()
-        return self.operator.overload(*args, **kwargs)
+        return self.operator.run(*args, **kwargs)
 
     def without_dropout(self) -> Call:
         """Return a call of fused attention as it would be without dropout. A backward one needs its forward run."""

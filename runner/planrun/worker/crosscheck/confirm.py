@@ -8,7 +8,7 @@ from pathlib import Path
 
 import torch
 
-from ..device import is_alive
+from ..device import api, is_alive
 from ..protocol import Passed, Task, TaskError
 from ..search import sizes
 from .records import Record
@@ -28,6 +28,8 @@ def run(task: Task) -> Passed:
     torch.backends.cudnn.allow_tf32 = False
     exec(f"{record.settings}\n{task.settings.get('switch', '')}", {"torch": torch})
     replay = Replay(record, wrong)
+    if replay.device.index:
+        api(replay.device).set_device(replay.device)
     if "switch" in task.settings:
         trial = Trial(*task.settings["trial"])
         return Passed("", data={"works": not any(replay.find_wrong(trial) for _ in range(_TRIES))})

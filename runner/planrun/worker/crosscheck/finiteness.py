@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import cmath
 import math
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -12,7 +13,8 @@ from .calls import Call, Tensors
 
 FINITE, INFINITY, NAN = 0, 1, 2
 NAMES = ("", "infinity", "NaN")
-WATCHED = frozenset({torch.float16, torch.bfloat16, torch.float32, torch.float64})  # torch cannot sum fp8
+# torch cannot sum fp8.
+WATCHED = frozenset({torch.float16, torch.bfloat16, torch.float32, torch.float64, torch.complex64, torch.complex128})
 
 
 def sums_of(tensors: Sequence[torch.Tensor]) -> list[torch.Tensor]:
@@ -23,7 +25,7 @@ def sums_of(tensors: Sequence[torch.Tensor]) -> list[torch.Tensor]:
 
 
 def are_finite(sums: Sequence[torch.Tensor]) -> bool:
-    return all(map(math.isfinite, map(torch.Tensor.item, sums)))
+    return all(map(cmath.isfinite, map(torch.Tensor.item, sums)))
 
 
 def worst(values: Iterable[Any]) -> int:

@@ -9,6 +9,7 @@ only for the imaginary part of a conjugated tensor.
 from __future__ import annotations
 
 import contextlib
+import ctypes
 import functools
 import re
 import threading
@@ -32,7 +33,7 @@ _COMPUTES_NOTHING = re.compile(
 )
 _KNOW_THE_BIT = ("clone", "copy_", "neg_")
 _compilation = torch._guards.CompileContext.try_get
-_LIBRARIES: list[Any] = []  # a kernel lasts as long as its library
+_KEPT: list[Any] = []  # what C++ calls, and so must stay
 
 Handler = Callable[[Operator, Sequence[Any], dict[str, Any]], Any]
 
@@ -45,7 +46,7 @@ class Interceptor:
         self._destinations: dict[int, str] = {}
         hide_from_dynamo(Interceptor._kernel)
         library = torch.library.Library("aten", "IMPL")
-        _LIBRARIES.append(library)
+        _KEPT.append(library)
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # that of a few kernels which are replaced
             for name in _computing(device_type.upper()):
@@ -70,7 +71,7 @@ class Interceptor:
                     self._passed(operator, "on a tensor subclass or under a dispatch mode")
                 elif destination.endswith(self._device_type):
                     self._passed(operator, "on sparse, nested or quantized tensors")
-                return operator.overload(*args, **kwargs)
+                return operator.run(*args, **kwargs)
         finally:
             _switch(_KEY, True)
 
@@ -92,7 +93,7 @@ def intercepting() -> Iterator[None]:
 
 
 def intercept_every_thread() -> None:
-    """Intercept this thread from now on, and each that Python starts later."""
+    """Intercept this thread and the main one from now on, and each that Python starts later."""
     thread: Any = threading.Thread
     start = thread._bootstrap_inner
 
@@ -101,6 +102,9 @@ def intercept_every_thread() -> None:
         start(self)
 
     thread._bootstrap_inner = start_intercepted
+    if threading.current_thread() is not threading.main_thread():
+        _KEPT.append(pending := ctypes.PYFUNCTYPE(ctypes.c_int, ctypes.c_void_p)(lambda _: _switch(_KEY, True) or 0))
+        ctypes.pythonapi.Py_AddPendingCall(pending, None)
     _switch(_KEY, True)
 
 
@@ -145,7 +149,7 @@ def _with_negated(operator: Operator, args: Sequence[Any], kwargs: dict[str, Any
     """Do the key's own work: call the operator on plain copies, and copy back what it has written."""
     if operator.name in _KNOW_THE_BIT:
         with _C._ExcludeDispatchKeyGuard(_C.DispatchKeySet(_KEY)):
-            return operator.overload(*args, **kwargs)
+            return operator.run(*args, **kwargs)
     given = operator.bind(args, kwargs)
     plain = given.with_tensors({label: each.resolve_neg() for label, each in given.tensors().items()})
     result = plain.run()

@@ -38,7 +38,7 @@ class Places:
         if (number := torch._C._autograd._get_sequence_nr() - 1) != self._latest:
             self._latest = number
             if not torch._C._current_autograd_node():
-                self._forward[number % _REMEMBERED] = number, _place_of(sys._getframe(5))
+                self._forward[number % _REMEMBERED] = number, _place_of(sys._getframe())
 
     def here(self) -> str:
         """Return "train.py:41, in layers.3.norm (LayerNorm)"."""

@@ -5,14 +5,19 @@ from __future__ import annotations
 import functools
 import os
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import torch
 
 from .imports import after_import
 from .spool import VARIABLE, Count, Ledger, Spool
 
+if TYPE_CHECKING:
+    from .watcher import Watcher
+
 _OLDEST_TORCH = "2.9"
+# Namespaces of operators that torch has from the start, and of some that it adds later.
+_COMPUTING, _KEEPING_BOOKS = {"quantized", "mkldnn", "onednn", "mkl"}, {"inductor", "prim", "export", "streams", "fsdp"}
 
 
 def watch() -> None:
@@ -37,54 +42,58 @@ def watch() -> None:
     intercept_every_thread()
 
 
-def _count_the_unseen(watcher: Any) -> None:
+def _count_the_unseen(watcher: Watcher) -> None:
     from .interception import hide_from_dynamo
 
-    def counted(function: Callable[..., Any], what: str, name: str = "") -> Callable[..., Any]:
+    builtin = {name.partition("::")[0] for name in torch._C._dispatch_get_all_op_names()} - _COMPUTING | _KEEPING_BOOKS
+
+    def count(owner: Any, method: str, counted_as: Callable[..., Count | None]) -> None:
+        function = getattr(owner, method)
+
         @functools.wraps(function)
         def counting(*args: Any, **kwargs: Any) -> Any:
-            if not name or any(isinstance(each, (torch.Tensor, list)) for each in (*args, *kwargs.values())):
-                watcher.ledger.add(Count(name, "", what))
+            if not torch._guards.CompileContext.try_get() and (kind := counted_as(*args, *kwargs.values())):
+                watcher.ledger.add(kind)
             return function(*args, **kwargs)
 
         hide_from_dynamo(counting)
-        return counting
+        setattr(owner, method, counting)
 
-    def count_method(owner: Any, method: str, what: str) -> None:
-        setattr(owner, method, counted(getattr(owner, method), what))
+    def calls_of(what: str) -> Callable[..., Count]:
+        return lambda *_: Count("", "", f"of {what}")
 
-    def pause_in(graph: Any, method: str, *, is_paused: bool) -> None:
-        function = getattr(graph, method)
-
-        @functools.wraps(function)
-        def pausing(*args: Any, **kwargs: Any) -> Any:
-            watcher.is_paused = True
-            try:
-                return function(*args, **kwargs)
-            finally:
-                watcher.is_paused = is_paused
-
-        setattr(graph, method, pausing)
-
-    def count_custom(kind: Any) -> None:
-        make, builtin = kind.__init__, {name.partition("::")[0] for name in torch._C._dispatch_get_all_op_names()}
-
-        def making(self: Any, *args: Any, **kwargs: Any) -> None:
-            make(self, *args, **kwargs)
-            name = str(self)
-            if name.partition(".")[0] not in {*builtin, "inductor", "prim", "export", "streams"}:
-                self._op = counted(self._op, "of custom operators", ".".join(name.split(".")[:2]))
-
-        kind.__init__ = making
+    def custom(operator: Any, *values: Any) -> Count | None:
+        namespace, name, *_ = str(operator).split(".")
+        is_counted = namespace not in builtin and any(isinstance(each, (torch.Tensor, list)) for each in values)
+        return Count(f"{namespace}.{name}", "", "of custom operators") if is_counted else None
 
     for graph in filter(None, [torch.cuda.CUDAGraph, getattr(torch.xpu, "XPUGraph", None)]):
-        pause_in(graph, "capture_begin", is_paused=True)
-        pause_in(graph, "capture_end", is_paused=False)
-        count_method(graph, "replay", "of graphs")
-    count_custom(torch._ops.OpOverload)
-    count_custom(torch._ops.OpOverloadPacket)
-    after_import("triton.runtime.jit", lambda module: count_method(module.JITFunction, "run", "of Triton kernels"))
+        _pause_in_capture(graph, watcher)
+        count(graph, "replay", calls_of("graphs"))
+    count(torch._ops.OpOverload, "__call__", custom)
+    count(torch._ops.OpOverloadPacket, "__call__", custom)
+    after_import("triton.runtime.jit", lambda module: count(module.JITFunction, "run", calls_of("Triton kernels")))
     after_import(
         "torch._inductor.output_code",
-        lambda module: count_method(module.CompiledFxGraph, "__call__", "of compiled regions"),
+        lambda module: count(module.CompiledFxGraph, "__call__", calls_of("compiled regions")),
     )
+
+
+def _pause_in_capture(graph: Any, watcher: Watcher) -> None:
+    begin, end = graph.capture_begin, graph.capture_end
+
+    def capture_begin(*args: Any, **kwargs: Any) -> None:
+        watcher.is_paused = True
+        try:
+            begin(*args, **kwargs)
+        except BaseException:
+            watcher.is_paused = False
+            raise
+
+    def capture_end(*args: Any) -> None:
+        try:
+            end(*args)
+        finally:
+            watcher.is_paused = False
+
+    graph.capture_begin, graph.capture_end = capture_begin, capture_end

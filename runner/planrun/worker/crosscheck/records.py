@@ -6,7 +6,7 @@ import io
 import os
 import re
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -30,7 +30,8 @@ class Sample(NamedTuple):
 class Record(NamedTuple):
     call: Call  # whole, with its tensors on the meta device
     on_the_host: Sequence[str]  # the labels of the tensors that were not on the device
-    device_type: str
+    offsets: Mapping[str, int]  # by label, as far as they bear on alignment
+    device: str  # such as cuda, or cuda:1
     samples: Sequence[Sample]
     inner: str  # what the program lets products round their factors to: tf32, bf16, fp16 or nothing
     settings: str  # Python that sets torch's flags as the program had them
@@ -42,18 +43,19 @@ class Record(NamedTuple):
         """Return it as plain data, since the reader has this package under another name."""
 
         def plain(call: Call) -> tuple[str, dict[str, Any]]:
-            return call.operator.full_name, call.arguments
+            # Pickle would look for a memory format in any module of the program.
+            return call.operator.full_name, _with_its_format(
+                call.arguments, lambda each: str(each).removeprefix("torch.")
+            )
 
         samples = [(plain(each.call), *each[1:]) for each in self.samples]
-        torch.save(
-            self._asdict() | {"call": plain(self.call), "samples": samples}, file := io.BytesIO(), pickle_protocol=4
-        )
+        torch.save(self._asdict() | {"call": plain(self.call), "samples": samples}, file := io.BytesIO())
         return file.getbuffer()
 
     @classmethod
     def load(cls, path: str | Path) -> Record:
         def call(name: str, arguments: dict[str, Any]) -> Call:
-            return Call(operator_named(name), arguments)
+            return Call(operator_named(name), _with_its_format(arguments, lambda each: getattr(torch, each)))
 
         fields = torch.load(path, weights_only=False)
         samples = [Sample(call(*each[0]), *each[1:]) for each in fields["samples"]]
@@ -81,12 +83,26 @@ class Draft:
                 samples.append(Sample(call, {label: _copied(each) for label, each in parts.items()}, not cut.rows))
         self.is_complete &= len(samples) == len(self._cuts)
         tensors, inner = self.call.tensors(), _inner_type(self.call, self._device_type)
-        outline = self.call.with_tensors({label: _outline(each) for label, each in tensors.items()})
-        on_the_host = [label for label, each in tensors.items() if each.device.type != self._device_type]
-        stack = tuple(Stack.of_this_process())
-        return Record(
-            outline, on_the_host, self._device_type, samples, inner, _settings(inner), place, time.time(), stack
+        placed = (
+            each.device for each in (*tensors.values(), *results.values()) if each.device.type == self._device_type
         )
+        return Record(
+            self.call.with_tensors({label: _outline(each) for label, each in tensors.items()}),
+            [label for label, each in tensors.items() if each.device.type != self._device_type],
+            {label: each.storage_offset() % _ALIGNMENT for label, each in tensors.items()},
+            str(next(placed, self._device_type)).removesuffix(":0"),
+            samples,
+            inner,
+            _settings(inner),
+            place,
+            time.time(),
+            tuple(Stack.of_this_process()),
+        )
+
+
+def _with_its_format(arguments: dict[str, Any], change: Callable[[Any], Any]) -> dict[str, Any]:
+    given = arguments.get("memory_format")
+    return arguments | {"memory_format": change(given)} if given and not isinstance(given, int) else arguments
 
 
 def _without_the_unneeded(call: Call) -> Call:
@@ -107,11 +123,7 @@ def _copied(tensor: torch.Tensor) -> torch.Tensor:
 
 
 def _outline(tensor: torch.Tensor) -> torch.Tensor:
-    offset = tensor.storage_offset() % _ALIGNMENT
-    span = 1 + sum((size - 1) * stride for size, stride in zip(tensor.shape, tensor.stride(), strict=True) if size)
-    return torch.empty(offset + span, dtype=tensor.dtype, device="meta").as_strided(
-        tensor.shape, tensor.stride(), offset
-    )
+    return torch.empty_strided(tensor.shape, tensor.stride(), dtype=tensor.dtype, device="meta")
 
 
 def _inner_type(call: Call, device_type: str) -> str:

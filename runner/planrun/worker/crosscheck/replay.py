@@ -35,7 +35,7 @@ class Replay:
     """The program's data is known only from the sample that was wrong, so that is repeated to fill each tensor."""
 
     def __init__(self, record: Record, wrong: Wrong) -> None:
-        self.record, self.device, self._label = record, torch.device(record.device_type), wrong.label
+        self.record, self.device, self._label = record, torch.device(record.device), wrong.label
         self._data = wrong.sample.call.tensors()
         operator, arguments = record.call
         self._call = Call(operator, {name: each for name, each in arguments.items() if name != "out" or operator.outs})
@@ -74,14 +74,14 @@ class Replay:
 
     def layout(self, trial: Trial, label: str) -> Layout | None:
         """Return a tensor's strides, unless it is contiguous. A shrunk one keeps the order of its dimensions."""
-        outline = self._call.tensors()[label]
-        if trial.is_contiguous or (outline.is_contiguous() and not outline.storage_offset()):
+        outline, offset = self._call.tensors()[label], self.record.offsets[label]
+        if trial.is_contiguous or (outline.is_contiguous() and not offset):
             return None
         strides, stored, stride = list(outline.stride()), self._stored_shape(trial, label), 1
         if self._shrunk(trial, outline.shape) != list(outline.shape):
             for dim in sorted((dim for dim in range(len(strides)) if strides[dim]), key=strides.__getitem__):
                 strides[dim], stride = stride, stride * stored[dim]
-        return Layout(tuple(strides), outline.storage_offset())
+        return Layout(tuple(strides), offset)
 
     def find_wrong(self, trial: Trial) -> Wrong | None:
         """Make the call on the device, and judge the result that was wrong in the program."""
@@ -131,9 +131,10 @@ class Replay:
         if not data.is_floating_point():
             takes_any = self._call.operator.is_elementwise or _TAKES_ANY_INDEX.fullmatch(self._call.operator.name)
             return f"torch.randint({max(0, least):.0f}, {max(0, most) + 1:.0f}, shape)" if takes_any else ""
+        noise = f"{mean:.3g} + {spread:.3g} * torch.randn(shape)"
         if least >= 0 and spread:  # such as a variance
-            return f"{mean:.3g} * (0.5 + torch.rand(shape))" if is_alike else "0.5 + torch.rand(shape)"
-        return f"{mean:.3g} + {spread:.3g} * torch.randn(shape)" if is_alike or not spread else "torch.randn(shape)"
+            return f"({noise}).abs()" if is_alike else "0.5 + torch.rand(shape)"
+        return noise if is_alike or not spread else "torch.randn(shape)"
 
 
 def _tiled(data: torch.Tensor, shape: Sequence[int]) -> torch.Tensor:

@@ -24,6 +24,7 @@ class Axis(NamedTuple):
     dims: Mapping[str, int]  # by label. A result that is not here sums along the axis
     sizes: Mapping[str, int | None] = {}  # the arguments that grow with it, each with its place if it is a list
     least: int = 1
+    across: int = 1  # the elements of a result in each row, where that can be far larger than the arguments
 
 
 Rule = Callable[[Call, Mapping[str, Any]], Iterator[list[Axis]]]
@@ -113,7 +114,12 @@ def _counts(call: Call, axes: Sequence[Axis]) -> list[tuple[Axis, int]]:
             count / axis.length for axis, count, is_cut in zip(axes, counts, along, strict=True) if is_cut
         )
 
-    while max(math.prod(counts), sum(elements(*each) for each in shapes.items())) > _USUAL:
+    while (
+        max(
+            math.prod(counts) * math.prod(axis.across for axis in axes), sum(elements(*each) for each in shapes.items())
+        )
+        > _USUAL
+    ):
         longest = max(range(len(axes)), key=lambda place: counts[place] / axes[place].least, default=None)
         if longest is None or counts[longest] <= axes[longest].least:
             break
@@ -217,7 +223,7 @@ def _by_row(call: Call, given: Mapping[str, Any]) -> Iterator[list[Axis]]:
 
 def _embedding(call: Call, given: Mapping[str, Any]) -> Iterator[list[Axis]]:
     indices, table = given["indices"], given.get("weight", given.get("grad_output"))
-    columns = Axis(table.size(-1), _everywhere(call, -1, "indices"), least=8)
+    columns = Axis(table.size(-1), _everywhere(call, -1, "indices"), least=8, across=given.get("num_weights", 1))
     rows = [Axis(length, {"indices": dim, "result": dim}, least=4) for dim, length in enumerate(indices.shape)]
     yield [columns, *rows * ("weight" in given)]
 

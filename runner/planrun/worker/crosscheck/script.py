@@ -42,13 +42,16 @@ def script_parts(replay: Replay, trial: Trial, call: Call, wrong: Wrong) -> dict
     code += dict.fromkeys(source for function in functions for source in _sources(function))
     check = {
         "call": _expression(call.with_tensors(on_device), operator.reference if operator.is_public else None),
-        "reference": _expression(for_the_cpu(call, in_float64=True).with_tensors(on_cpu), operator.reference),
+        "reference": _expression(
+            for_the_cpu(call, call.dtype, in_float64=True).with_tensors(on_cpu), operator.reference
+        ),
         "code": "\n".join(filter(None, code)),
         "args": args,
     }
     layouts = {label: replay.layout(trial, label) for label in tensors if label not in replay.record.on_the_host}
     return {
         "check": check,
+        "device": replay.record.device,
         "case": [SEED, {}],
         "layouts": {label: [*each, each.span(tensors[label].shape)] for label, each in layouts.items() if each},
         "wrong": {"name": wrong.label, **wrong.tolerance},

@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import contextlib
-import re
 from typing import Any, NamedTuple
 
 import torch
 
 from ..arguments import Argument
 from ..judge.mismatch import errors
-from ..judge.precision import coarsest, largest_size, roundoff
+from ..judge.precision import coarsest, roundoff
 from ..judge.reference import CPU, Reference, State, copies_of
 from ..judge.verdict import Judge, Tolerance
 from ..protocol import TaskError, describe
@@ -20,17 +19,8 @@ from .calls import Call, Tensors
 from .records import Record, Sample
 from .references import attention
 from .spool import RIGHT, UNJUDGED, WRONG, Verdict
+from .tolerances import floor_of, may_overflow, slack_of
 
-# For 16 bits and for wider types, as the `libraries` plan has them; see Tolerance. Other operators that sum get 1.
-_SLACK = {
-    r"conv": (6, 64),  # Winograd's algorithms
-    r"rnn|lstm|gru": (2, 32),  # the libraries approximate tanh
-    r"linalg|cholesky|triangular": (2, 64),  # Jacobi's method
-    r"attention": (2, 2),
-    r"index_add|scatter|put|(sampl|pad|pool)\w+backward": (4, 1),  # atomic sums, in the type of the result
-}
-_SLACK_OF_TF32 = 6
-_LEFT_OF_A_MEAN = 2e-4  # a few roundoffs of float32, over the root of a usual epsilon
 IN_FLOAT32 = ("grad_scale", "found_inf", "inv_scale", "scale_a", "scale_b")  # the CPU takes no other type
 _ANY_FINITE = {"rtol": 0.0, "atol": 1e300}
 
@@ -66,11 +56,16 @@ def find_wrong(record: Record, only: str = "") -> Wrong | None:
     return next(filter(None, (_Comparison(record, each, only).find_wrong() for each in record.samples)), None)
 
 
-def for_the_cpu(call: Call, *, in_float64: bool) -> Call:
-    """Return the call with the arguments changed that name a device or a type."""
+def for_the_cpu(call: Call, dtype: str, *, in_float64: bool) -> Call:
+    """Return the call with the arguments changed that name a device or a type. `dtype` is the program's."""
     changed: dict[str, Any] = {"device": CPU, "pin_memory": None, "non_blocking": False, "half_to_float": False}
     if call.operator.is_public:
         changed |= {"dropout_p": 0.0, "dropout": 0.0}
+    if call.operator.name.startswith("nan_to_num"):  # an infinity becomes the largest number of its own type
+        most = torch.finfo(getattr(torch, dtype)).max if "float" in dtype else None
+        changed |= {
+            name: each for name, each in (("posinf", most), ("neginf", most and -most)) if call.arguments[name] is None
+        }
     for name, value in call.arguments.items():
         if in_float64 and isinstance(value, torch.dtype) and (value.is_floating_point or value.is_complex):
             changed[name] = torch.complex128 if value.is_complex else torch.float64
@@ -90,7 +85,7 @@ class _Comparison:
         self._resolver = resolver_of(sample.call.operator.full_name)
         self._actual = {label: each for label, each in self._resolved(sample.results).items() if only in (label, "")}
         self._ignored: Tensors | None = None
-        self._is_gpu = record.device_type != "cpu"
+        self._is_gpu = record.device != "cpu"
 
     def find_wrong(self) -> Wrong | None:
         if not any(each.numel() for each in self._actual.values()):
@@ -123,20 +118,13 @@ class _Comparison:
         state.dtypes = [each.dtype for each in floats] + [torch.bfloat16] * (inner == "bf16")
         tensors = [*floats, *(each for each in self._call.tensors().values() if each.is_floating_point())]
         is_wide = coarsest([*state.dtypes, *(each.dtype for each in tensors)]).itemsize > 2
-        listed = (each[is_wide] for names, each in _SLACK.items() if re.search(names, operator.name))
-        slack = 0 if operator.is_elementwise else next(listed, 1)
-        slack = min(slack, _SLACK_OF_TF32) if inner == "tf32" else 16 if inner == "fp16" else slack
+        floor = floor_of(self._call, usual.expected, inner) if usual else 0.0
+        tolerance = Tolerance(0.0, floor or None, slack_of(self._call, inner, is_wide=is_wide))
         reference = Reference("its reference", self._reference, self._is_gpu, state)
-        judge = Judge([reference], arguments, CPU, Tolerance(0.0, self._cancelled(usual), slack), usual)
+        judge = Judge([reference], arguments, CPU, tolerance, usual)
         judge.uses_tf32 = inner == "tf32"
         judge.trusts_torch = self._is_gpu and is_wide  # in 16 bits, some of the CPU's own sums are far off
         return judge
-
-    def _cancelled(self, usual: Judge | None) -> float | None:
-        """Return what may be left where a norm takes the mean from equal numbers, and should give only zeros."""
-        if not usual or "_norm" not in self._call.operator.name or all(each.any() for each in usual.expected.values()):
-            return None
-        return _LEFT_OF_A_MEAN * largest_size(self._call.arguments.get("input", torch.zeros(1)).reshape(-1))
 
     def _reference(self, copies: dict[str, Any]) -> Tensors:
         """Compute the results that the sample has, with zeros where nothing can be said of them."""
@@ -150,7 +138,7 @@ class _Comparison:
             else each
             for label, each in call.tensors().items()
         }
-        call = for_the_cpu(call.with_tensors(tensors), in_float64=in_float64)
+        call = for_the_cpu(call.with_tensors(tensors), self._call.dtype, in_float64=in_float64)
         computed = self._resolved(call.results(call.run(call.operator.reference)))
         expected = {label: computed[label] for label, each in self._actual.items() if label in computed}
         expected = {label: each for label, each in expected.items() if self._is_given(label, each)}
@@ -188,21 +176,12 @@ class _Comparison:
         if not kind and not finiteness.worst([expected]):
             return None
         is_odd = ~actual.double().isfinite()
-        if kind and (finiteness.explains(self._call, kind) or self._may_overflow(expected)):
+        if kind and (finiteness.explains(self._call, kind) or may_overflow(self._call, expected)):
             return is_odd | ~expected.isfinite()
         if self._call.why_inexact:
             return ~expected.isfinite()
         overflows = (expected.abs() >= limit * (1 - 4 * roundoff(actual.dtype))) & (actual.double() * expected > 0)
         return expected.isnan() | (is_odd & overflows)
-
-    def _may_overflow(self, expected: torch.Tensor) -> bool:
-        """Return whether a step on the way may overflow: a sum or a product in float16, or a square in other types."""
-        if finiteness.has_plain_limits(self._call):
-            return False
-        inputs = self._call.tensors([name for name in self._call.operator.read if name != "attn_bias"]).values()
-        floats = [each for each in inputs if each.is_floating_point()]
-        limit = torch.finfo(torch.float16).max / 16 if any(each.dtype == torch.float16 for each in floats) else 1e18
-        return any(largest_size(each.reshape(-1)) >= limit for each in (expected, *floats))
 
     def _unless_the_cpu_agrees(self, judge: Judge, label: str, actual: torch.Tensor) -> torch.Tensor:
         """Take as right each element that the CPU's kernel of the same type gives too."""

@@ -6,6 +6,7 @@ It waits for each call. So a call's inputs are still there when its result is kn
 from __future__ import annotations
 
 import contextlib
+import os
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -21,7 +22,7 @@ from .places import Places
 from .records import Draft, Record
 from .spool import NEEDLESS, Count, Ledger
 
-_MOST_SIGNATURES = 1 << 15  # then all are forgotten, and so checked again
+_MOST_SIGNATURES = 1 << 14  # then all are forgotten, and so checked again
 _EVERY_NAN = 64  # of one signature, after which only ever fewer are compared
 _LARGEST_BACKUP = 4 << 30  # bytes
 _NARROWER = (torch.float32, torch.float16, torch.bfloat16, torch.complex64)  # than a reference
@@ -33,7 +34,7 @@ Drafts = dict[int | None, Draft]  # by the place in its lists, if the operator i
 
 @dataclass(slots=True)
 class _Signature:
-    """The calls of one operator that have the same types, shapes, strides and settings."""
+    """The calls of one operator that have the same types, shapes, strides, alignment and settings."""
 
     name: str
     dtype: str
@@ -53,7 +54,7 @@ class Watcher:
 
     def start_again(self) -> None:
         """Forget all signatures and take another ledger, as a forked child must."""
-        self._signatures: dict[int, _Signature] = {}
+        self._signatures: dict[tuple[Any, ...], _Signature] = {}
         self._ledger: Ledger | None = None
 
     @property
@@ -66,7 +67,7 @@ class Watcher:
 
     def call(self, operator: Operator, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
         if self.is_paused:
-            return operator.overload(*args, **kwargs)
+            return operator.run(*args, **kwargs)
         ledger = self._ledger or self.ledger
         ledger.begin(operator.running)
         try:
@@ -80,7 +81,7 @@ class Watcher:
 
     def _plainly(self, operator: Operator, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
         """Make the call first, so that the device works while the books are kept."""
-        result = operator.overload(*args, **kwargs)
+        result = operator.run(*args, **kwargs)
         sums = self._sums(results := operator.returned(result))
         signature = self._signature(operator, args, kwargs)
         drafts = self._drafts(operator.bind(args, kwargs), signature) if _is_due(signature.calls) else None
@@ -95,7 +96,7 @@ class Watcher:
         drafts = self._drafts(call, signature) if _is_due(signature.calls) else None
         with contextlib.suppress(torch.OutOfMemoryError):
             before = _backed_up(call)
-        result = operator.overload(*args, **kwargs)
+        result = operator.run(*args, **kwargs)
         sums = self._sums(results := call.results(result))
         if not (drafts and self._record_each(drafts, results, signature)) and not self._are_finite(sums, results):
             self._look_into(before, results, signature)
@@ -104,7 +105,7 @@ class Watcher:
 
     def _signature(self, operator: Operator, args: Sequence[Any], kwargs: dict[str, Any]) -> _Signature:
         self._places.note()
-        key = hash((operator, _features(args), _features(kwargs.values()) if kwargs else ()))
+        key = operator, _features(args), _features(kwargs.values()) if kwargs else ()
         if not (signature := self._signatures.get(key)):
             if len(self._signatures) >= _MOST_SIGNATURES:
                 self._signatures.clear()
@@ -149,6 +150,10 @@ class Watcher:
     def _record(self, draft: Draft, results: Tensors, signature: _Signature) -> bool:
         """Send a record. Return False if a part was too large for it."""
         record = draft.finish(results, f"{self._places.here()}, at its {_ordinal(signature.calls)} call")
+        where = [f"on {record.device}"] * (":" in record.device) + [f"in rank {os.getenv('RANK')}"] * (
+            "RANK" in os.environ
+        )
+        record = record._replace(place=" ".join([record.place, *where]))
         self._wait([*draft.call.tensors().values(), *results.values()])
         if record.samples:
             self._send(record)
@@ -211,7 +216,7 @@ def _features(values: Any) -> tuple[Any, ...]:
     features: list[Any] = []
     for each in values:
         if isinstance(each, torch.Tensor):
-            features += each.dtype, each.shape, each.stride(), each.get_device()
+            features += each.dtype, each.shape, each.stride(), each.get_device(), not each.data_ptr() % 16
         elif type(each) is list:
             features.append(_features(each))
         elif type(each) in (float, complex, torch.Generator):
