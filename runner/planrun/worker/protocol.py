@@ -20,6 +20,7 @@ from pathlib import Path
 from typing import Any
 
 _DUMP_BEFORE_DEADLINE_SECONDS = 0.5
+_LONGEST_WAIT_SECONDS = 4e6  # that Windows takes
 
 
 @dataclass(frozen=True)
@@ -129,7 +130,8 @@ def perform(job_file: str) -> None:
         for descriptor in (1, 2)
     )
     faulthandler.enable()
-    faulthandler.dump_traceback_later(max(0.1, task.deadline - time.time() - _DUMP_BEFORE_DEADLINE_SECONDS))
+    left = min(task.deadline - time.time(), _LONGEST_WAIT_SECONDS)
+    faulthandler.dump_traceback_later(max(0.1, left - _DUMP_BEFORE_DEADLINE_SECONDS))
     _register_dll_folders()
     result = _attempt(task)
     result.update(versions=task.versions, warnings=task.warnings, metrics=task.metrics, better=task.better)

@@ -41,6 +41,7 @@ FAULTS = {
     "misaligned": _staged("atan", lambda c: c.x.data_ptr() % 16, _last_row),
     "complex": _staged("_fft_r2c", lambda c: c.x.mean() > 65, _one_nan),
     "crash": _staged("cosh", lambda c: True, _crash),
+    "crash-of-the-reference": _staged("cosh", lambda c: os.abort(), None, ("float64",)),
     "missing": _staged("asinh", lambda c: True, _missing, ("float16",)),
     "slightly-topk": _staged("topk", lambda c: True, lambda out, c: out.mul_(1.002)),
 }
@@ -55,7 +56,8 @@ def stage(torch):
     for name in {names!r}:
         staged_faults.stage(name)
 
-after_import("torch", stage)
+if {names!r}:
+    after_import("torch", stage)
 """
 
 

@@ -129,6 +129,18 @@ def test_a_crash_names_the_operator(project):
     assert outcome.steps["program"]["message"].endswith(", while it ran cosh")
 
 
+def test_a_crash_of_a_reference_costs_that_operator_alone(project):
+    outcome = crosscheck(project, "import torch\ntorch.ones(3).cosh().exp()", "crash-of-the-reference")
+    assert outcome.steps["program"]["message"].endswith("of 3 calls; unchecked: 1 call whose reference failed (cosh)")
+
+
+def test_a_torch_that_cannot_be_watched_runs_as_it_would_and_is_red(project):
+    project.write("torch/__init__.py", "__version__ = '1.13.0'")
+    outcome = crosscheck(project, "import torch\nprint('the end')")
+    assert "the end" in outcome.log("program")
+    assert "torch 1.13.0 cannot be watched (RuntimeError: it is older than 2.9)" in outcome.steps["program"]["message"]
+
+
 def test_a_fault_that_a_fresh_process_lacks_stays_red_and_says_so(project):
     program = """
         import torch

@@ -64,11 +64,10 @@ def _place_of(frame: FrameType | None) -> _Place:
     """Find the innermost line that is the user's own, or failing that, a package's."""
     best, rank, inner, outer = None, 0, None, None
     while frame:
-        code = frame.f_code
-        if code is _CALL:
+        if (code := frame.f_code) is _CALL:
             inner, outer = inner or frame, frame
-        elif rank < 2 and _rank(code.co_filename) > rank:
-            best, rank = frame, _rank(code.co_filename)
+        elif rank < 2 and (own := _rank(code.co_filename)) > rank:
+            best, rank = frame, own
         frame = frame.f_back
     modules = tuple(weakref.ref(each.f_locals["self"]) for each in (inner, outer) if each)
     return _Place(best.f_code.co_filename, best.f_lineno, modules) if best else _Place("", 0, modules)

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import torch
 
+from ..protocol import describe
 from .imports import after_import
 from .spool import VARIABLE, Count, Ledger, Spool
 
@@ -25,11 +26,16 @@ def watch() -> None:
     spool = Spool(folder)
     if not folder or not spool.folder.is_dir() or spool.is_closed:
         return
+    try:
+        _start(device_type, spool)
+    except Exception as error:  # it leans on private parts of torch, which may change
+        why = f"in a process whose torch {torch.__version__} cannot be watched ({describe(error)})"
+        Ledger(spool.folder).add(Count("", "", why))
+
+
+def _start(device_type: str, spool: Spool) -> None:
     if torch.__version__ < _OLDEST_TORCH:
-        Ledger(spool.folder).add(
-            Count("", "", f"in a process with torch {torch.__version__}, older than {_OLDEST_TORCH}")
-        )
-        return
+        raise RuntimeError(f"it is older than {_OLDEST_TORCH}")
     from .interception import Interceptor, intercept_every_thread
     from .watcher import Watcher
 

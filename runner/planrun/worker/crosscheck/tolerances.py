@@ -20,7 +20,7 @@ _SLACK = {
     r"attention": (2, 2),
     r"index_add|scatter|put|(sampl|pad|pool)\w+backward": (4, 1),  # atomic sums, in the type of the result
 }
-_SLACK_OF_TF32, _SLACK_OF_FP16_SUMS = 6, 16
+_SLACK_OF_TF32, _SLACK_OF_FP16_SUMS, _MOST_IN_BFLOAT16 = 6, 16, 3
 _FEW = 4 * 2.0**-24  # roundoffs of float32, in which a kernel computes
 _LINEAR = re.compile(r"mm_?$|mv|dot|conv|sum|mean|index_add|scatter_add|put|embedding|(sampl|pad|pool)\w+backward")
 
@@ -29,6 +29,7 @@ def slack_of(call: Call, inner: str, *, is_wide: bool) -> float:
     if call.operator.is_elementwise:
         return 0
     slack = next((each[is_wide] for names, each in _SLACK.items() if re.search(names, call.operator.name)), 1)
+    slack = min(slack, _MOST_IN_BFLOAT16) if call.dtype == "bfloat16" else slack
     return {"tf32": min(slack, _SLACK_OF_TF32), "fp16": _SLACK_OF_FP16_SUMS}.get(inner, slack)
 
 

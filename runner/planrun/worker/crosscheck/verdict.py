@@ -61,11 +61,10 @@ def for_the_cpu(call: Call, dtype: str, *, in_float64: bool) -> Call:
     changed: dict[str, Any] = {"device": CPU, "pin_memory": None, "non_blocking": False, "half_to_float": False}
     if call.operator.is_public:
         changed |= {"dropout_p": 0.0, "dropout": 0.0}
-    if call.operator.name.startswith("nan_to_num"):  # an infinity becomes the largest number of its own type
-        most = torch.finfo(getattr(torch, dtype)).max if "float" in dtype else None
-        changed |= {
-            name: each for name, each in (("posinf", most), ("neginf", most and -most)) if call.arguments[name] is None
-        }
+    if call.operator.name.startswith("nan_to_num") and "float" in dtype:  # it gives the largest number of its type
+        limits = torch.finfo(getattr(torch, dtype))
+        ends = {"posinf": limits.max, "neginf": limits.min}
+        changed |= {name: each for name, each in ends.items() if call.arguments[name] is None}
     for name, value in call.arguments.items():
         if in_float64 and isinstance(value, torch.dtype) and (value.is_floating_point or value.is_complex):
             changed[name] = torch.complex128 if value.is_complex else torch.float64
@@ -130,14 +129,9 @@ class _Comparison:
         """Compute the results that the sample has, with zeros where nothing can be said of them."""
         in_float64 = torch.get_default_dtype() == torch.float64
         call = Call(self._call.operator, copies)
-        tensors = {
-            label: each.float()
-            if label in IN_FLOAT32
-            else each.to(torch.complex128)
-            if each.is_complex() and in_float64
-            else each
-            for label, each in call.tensors().items()
-        }
+        tensors = call.tensors()
+        tensors |= {label: each.cdouble() for label, each in tensors.items() if each.is_complex() and in_float64}
+        tensors |= {label: each.float() for label, each in tensors.items() if label in IN_FLOAT32}
         call = for_the_cpu(call.with_tensors(tensors), self._call.dtype, in_float64=in_float64)
         computed = self._resolved(call.results(call.run(call.operator.reference)))
         expected = {label: computed[label] for label, each in self._actual.items() if label in computed}

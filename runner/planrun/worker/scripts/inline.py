@@ -17,6 +17,7 @@ from typing import Any
 
 _PLACEHOLDER = re.compile(r"__(PLANRUN_VALUE_\d+)__")
 _DUMP_BEFORE_DEADLINE_SECONDS = 0.5
+_LONGEST_WAIT_SECONDS = 4e6  # that Windows takes
 _SPAWNED_MAIN = "planrun_step"
 _NUMBER_OR_FLAG = re.compile(r"true|false|[-+]?[0-9.]+(e[-+]?[0-9]+)?", re.IGNORECASE)
 
@@ -158,7 +159,8 @@ def _prepare(deadline: float) -> None:
         stream.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
     faulthandler.enable()
     if deadline:
-        faulthandler.dump_traceback_later(max(0.1, deadline - time.time() - _DUMP_BEFORE_DEADLINE_SECONDS))
+        left = min(deadline - time.time(), _LONGEST_WAIT_SECONDS)
+        faulthandler.dump_traceback_later(max(0.1, left - _DUMP_BEFORE_DEADLINE_SECONDS))
     if sys.platform == "win32":
         for folder in filter(None, os.environ.get("PLANRUN_DLL_PATH", "").split(os.pathsep)):
             with contextlib.suppress(FileNotFoundError):
