@@ -23,6 +23,7 @@ checks:
       only: ${{ vars.only }}
       samples: ${{ vars.samples }}
       seed: ${{ vars.seed }}
-      xfail:   # faults of torch's own formulas, which a GPU has too; there they count as right, since the CPU agrees
-        - {pattern: matrix_exp, when: {backend: cpu}, flaky: true, reason: "torch gives NaN in 16 bits"}
-        - {pattern: "*.soft_margin_loss", when: {backend: cpu}, flaky: true, reason: "torch overflows in float16"}
+      xfail:   # real faults of torch's CPU kernels, which only some samples meet
+        - {pattern: matrix_exp, when: {backend: cpu}, flaky: true, reason: torch gives NaN in 16 bits}
+        - {pattern: "*.soft_margin_loss", when: {backend: cpu}, flaky: true, reason: torch overflows in float16}
+        - {pattern: [fmod, remainder, __rmod__], when: {backend: cpu}, flaky: true, reason: torch gives NaN for a tiny divisor}
