@@ -45,6 +45,7 @@ keep(z.conj().imag * 2, z.imag)
 image = torch.rand(1, 3, 120, 640)
 keep(nn.functional.interpolate(image, (200, 1066), mode="bilinear"), image.mT.contiguous())
 keep(nn.functional.gelu(x - 5), torch.cdist(x, x), (x / 0).nan_to_num(), torch.ones(2).logit(1e-6))
+keep(*torch.autograd.grad(torch.cdist(x, x + 1, torch.inf).sum() + torch.pdist(x, torch.inf).sum(), x))
 with torch.inference_mode():
     keep(x.sinh())
 (thread := threading.Thread(target=lambda: keep(x.cosh()))).start()

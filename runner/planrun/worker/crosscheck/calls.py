@@ -24,6 +24,7 @@ _ELEMENTWISE = re.compile(
     r"|normal|uniform|bernoulli|exponential|random)_?"
 )
 _OVERWRITES = re.compile(r"(copy|fill|zero|normal|uniform|bernoulli|exponential|random|_foreach_(copy|zero))_")
+_ROUNDS_COORDINATES = re.compile(r"grid_sampler\w+|fractional_max_pool\dd")
 _ON_LISTS = re.compile(r"_(amp_)?foreach_|_fused_(adam|sgd|adagrad)")
 # The results that mean something, by their places. The others are seeds, workspaces, or differ from kernel to kernel.
 _MEANINGFUL = {
@@ -199,7 +200,7 @@ class Call(NamedTuple):
     def why_inexact(self) -> str:
         """Why no reference could give the same numbers, but only say whether they are finite. Empty if one could."""
         operator, arguments = self.operator, self.arguments
-        if operator.name.startswith("grid_sampler") and "16" in self.dtype:
+        if _ROUNDS_COORDINATES.fullmatch(operator.name) and "16" in self.dtype:
             return "with coordinates in 16 bits"
         if operator.is_public:
             is_between_layers = arguments.get("num_layers", 1) > 1 and arguments.get("train", True)

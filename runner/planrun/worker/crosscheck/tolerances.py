@@ -41,7 +41,7 @@ def floor_of(call: Call, expected: Tensors, inner: str) -> float:
     if re.search(r"upsample_(?!nearest)|grid_sampler", name):  # a coordinate is rounded
         data = [*tensors.values(), *expected.values()]
         return _FEW * max(max(each.shape[2:], default=1) for each in data) * _largest(data)
-    if re.search("cdist|euclidean_dist", name):  # the root of what is left of x.x - 2 x.y + y.y
+    if name in ("_cdist_forward", "_euclidean_dist"):  # the root of what is left of x.x - 2 x.y + y.y
         dtype = coarsest([each.dtype for each in tensors.values()] + [torch.float16] * bool(inner))
         return math.sqrt(16 * roundoff(dtype)) * _largest([tensors[label].norm(dim=-1) for label in ("x1", "x2")])
     if name.startswith("hist"):  # an element at an edge may fall into either bin
