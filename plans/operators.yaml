@@ -24,6 +24,8 @@ checks:
       samples: ${{ vars.samples }}
       seed: ${{ vars.seed }}
       xfail:   # real faults of torch's CPU kernels, which only some samples meet
-        - {pattern: matrix_exp, when: {backend: cpu}, flaky: true, reason: torch gives NaN in 16 bits}
-        - {pattern: "*.soft_margin_loss", when: {backend: cpu}, flaky: true, reason: torch overflows in float16}
-        - {pattern: [fmod, remainder, __rmod__], when: {backend: cpu}, flaky: true, reason: torch gives NaN for a tiny divisor}
+        - &on-cpu {pattern: matrix_exp, when: {backend: cpu}, flaky: true, reason: torch gives NaN in 16 bits}
+        - {<<: *on-cpu, pattern: [fmod, remainder, __rmod__], reason: torch gives NaN for a tiny divisor}
+        - <<: *on-cpu
+          pattern: ["*.soft_margin_loss", "*.binary_cross_entropy", "*polygamma_n_0"]
+          reason: torch takes each step in float16
