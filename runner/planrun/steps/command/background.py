@@ -51,7 +51,7 @@ _LOOPBACK: tuple[str, ...] = ("127.0.0.1", "::1")  # "localhost" often names onl
 
 def background_problems(options: Mapping[str, Any]) -> Iterator[str]:
     if "background" in options:
-        for name in options.keys() & {"expect", "junit", "crosscheck"}:
+        for name in (name for name in ("expect", "junit", "crosscheck") if options.get(name, False) is not False):
             yield f"`{name}` judges a command that has ended, so it cannot go with `background`"
 
 
