@@ -146,10 +146,10 @@ def _inner_type(call: Call, device_type: str) -> str:
 
 
 def _settings(inner: str) -> str:
-    backends, precision = torch.backends, "high" if inner == "tf32" else "medium"
+    backends = torch.backends
     lines = {
-        f"torch.set_float32_matmul_precision({precision!r}); torch.backends.cudnn.allow_tf32 = True": inner
-        in ("tf32", "bf16"),
+        'torch.set_float32_matmul_precision("high"); torch.backends.cudnn.allow_tf32 = True': inner == "tf32",
+        'torch.set_float32_matmul_precision("medium")': inner == "bf16",
         "torch.backends.cuda.matmul.allow_fp16_accumulation = True": inner == "fp16",
         "torch.backends.cudnn.enabled = False": not backends.cudnn.enabled,
         "torch.backends.mkldnn.enabled = False": not backends.mkldnn.enabled,
