@@ -51,14 +51,18 @@ sys.path += [{root!r}, {root!r} + "/runner"]
 from planrun.worker.crosscheck.imports import after_import
 
 def stage(torch):
-    from tests.steps.crosscheck.staging import FAULTS, staged_faults
-    staged_faults.FAULTS.update(FAULTS)
-    for name in {names!r}:
-        staged_faults.stage(name)
+    from tests.steps.crosscheck import staging
+    staging.stage(*{names!r})
 
 if {names!r}:
     after_import("torch", stage)
 """
+
+
+def stage(*names):
+    staged_faults.FAULTS.update(FAULTS)
+    for name in names:
+        staged_faults.stage(name)
 
 
 def staging(project, *names):

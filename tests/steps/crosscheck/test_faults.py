@@ -144,8 +144,8 @@ def test_a_torch_that_cannot_be_watched_runs_as_it_would_and_is_red(project):
 def test_a_fault_that_a_fresh_process_lacks_stays_red_and_says_so(project):
     program = """
         import torch
-        from tests.steps.crosscheck.staging import staged_faults
-        staged_faults.stage("slightly")
+        from tests.steps.crosscheck.staging import stage
+        stage("slightly")
         torch.randn(64, 48) @ torch.randn(48, 32)
         1 / 0
     """

@@ -148,9 +148,8 @@ def test_a_program_computes_the_same_bits_and_raises_no_alarm(outcome):
     assert "Warning" not in outcome.log("varied").replace(alone.stderr, "")
     checked = {"convolution_backward", "mkldnn_rnn_layer_backward", "_foreach_addcdiv_", "_linalg_eigh", "topk"}
     assert passed_cases(outcome, "varied") >= {*checked, "native_dropout", "sinh", "cosh"}
-    assert re.search(
-        r"; unchecked: \d+ calls with random draws \([^)]*\); the first", outcome.steps["varied"]["message"]
-    )
+    reasons = set(re.findall(r"\d+ calls? ([^(]+) \(", outcome.steps["varied"]["message"].partition("unchecked")[2]))
+    assert reasons == {"with random draws", "with a largest difference, which rounding chooses"}
 
 
 def test_a_nan_that_the_cpu_gives_too_is_the_programs_own(outcome):

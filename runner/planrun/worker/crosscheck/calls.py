@@ -202,6 +202,8 @@ class Call(NamedTuple):
         operator, arguments = self.operator, self.arguments
         if _ROUNDS_COORDINATES.fullmatch(operator.name) and "16" in self.dtype:
             return "with coordinates in 16 bits"
+        if operator.name.endswith("dist_backward") and arguments["p"] == torch.inf:
+            return "with a largest difference, which rounding chooses"
         if operator.is_public:
             is_between_layers = arguments.get("num_layers", 1) > 1 and arguments.get("train", True)
             return "with dropout" if self.has_dropout or (is_between_layers and arguments.get("dropout")) else ""

@@ -224,15 +224,6 @@ def log_sigmoid_backward(grad_output: Any, self: Any) -> Any:
     return grad_output * (-self).sigmoid()
 
 
-def cdist_backward(grad: Any, x1: Any, x2: Any, p: float, cdist: Any) -> Any:
-    """The largest difference is found by equality with the distance, so that must not be a rounded one."""
-    return torch.ops.aten._cdist_backward(grad, x1, x2, p, torch.cdist(x1, x2, p) if p == torch.inf else cdist)
-
-
-def pdist_backward(grad: Any, self: Any, p: float, pdist: Any) -> Any:
-    return torch.ops.aten._pdist_backward(grad, self, p, torch.pdist(self, p) if p == torch.inf else pdist)
-
-
 _ATTENTIONS = (
     "flash_attention",
     "efficient_attention",
@@ -256,8 +247,6 @@ FORMULAS: dict[str, Callable[..., Any]] = {
     "_thnn_fused_gru_cell": gru_cell,
     "_thnn_fused_gru_cell_backward": gru_cell_backward,
     "log_sigmoid_backward": log_sigmoid_backward,  # the CPU's needs a buffer that a GPU leaves empty
-    "_cdist_backward": cdist_backward,
-    "_pdist_backward": pdist_backward,
     "_fused_rms_norm": rms_norm,
     "_fused_rms_norm_backward": rms_norm_backward,
 }
